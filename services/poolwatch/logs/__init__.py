@@ -1,0 +1,1 @@
+"""Turns the bytes of HTCondor's logs into events."""

@@ -1,0 +1,1 @@
+"""Plain data that every other layer shares. Imports nothing else of poolwatch."""

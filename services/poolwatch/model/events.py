@@ -1,0 +1,350 @@
+"""What a shipper reads from logs. `schemas/event.v1.json` is generated from these types."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from poolwatch.model.evidence import Evidence
+
+Time = Annotated[datetime, Meta(tz=True)]
+Offset = Annotated[int, Meta(ge=0, lt=2**43)]
+Origin = tuple[datetime, str, str, str, int, str]
+"""The fields that every event starts with: time, host, file, source, offset, text."""
+
+JobLog = Literal["events", "schedd", "shadow"]
+Outcome = Literal[
+    "completed", "requeued", "evicted", "held", "removed", "lost", "exception", "unknown"
+]
+SubjectKind = Literal["job", "machine", "pool"]
+
+
+class _Versioned(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
+    v: Literal[1] = 1
+    index: Annotated[int, Meta(ge=0, lt=2**20)] = 0
+
+
+class Event(_Versioned):
+    """One thing that a log says.
+
+    `source` identifies the file under whatever name it has. With `offset`, and `index` where one
+    line gives several events, it identifies the event, so a second copy is dropped.
+    """
+
+    time: Time
+    host: str
+    file: str
+    source: str
+    offset: Offset
+    text: str
+
+    def quote(self) -> Evidence:
+        return Evidence(self.time, self.host, self.file, self.offset, self.text)
+
+
+class JobEvent(Event):
+    """What a submit host says of a job. `code` is the event's number in a job event log."""
+
+    job: str
+    log: JobLog
+    code: int | None = None
+
+
+class JobSubmitted(JobEvent, tag="job_submitted"):
+    """The job entered the queue of the schedd at `address`."""
+
+    address: str = ""
+
+
+class RunStarted(JobEvent, tag="run_started"):
+    """The job was placed on a slot. `machine` is a name where the log has one, else an address."""
+
+    machine: str = ""
+    slot: str = ""
+    owner: str = ""
+
+
+class RunEnded(JobEvent, tag="run_ended"):
+    """A run ended, as far as this one log can tell. A hold or removal may follow."""
+
+    outcome: Outcome = "unknown"
+    cause: str = ""
+    reason: str = ""
+    exit_code: int | None = None
+    signal: int | None = None
+    checkpointed: bool = False
+    machine: str = ""
+    slot: str = ""
+
+
+class RunDisturbed(JobEvent, tag="run_disturbed"):
+    """Something happened to a run that explains its ending, if it ends."""
+
+    what: Literal[
+        "disconnected",
+        "reconnected",
+        "schedd_restarted",
+        "match_deleted",
+        "starter_error",
+        "transfer_failed",
+        "vacating",
+        "removing",
+        "never_started",
+    ] = "disconnected"
+    reason: str = ""
+    machine: str = ""
+
+
+class JobHeld(JobEvent, tag="job_held"):
+    """The job was put on hold."""
+
+    reason: str = ""
+    hold_code: int | None = None
+    hold_subcode: int = 0
+
+
+class JobReleased(JobEvent, tag="job_released"):
+    """The job was released from hold."""
+
+    reason: str = ""
+
+
+class JobRemoved(JobEvent, tag="job_removed"):
+    """The job was removed from the queue."""
+
+    reason: str = ""
+
+
+class JobOther(JobEvent, tag="job_other"):
+    """An event of a job event log that no state needs. Only `poolwatch parse` shows these."""
+
+
+class StarterFailed(Event, tag="starter_failed"):
+    """The starter on this host could not start the job."""
+
+    job: str
+    reason: str
+
+
+class SlotChanged(Event, tag="slot_changed"):
+    """A slot changed its state, its activity or both. The half that is not given is unchanged."""
+
+    slot: str
+    state: str
+    activity: str
+
+
+class SlotActivated(Event, tag="slot_activated"):
+    """A slot began to run a job for the submit host at `address`."""
+
+    slot: str
+    job: str
+    address: str
+    owner: str
+
+
+class SlotSignalled(Event, tag="slot_signalled"):
+    """The startd gave a reason for what it does next. No `slot` means all slots."""
+
+    slot: str
+    what: Literal[
+        "machine_rank",
+        "user_priority",
+        "preempt_policy",
+        "vacate_command",
+        "drain",
+        "drain_over",
+        "startd_shutdown",
+        "lease_expired",
+        "hold",
+        "unretired",
+        "released",
+        "starter_exited",
+        "starter_died",
+    ]
+
+
+class SlotSized(Event, tag="slot_sized"):
+    """The resources that a new slot was given."""
+
+    slot: str
+    cpus: float
+    memory: int
+
+
+class PolicyFailed(Event, tag="policy_failed"):
+    """A policy expression of the startd could not be evaluated."""
+
+    slot: str
+    knob: str
+    expression: str
+
+
+class DaemonStarted(Event, tag="daemon_started"):
+    """A daemon wrote its start-up banner."""
+
+    daemon: str
+
+
+class DaemonExited(Event, tag="daemon_exited"):
+    """A daemon ended, according to the master or to its own log."""
+
+    daemon: str
+    how: Literal["planned", "signal", "fatal_error", "hung"]
+    detail: str
+    witness: Literal["master", "self"]
+
+
+class AddressNamed(Event, tag="address_named"):
+    """`address` belongs to `name`: this host itself, or a submit host that it serves."""
+
+    address: str
+    name: str
+
+
+class UpdateFailed(Event, tag="update_failed"):
+    """A daemon could not send its ad to the collector."""
+
+    daemon: str
+
+
+class PeerRefused(Event, tag="peer_refused"):
+    """`daemon` on this host turned away the peer at `address`."""
+
+    daemon: str
+    address: str
+    why: Literal["not_authorized", "not_authenticated"]
+    command: str = ""
+    level: str = ""
+    user: str = ""
+
+
+class AdEvent(Event):
+    """What the collector on this host says of an ad of `daemon` on `machine`."""
+
+    machine: str
+    daemon: str
+    ad: str
+
+
+class AdHeard(AdEvent, tag="ad_heard"):
+    """An update arrived. It is `new` if the collector had no such ad."""
+
+    new: bool
+    address: str = ""
+
+
+class AdExpired(AdEvent, tag="ad_expired"):
+    """A sweep dropped the ad. `lifetime` is the time since the sweep before, in seconds."""
+
+    lifetime: float | None = None
+
+
+class AdWithdrawn(AdEvent, tag="ad_withdrawn"):
+    """The daemon took its ad back on purpose."""
+
+
+class SweepEnded(Event, tag="sweep_ended"):
+    """The sweep that dropped ads of `machine` hit `machines` machines in all."""
+
+    machine: str
+    machines: int
+
+
+class CollectorAlive(Event, tag="collector_alive"):
+    """The collector wrote a line. Sampled, as proof that the central manager was up."""
+
+
+class NegotiatorConfigured(Event, tag="negotiator_configured"):
+    """The negotiator stated its NEGOTIATOR_INTERVAL, in seconds."""
+
+    interval: int
+
+
+class CycleStarted(Event, tag="cycle_started"):
+    """A negotiation cycle began."""
+
+
+class CycleFinished(Event, tag="cycle_finished"):
+    """A negotiation cycle ended."""
+
+
+class Matched(Event, tag="matched"):
+    """The negotiator offered a slot for the job, or for one like it."""
+
+    job: str
+    schedd: str
+    machine: str
+    slot: str
+    address: str
+    victim: str = ""
+
+
+class Rejected(Event, tag="rejected"):
+    """The negotiator found no slot for the job, nor for the jobs like it."""
+
+    job: str
+    schedd: str
+    owner: str
+    reason: str
+    cycle: Time
+
+
+class SlotsPolled(Event, tag="slots_polled"):
+    """The idle slots of each machine that has any, from slot ads."""
+
+    idle: dict[str, int]
+
+
+class MatchAnalysed(Event, tag="match_analysed"):
+    """What an idle job's ad and the slot ads say of each other.
+
+    `explanation` is a sentence that names the failing `clause`, its values and on how many idle
+    slots it fails. `machines` are the first few that it speaks of.
+    """
+
+    job: str
+    schedd: str
+    verdict: Literal["start_refuses", "job_requirements", "slots_busy", "would_match"]
+    clause: str
+    explanation: str
+    machines: tuple[str, ...] = ()
+
+
+class Noted(Event, tag="noted"):
+    """A line that a plugin asked for by pattern, or a note from one detector to another."""
+
+    name: str
+    kind: SubjectKind
+    subject: str
+    fields: dict[str, str]
+    schedd: str = ""
+
+
+class FileRead(Event, tag="file_read"):
+    """Totals for one file from its start up to `offset`."""
+
+    log: str
+    lines: int
+    unrecognised: int
+    dropped: int
+
+
+class LogGap(Event, tag="log_gap"):
+    """Part of a log was gone before it could be read. `text` says what is known."""
+
+    log: str
+
+
+class Mark(Event, tag="mark"):
+    """Every log of the host has been read up to `time`. It is also the shipper's heartbeat.
+
+    `basis` says what `time` is: the time of a `log` line with more to come, the host's `clock`
+    while following, or the `end` of saved logs. `logged` is the time of the host's last line,
+    and `logs` are the kinds of log being read.
+    """
+
+    basis: Literal["log", "clock", "end"]
+    logged: Time | None = None
+    logs: tuple[str, ...] = ()
+    unreadable: int = 0

@@ -1,0 +1,1 @@
+"""Finds and follows log files, and publishes their events."""

@@ -1,0 +1,1 @@
+"""Folds events into what is known of each machine, each job and the pool."""
