@@ -1,0 +1,1 @@
+"""Settings: what they are, and reading them from TOML, the environment and flags."""

@@ -1,0 +1,105 @@
+"""Reads settings. A flag beats the environment, which beats the file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from poolwatch.model.errors import UserError
+from poolwatch.settings.schema import Settings
+from poolwatch.settings.values import convert
+
+_TABLES_ONLY = {"detectors", "silences", "rules"}
+
+
+def load_settings(file: Path | None = None, **flags: Any) -> Settings:
+    """Flags that are None or empty were not given. `poll__enabled` names a key in a table."""
+    values = _read_file(file) if file else {}
+    given = {
+        path: os.environ[name] for name, path in variables().items() if os.environ.get(name)
+    } | {tuple(name.split("__")): value for name, value in flags.items() if value}
+    for (*section, key), value in given.items():
+        table = values.setdefault(section[0], {}) if section else values
+        if isinstance(table, dict):
+            table[key] = list(value) if isinstance(value, tuple) else value
+    settings: Settings = convert(values, Settings, "")
+    _check(settings)
+    return settings
+
+
+def variables() -> Mapping[str, tuple[str, ...]]:
+    """Each environment variable, and the setting that it sets."""
+    paths: list[tuple[str, ...]] = []
+    for field in msgspec.structs.fields(Settings):
+        if isinstance(field.type, type) and issubclass(field.type, msgspec.Struct):
+            paths += [(field.name, key) for key in field.type.__struct_fields__]
+        elif field.name not in _TABLES_ONLY:
+            paths.append((field.name,))
+    return {"POOLWATCH_" + "_".join(path).upper(): path for path in paths}
+
+
+def secret(value: str, file: str, name: str) -> str:
+    if not file:
+        return value
+    try:
+        content = Path(file).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        problem = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
+        raise UserError(f"cannot read {name}_file {file}: {problem}; check the path") from None
+    if not content:
+        raise UserError(f"{name}_file {file} is empty; put the secret in it, or unset it")
+    return content
+
+
+def state_dir(settings: Settings) -> Path:
+    """The state folder, made if need be."""
+    home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    folder = Path(settings.state_dir or f"{home}/poolwatch").expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"cannot make the state folder {folder}: {error.strerror}; "
+            "name a writable one with --state-dir"
+        ) from None
+    return folder
+
+
+def host_and_port(address: str, name: str) -> tuple[str, int]:
+    host, colon, port = address.strip().rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise UserError(f"bad setting {name} = {address!r}: give HOST:PORT")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read {file}: {error.strerror}; check --config") from None
+    except UnicodeError:
+        raise UserError(f"{file} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{file} is not valid TOML: {error}") from None
+    if isinstance(folders := values.get("plugin_dirs"), list):
+        values["plugin_dirs"] = [str(file.parent / str(folder)) for folder in folders]
+    return values
+
+
+def _check(settings: Settings) -> None:
+    host_and_port(settings.listen, "listen")
+    if settings.advertise:
+        host_and_port(settings.advertise, "advertise")
+    for broker in filter(None, settings.brokers.split(",")):
+        host_and_port(broker, "brokers")
+    for name, value, least in (
+        ("kafka.session_timeout", settings.kafka.session_timeout, 6),
+        ("poll.interval", settings.poll.interval, 5),
+        ("plugin_timeout", settings.plugin_timeout, 0.01),
+    ):
+        if value < timedelta(seconds=least):
+            raise UserError(f"bad setting {name}: give at least {least}s")
