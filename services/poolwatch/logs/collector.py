@@ -1,0 +1,125 @@
+"""CollectorLog: ads that arrive, expire and are withdrawn."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from poolwatch.logs.daemon import rule
+from poolwatch.logs.names import is_dynamic, split_slot
+from poolwatch.logs.service import ServiceParser
+from poolwatch.model.events import (
+    AdExpired,
+    AdHeard,
+    AdWithdrawn,
+    CollectorAlive,
+    Origin,
+    SweepEnded,
+)
+
+_KEY = r'"?< (\S+)(?: , (\S+))? >'
+# Ad types and tables by the start of their names. Submitter and accounting ads are left out:
+# they go stale in every healthy pool.
+_DAEMONS = {
+    "Start": "STARTD",
+    "Machi": "STARTD",
+    "Maste": "MASTER",
+    "Sched": "SCHEDD",
+    "Negot": "NEGOTIATOR",
+}
+_PULSE = timedelta(seconds=30)
+
+
+class _Memory(Struct):
+    sweeping: bool = False
+    swept: datetime | None = None
+    lifetime: float | None = None
+    table: str = ""
+    last_expired: str = ""
+    machines_hit: dict[str, bool] = {}
+    invalidating: str = ""
+    pulsed: datetime | None = None
+
+
+class CollectorParser(ServiceParser):
+    daemon = "COLLECTOR"
+    memory: _Memory
+
+    def _new_memory(self) -> _Memory:
+        return _Memory()
+
+    def _started(self, at: Origin, _: str, daemon: str) -> None:
+        self.memory = _Memory()
+        super()._started(at, _, daemon)
+
+    @rule(r"Housekeeper: Ready to clean old ads")
+    def _sweep_began(self, at: Origin, _: str) -> None:
+        memory = self.memory
+        # A sweep runs once per CLASSAD_LIFETIME, which no line states.
+        if memory.swept and at[0] > memory.swept:
+            memory.lifetime = (at[0] - memory.swept).total_seconds()
+        memory.sweeping, memory.swept, memory.table = True, at[0], ""
+        memory.machines_hit = {}
+        self._pulse(at, _)
+
+    @rule(r"Cleaning (\w+)")
+    def _table(self, at: Origin, _: str, table: str) -> None:
+        self.memory.sweeping, self.memory.table, self.memory.last_expired = True, table, ""
+
+    @rule(r"Housekeeper: Done cleaning")
+    def _sweep_ended(self, at: Origin, _: str) -> None:
+        hit = self.memory.machines_hit
+        for index, machine in enumerate(hit):
+            self._events.append(SweepEnded(*at, machine, len(hit), index=index))
+        self.memory.sweeping, self.memory.machines_hit = False, {}
+
+    @rule(rf"\*\*\*\* Removing stale ad: {_KEY}")
+    def _stale(self, at: Origin, _: str, ad: str, address: str | None) -> None:
+        memory = self.memory
+        if not memory.sweeping:
+            if memory.invalidating:  # Up to 7.4 a withdrawal is logged in the same words.
+                self._withdrawn(at, _, None, ad, address)
+                return
+            # An excerpt without the sweep's headings: only a slot's name says what the ad is.
+            daemon = "STARTD" if ad.startswith(("slot", "vm")) and "@" in ad else None
+        else:
+            daemon = _DAEMONS.get(memory.table[:5])
+        if daemon and ad != memory.last_expired:
+            memory.last_expired = ad if memory.sweeping else ""
+            machine = split_slot(ad)[1]
+            memory.machines_hit[machine] = True
+            self._events.append(AdExpired(*at, machine, daemon, ad, memory.lifetime))
+
+    @rule(r"Got INVALIDATE_(\w+)_ADS")
+    def _invalidating(self, at: Origin, _: str, daemon: str) -> None:
+        self.memory.invalidating, self.memory.sweeping = daemon, False
+
+    # Dynamic slots come and go with every job, so their names are kept out of these two rules.
+    @rule(
+        r"\*\*\*\* (?:Removed\(\d+\) (\w+ )?(?:\(sim\) )?ad(?:\(s\))?"
+        rf'|Removing invalidated ad|Invalidating ad): (?!"?< slot\d+_){_KEY}'
+    )
+    def _withdrawn(
+        self, at: Origin, _: str, kind: str | None, ad: str, address: str | None
+    ) -> None:
+        daemon = _DAEMONS.get((kind or "")[:5]) or self.memory.invalidating
+        if daemon in _DAEMONS.values() and not is_dynamic(ad):
+            self._events.append(AdWithdrawn(*at, split_slot(ad)[1], daemon, ad))
+
+    @rule(rf'(\w++)\x20*+: Inserting \*\* (?!"?< slot\d+_){_KEY}')
+    def _inserted(self, at: Origin, _: str, kind: str, ad: str, address: str | None) -> None:
+        daemon = _DAEMONS.get(kind[:5])
+        if daemon and not is_dynamic(ad):
+            self._events.append(AdHeard(*at, split_slot(ad)[1], daemon, ad, True, address or ""))
+
+    # A slot's ad is also sent at each change of state, so only these show a daemon's rhythm.
+    @rule(rf"(MasterAd|StartDaemonAd|ScheddAd|NegotiatorAd)\x20*+: Updating \.\.\. {_KEY}")
+    def _updated(self, at: Origin, _: str, kind: str, ad: str, address: str | None) -> None:
+        self._events.append(AdHeard(*at, split_slot(ad)[1], _DAEMONS[kind[:5]], ad, False))
+
+    @rule(r"Got QUERY_")
+    @rule(r"CollectorAd")
+    def _pulse(self, at: Origin, _: str) -> None:
+        pulsed = self.memory.pulsed
+        if pulsed is None or abs(at[0] - pulsed) >= _PULSE:
+            self.memory.pulsed = at[0]
+            self._events.append(CollectorAlive(*at))

@@ -1,0 +1,48 @@
+"""A job event in XML or JSON form, as attributes."""
+
+from typing import Any
+from xml.etree import ElementTree
+
+import orjson
+
+from poolwatch.logs.parser import TEXT_LIMIT
+from poolwatch.logs.redaction import redact
+
+_TEXTS = (
+    "MyType", "EventTime", "SubmitHost", "ExecuteHost", "SlotName", "StartdName",
+    "Reason", "HoldReason", "Message", "ErrorMsg", "DisconnectReason",
+)  # fmt: skip
+REASONS = _TEXTS[6:]
+
+
+def read_ad(raw: str) -> dict[str, Any] | None:
+    """The attributes, with no text but what events use, or None if the ad is damaged."""
+    try:
+        text = raw.encode("latin-1").decode()
+    except UnicodeError:
+        text = raw
+    try:
+        ad = _from_xml(text) if text.startswith("<") else orjson.loads(text.rstrip(", "))
+    except (ValueError, ElementTree.ParseError):
+        return None
+    if not isinstance(ad, dict):
+        return None
+    texts = {
+        name: redact(value[: TEXT_LIMIT * 4])[:TEXT_LIMIT]
+        for name in _TEXTS
+        if isinstance(value := ad.get(name), str)
+    }
+    return {name: value for name, value in ad.items() if isinstance(value, int)} | texts
+
+
+def _from_xml(text: str) -> dict[str, Any]:
+    ad: dict[str, Any] = {}
+    for attribute in ElementTree.fromstring(text):
+        for value in attribute:
+            if value.tag == "i":
+                ad[attribute.get("n", "")] = int(value.text or "")
+            elif value.tag == "b":
+                ad[attribute.get("n", "")] = value.get("v") == "t"
+            elif value.tag == "s":
+                ad[attribute.get("n", "")] = value.text or ""
+    return ad

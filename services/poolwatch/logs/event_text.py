@@ -1,0 +1,66 @@
+"""The body of a job event in text form, as the attributes that its ClassAd form has."""
+
+import re
+from typing import Any
+
+from poolwatch.logs.parser import TEXT_LIMIT, is_wrapped
+from poolwatch.logs.redaction import clean
+
+_SINFUL = re.compile(r"<[^>\s]{1,2000}>")
+_SLOT = re.compile(r"SlotName:\s+(\S{1,300})")
+_EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
+_CODES = re.compile(r"Code\s+(-?\d{1,10})\s+Subcode\s+(-?\d{1,10})")
+_FROM = re.compile(r"(\w+) from \S+ on (\S+):")
+_RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
+# Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
+_NOT_A_REASON = re.compile(
+    r"\(\d\) |Usr \d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources|[\w ()]+ : "
+    r"|Trying to reconnect|Can not reconnect|Reason unspecified"
+)
+_REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "DisconnectReason"}
+
+
+def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
+    """The event's attributes, and its reason, if it gives one. `title` is already clean."""
+    if code <= 1:
+        found = _SINFUL.search(title) or _SINFUL.match(body.lstrip())
+        sinful = clean(found[0]) if found else ""
+        if code == 0:
+            return {"SubmitHost": sinful}, ""
+        slot = _SLOT.search(body)
+        return {"ExecuteHost": sinful, "SlotName": clean(slot[1]) if slot else ""}, ""
+    ad: dict[str, Any] = {}
+    if code in (4, 5) and (ended := _EXIT.search(body, 0, 400)):
+        ad["ReturnValue" if ended[1] else "TerminatedBySignal"] = int(ended[1] or ended[2])
+    if code == 5:
+        return ad, ""
+    reason = ad[_REASON_ATTRIBUTES.get(code, "Reason")] = _reason(body)
+    if code == 4:
+        ad["TerminatedAndRequeued"] = "terminated and was requeued" in body
+        ad["Checkpointed"] = "(1) Job was checkpointed" in body
+        if codes := _CODES.search(title):
+            ad["ReasonCode"], ad["ReasonSubCode"] = int(codes[1]), int(codes[2])
+    elif code == 12 and (all_codes := _CODES.findall(body)):
+        ad["HoldReasonCode"], ad["HoldReasonSubCode"] = map(int, all_codes[-1])
+    elif code == 21 and (source := _FROM.search(title)):
+        ad["CriticalError"], ad["ExecuteHost"] = source[1] == "Error", source[2]
+    elif code in (22, 24) and (target := _RECONNECT.search(body)):
+        ad["StartdName"] = clean(target[1][:300])
+    return ad, reason
+
+
+def _reason(body: str) -> str:
+    lines = body.split("\n")
+    for number, line in enumerate(lines):
+        reason = line.strip(" \t>")
+        if reason.startswith("Partitionable Resources"):
+            break
+        if reason and not _NOT_A_REASON.match(reason, 0, 80):
+            for more in lines[number + 1 : number + 30]:
+                if more[:1] in " \t" or _NOT_A_REASON.match(more, 0, 80):
+                    break
+                if not is_wrapped(line, more):
+                    break
+                reason, line = f"{reason} {more.strip()}", more
+            return clean(reason.removeprefix("Reason: ")[: TEXT_LIMIT * 4])[:TEXT_LIMIT]
+    return ""

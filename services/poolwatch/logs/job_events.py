@@ -1,0 +1,104 @@
+"""What each event of a job event log means, whichever form the log has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from poolwatch.logs.names import address_of, host_of, split_slot
+from poolwatch.logs.reasons import (
+    NEVER_STARTED_CODES,
+    erring_slot,
+    reconnect_failure,
+    vacate_meaning,
+)
+from poolwatch.model.events import (
+    JobEvent,
+    JobHeld,
+    JobOther,
+    JobReleased,
+    JobRemoved,
+    JobSubmitted,
+    Origin,
+    RunDisturbed,
+    RunEnded,
+    RunStarted,
+)
+
+MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24})
+
+Attributes = Mapping[str, Any]
+"""An event as HTCondor's own ClassAd form names it. Text must already be redacted."""
+
+
+def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
+    head = (*at, job, "events", code)
+    if "-" in job:
+        return JobOther(*head)
+    match code:
+        case 0:
+            return JobSubmitted(*head, address_of(_text(ad, "SubmitHost")))
+        case 1:
+            slot, machine = split_slot(_text(ad, "SlotName"))
+            where = _text(ad, "ExecuteHost")
+            return RunStarted(*head, machine or (host_of(where) if where[:1] == "<" else ""), slot)
+        case 2:
+            return RunEnded(*head, "exception", reason="The job's file is not executable")
+        case 4:
+            return _vacated(RunEnded(*head, reason=_text(ad, "Reason")), ad)
+        case 5:
+            return _with_exit(RunEnded(*head, "completed"), ad)
+        case 7:
+            slot, machine = erring_slot(reason := _text(ad, "Message"))
+            return RunEnded(*head, "exception", reason=reason, machine=machine, slot=slot)
+        case 9:
+            return JobRemoved(*head, _text(ad, "Reason"))
+        case 12:
+            subcode = _number(ad, "HoldReasonSubCode") or 0
+            return JobHeld(*head, _text(ad, "HoldReason"), _number(ad, "HoldReasonCode"), subcode)
+        case 13:
+            return JobReleased(*head, _text(ad, "Reason"))
+        case 21 if ad.get("CriticalError", True):
+            machine = split_slot(_text(ad, "ExecuteHost"))[1]
+            return RunDisturbed(*head, "starter_error", _text(ad, "ErrorMsg"), machine)
+        case 22:
+            reason = _text(ad, "DisconnectReason")
+            restarted = "schedd now running again" in reason
+            machine = split_slot(_text(ad, "StartdName"))[1]
+            return RunDisturbed(
+                *head, "schedd_restarted" if restarted else "disconnected", reason, machine
+            )
+        case 23:
+            return RunDisturbed(*head, "reconnected")
+        case 24:
+            slot, machine = split_slot(_text(ad, "StartdName"))
+            cause = reconnect_failure(reason := _text(ad, "Reason"))
+            return RunEnded(*head, "lost", cause, reason, machine=machine, slot=slot)
+    return JobOther(*head)
+
+
+def _vacated(event: RunEnded, ad: Attributes) -> JobEvent:
+    if ad.get("TerminatedAndRequeued"):
+        event.outcome = "requeued"
+        return _with_exit(event, ad)
+    code = _number(ad, "ReasonCode") or 0
+    if code in NEVER_STARTED_CODES:
+        at = (event.time, event.host, event.file, event.source, event.offset, event.text)
+        return RunDisturbed(*at, event.job, "events", 4, "never_started", event.reason)
+    event.outcome, event.cause = vacate_meaning(code, _number(ad, "ReasonSubCode") or 0)
+    event.checkpointed = bool(ad.get("Checkpointed"))
+    event.slot, event.machine = erring_slot(event.reason)
+    return event
+
+
+def _with_exit(event: RunEnded, ad: Attributes) -> RunEnded:
+    event.exit_code, event.signal = _number(ad, "ReturnValue"), _number(ad, "TerminatedBySignal")
+    return event
+
+
+def _text(ad: Attributes, name: str) -> str:
+    value = ad.get(name)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _number(ad: Attributes, name: str) -> int | None:
+    value = ad.get(name)
+    return value if type(value) is int and abs(value) < 2**62 else None

@@ -1,0 +1,175 @@
+"""What all log parsers share: limits, counts, the clock and state that survives a restart."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from enum import Enum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.logs.stamps import Clock
+from poolwatch.model.events import Event, Origin
+
+ENTRY_LIMIT = 1 << 20
+"""The longest line or event that is read, in bytes. Real ones stay under a few kilobytes."""
+TEXT_LIMIT = 2000
+"""The most characters of a line that an event quotes or is parsed from."""
+
+
+class Ending(Enum):
+    """What follows the bytes that a parser is given."""
+
+    MORE = "more of the file"
+    PAUSE = "nothing yet: the writer may be in the middle of a line"
+    END = "nothing, ever"
+
+
+class Counts(Struct):
+    lines: int = 0
+    unrecognised: int = 0
+    dropped: int = 0
+
+
+class _NoMemory(Struct):
+    pass
+
+
+class Parser(ABC):
+    """Reads one file from its start, in blocks of any size.
+
+    Blocks are decoded as Latin-1, so that a position in the text is a byte offset.
+    """
+
+    def __init__(
+        self,
+        host: str,
+        file: str,
+        source: str,
+        clock: Clock,
+        patterns: Sequence[LinePattern] = (),
+        everything: bool = False,
+    ) -> None:
+        self.host, self.file, self.source = host, file, source
+        self.clock = clock
+        self.memory = self._new_memory()
+        self.counts = Counts()
+        self.logged: datetime | None = None
+        self.sealed = False
+        self.example = ""
+        self._patterns = patterns
+        self._everything = everything
+        self._skipping = False
+        self._events: list[Event] = []
+        self._text = ""
+        self._dated = 0
+
+    def feed(self, data: bytes, offset: int, ending: Ending) -> tuple[list[Event], int]:
+        """The events in `data`, which stands at `offset`, and how many bytes are done with.
+
+        The caller gives the rest again, with more after it.
+        """
+        text = data.decode("latin-1")
+        if self._skipping:
+            end = text.find("\n") + 1
+            self._skipping = not end
+            self.counts.lines += bool(end)
+            return [], end or len(text)
+        end = len(text) if ending is Ending.END else self._boundary(text, ending)
+        if not end and len(text) >= ENTRY_LIMIT:
+            end = text.rfind("\n") + 1
+            if not end:
+                self._skipping = True
+                self.counts.dropped += 1
+                return [], len(text)
+        if not end:
+            return [], 0
+        text = text[:end]
+        self.counts.lines += text.count("\n") + (text[-1] != "\n")
+        if "\r" in text:
+            text = text.replace("\r", " ")
+        if "\0" in text:  # A file that was truncated under its writer starts with a hole.
+            text = text.replace("\0", "\n")
+        if "\xef\xbb\xbf" in text:
+            text = text.replace("\xef\xbb\xbf", "\n\n\n")
+        # With a newline in front every line follows one, which patterns find fast.
+        self._events, self._text, self._dated = [], "\n" + text, 0
+        self._scan(offset - 1)
+        self._text = ""
+        return self._events, end
+
+    def save(self) -> dict[str, Any]:
+        saved: dict[str, Any] = msgspec.to_builtins(
+            {
+                "memory": self.memory,
+                "counts": self.counts,
+                "last": self.clock.last,
+                "logged": self.logged,
+                "sealed": self.sealed,
+                "skipping": self._skipping,
+            },
+            str_keys=True,
+        )
+        return saved
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.inherit(saved)
+        self.counts = msgspec.convert(saved["counts"], Counts)
+        self.logged = msgspec.convert(saved["logged"], datetime | None)
+        self.sealed, self._skipping = saved["sealed"], saved["skipping"]
+
+    def inherit(self, saved: dict[str, Any]) -> None:
+        """Go on from where the file that was rotated away left off."""
+        self.memory = msgspec.convert(saved["memory"], type(self.memory))
+        self.clock.last = msgspec.convert(saved["last"], datetime)
+
+    def _new_memory(self) -> Struct:
+        """What earlier lines said that later ones need. It carries over to the next file."""
+        return _NoMemory()
+
+    @abstractmethod
+    def _boundary(self, text: str, ending: Ending) -> int:
+        """How much of `text` is whole entries."""
+
+    @abstractmethod
+    def _scan(self, base: int) -> None:
+        """Add the events of `_text` to `_events`. A position plus `base` is a file offset."""
+
+    @abstractmethod
+    def _stamps(self) -> re.Pattern[str]:
+        """Finds every entry, with its stamp in the group `stamp`."""
+
+    def _time(self, stamp: str, position: int) -> datetime | None:
+        clock, before = self.clock, self.clock.last
+        time = clock.read(stamp)
+        if clock.in_repeated_hour:
+            # Only the lines that were passed over show whether the clocks went back.
+            clock.last = before
+            for entry in self._stamps().finditer(self._text, self._dated, position):
+                clock.read(entry["stamp"])
+            time = clock.read(stamp)
+        self._dated = position
+        return time
+
+    def _note_patterns(self, at: Origin, message: str, job: str, schedd: str) -> None:
+        for number, pattern in enumerate(self._patterns):
+            if note := pattern.note(at, message, job, schedd):
+                note.index = (1 << 19) + number
+                self._events.append(note)
+
+    def _unrecognised(self, line: str) -> None:
+        self.counts.unrecognised += 1
+        self.example = self.example or line[:200].rstrip()
+
+    def _in_file_order(self) -> None:
+        self._events.sort(key=lambda event: (event.offset, event.index))
+
+
+def is_wrapped(before: str, line: str) -> bool:
+    """Whether a mail client would have broken one line into these two."""
+    before = before.rstrip()
+    fits = len(before) <= 100 or " " not in before
+    return fits and len(before) + 1 + len(line.partition(" ")[0]) >= 70

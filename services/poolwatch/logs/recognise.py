@@ -1,0 +1,158 @@
+"""Tells from a file's content which log it is."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+from poolwatch.logs.collector import CollectorParser
+from poolwatch.logs.event_log import HEADER, EventLogParser
+from poolwatch.logs.master import MasterParser
+from poolwatch.logs.negotiator import NegotiatorParser
+from poolwatch.logs.parser import Parser
+from poolwatch.logs.schedd import ScheddParser
+from poolwatch.logs.service import ServiceParser
+from poolwatch.logs.shadow import ShadowParser
+from poolwatch.logs.stamps import TimeFormat
+from poolwatch.logs.startd import StartdParser
+from poolwatch.logs.starter import StarterParser
+
+PARSERS: dict[str, type[Parser]] = {
+    "collector": CollectorParser,
+    "events": EventLogParser,
+    "master": MasterParser,
+    "match": NegotiatorParser,
+    "negotiator": NegotiatorParser,
+    "other": ServiceParser,
+    "schedd": ScheddParser,
+    "shadow": ShadowParser,
+    "startd": StartdParser,
+    "starter": StarterParser,
+}
+_USUAL_NAMES = {
+    "collectorlog": "collector",
+    "masterlog": "master",
+    "matchlog": "match",
+    "negotiatorlog": "negotiator",
+    "schedlog": "schedd",
+    "shadowlog": "shadow",
+    "startlog": "startd",
+    "starterlog": "starter",
+    "sharedportlog": "other",
+}
+_SIGNS = {
+    "collector": r"Housekeeper: |Removing stale ad|Ad *: (?:Inserting|Updating)|Got QUERY_"
+    r"|Got INVALIDATE_|Query info: |for command \d+ \(UPDATE_",
+    "master": r"The \w+ \(pid \d+\) |Started DaemonCore process|restarting \S+ in \d+ sec"
+    r"|Sent SIG\w+ to \w+ \(pid|Preen pid",
+    "negotiator": r"Negotiation Cycle|Phase [\d.]+: |Negotiating with |Request \d+\.\d+:"
+    r"|Successfully matched with",
+    "match": r"(?:Matched|Rejected) \d+\.\d+ ",
+    "schedd": r"Started shadow for job|Shadow pid \d+|Negotiating for |Match record \("
+    r"|Sent ad to |on hold|released from hold|TransferQueueManager |Finished negotiating",
+    "shadow": r"\(\d+\.\d+\) \(\d+\):|Initializing a \w+ shadow",
+    "startd": r"Changing (?:state|activity)|State change: |Remote job ID|activate_claim"
+    r"|Error evaluating (?:machine )?rank|Starter pid \d+|loadavg ",
+    "starter": r"Communicating with shadow|universe job with ID|Create_Process succ"
+    r"|Process exited, pid|Submitting machine is|Failed to start job",
+    "other": r"DC_AUTHENTICATE|PERMISSION DENIED|DaemonCore: |condor_(?:read|write)\(\)",
+}
+_BANNER = re.compile(r"\(CONDOR_(\w+)\) STARTING UP")
+_NEW_FILE = re.compile(r"Now in new log file (\S+)")
+_AD_TIME = re.compile(r'"EventTime"(?: *: *"|><s>)(?P<stamp>[^"<]{15,40})')
+_FILE_HEADER = re.compile(
+    r"Global JobLog: (ctime=\d+ id=\S+ sequence=(\d{1,12}))(?: size=\d+ events=\d+ offset=(\d{1,19}))?"
+)
+_OWN_NAME = re.compile(
+    r"(?:ommand [sS]ocket at|Job submitted from host:|SubmitHost\W+(?:s>&lt;)?) ?"
+    r"\S{0,400}?[&?;]alias=([\w.-]+)"
+)
+
+
+@dataclass(frozen=True)
+class Head:
+    """What the start of a log says of it."""
+
+    kind: str
+    identity: str
+    """Text that tells this file from the log's other files, and that appending does not change."""
+    stamp: str
+    host: str
+    rotated_in: bool = False
+    """It says that it follows a file that was rotated away."""
+    sequence: int | None = None
+    bytes_before: int | None = None
+    """The EventLog's header numbers its files, and sums up the sizes of the earlier ones."""
+
+
+def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
+    """None if `data` is not from an HTCondor log. The file's name only breaks ties."""
+    text = "\n" + data.decode("latin-1").replace("\xef\xbb\xbf", "").replace("\0", "\n")
+    lines = _stamped_lines(form.pattern).finditer(text)
+    first_line, first_event = next(lines, None), HEADER.search(text) or _AD_TIME.search(text)
+    named = _OWN_NAME.search(text, 0, 20_000)
+    host = named[1].lower() if named else ""
+    if first_event and (not first_line or first_event.start() < first_line.start()):
+        if first_event.re is HEADER or "EventTypeNumber" in text:
+            return _event_log(text, first_event, host)
+        return None
+    if first_line is None:
+        return None
+    rotated = _NEW_FILE.search(text, 0, first_line.end() + 1)
+    kind = _daemon_kind(text, rotated[1] if rotated else name, name)
+    if kind is None:
+        return _event_log(text, first_event, host) if first_event else None
+    second_line = next(lines, None)
+    identity = first_line[0].rstrip() + (second_line[0].rstrip() if second_line else "")
+    return Head(kind, identity, first_line["stamp"], host, rotated is not None)
+
+
+def looks_like_daemon_log(data: bytes) -> bool:
+    """Whether a file that was not recognised has HTCondor's messages, behind unknown stamps."""
+    text = data.decode("latin-1")
+    return bool(_BANNER.search(text)) or sum(_votes(text).values()) >= 3
+
+
+def stamps_of(kind: str, form: TimeFormat) -> re.Pattern[str]:
+    return HEADER if kind == "events" else _stamped_lines(form.pattern)
+
+
+def _event_log(text: str, first: re.Match[str], host: str) -> Head:
+    header = _FILE_HEADER.search(text, 0, first.end() + 400)
+    if header is None:
+        ending = re.compile(r"\n(?:\.\.\.|\}|</c>)").search(text, first.end())
+        identity = text[: ending.start() if ending and first.re is not HEADER else first.end()]
+        return Head("events", identity.rstrip(), first["stamp"], host)
+    second = first.re.search(text, first.end()) or first
+    sequence, before = int(header[2]), int(header[3]) if header[3] else None
+    return Head("events", header[1], second["stamp"], host, sequence > 1, sequence, before)
+
+
+def _daemon_kind(text: str, written_as: str, name: str) -> str | None:
+    if banner := _BANNER.search(text):
+        daemon = banner[1].lower()
+        return daemon if daemon in PARSERS else "other"
+    usual = _usual_kind(written_as) or _usual_kind(name)
+    votes = _votes(text[:16_000]) or _votes(text)
+    general = votes.pop("other", 0)
+    if votes["negotiator"] or usual == "negotiator":
+        votes["negotiator"] += votes.pop("match", 0)
+    if votes["shadow"] and usual != "schedd":  # Its prefix is sure, while its words overlap.
+        votes["shadow"] *= 2
+    if votes := +votes:
+        return max(votes, key=lambda kind: (votes[kind], kind == usual))
+    return usual or ("other" if general else None)
+
+
+def _usual_kind(name: str) -> str | None:
+    lowered = re.split(r"[/\\]", name)[-1].lower()
+    return next((kind for usual, kind in _USUAL_NAMES.items() if usual in lowered), None)
+
+
+def _votes(text: str) -> Counter[str]:
+    return +Counter({kind: len(re.findall(signs, text)) for kind, signs in _SIGNS.items()})
+
+
+@cache
+def _stamped_lines(stamp: str) -> re.Pattern[str]:
+    return re.compile(rf"\n[ >]{{0,8}}+(?P<stamp>{stamp}).*")

@@ -1,0 +1,86 @@
+"""Lines that every long-lived daemon writes: start, exit, refused peers and failed updates."""
+
+from poolwatch.logs.daemon import SINFUL, DaemonParser, rule
+from poolwatch.logs.names import address_of
+from poolwatch.model.events import (
+    AddressNamed,
+    DaemonExited,
+    DaemonStarted,
+    Origin,
+    PeerRefused,
+    UpdateFailed,
+)
+
+CLEAN_EXITS = (0, 99)
+# These end a handshake that the peer broke off or that timed out. Nobody was refused.
+_BROKEN_HANDSHAKES = ("AUTHENTICATE:1002:", "AUTHENTICATE:1006:")
+
+
+class ServiceParser(DaemonParser):
+    """Also serves as it is for daemons that have no parser of their own."""
+
+    @rule(r"\*\* \S+ \(CONDOR_(\w+)\) STARTING UP")
+    def _started(self, at: Origin, _: str, daemon: str) -> None:
+        self._events.append(DaemonStarted(*at, daemon))
+
+    @rule(r"\*\*\*\* \S+ \(\w+?_(\w+)\) (?:pid \d+ )?EXITING WITH STATUS (-?\d{1,10})")
+    def _exited(self, at: Origin, _: str, daemon: str, status: str) -> None:
+        if self.daemon:
+            planned = int(status) in CLEAN_EXITS
+            detail = f"exited with status {status}"
+            self._events.append(
+                DaemonExited(*at, daemon, "planned" if planned else "fatal_error", detail, "self")
+            )
+
+    @rule(r'ERROR "(.*)')
+    def _fatal(self, at: Origin, _: str, rest: str) -> None:
+        if self.daemon:
+            self._events.append(
+                DaemonExited(*at, self.daemon, "fatal_error", fatal_text(rest), "self")
+            )
+
+    @rule(rf"DaemonCore: [cC]ommand [sS]ocket at {SINFUL}")
+    def _listening(self, at: Origin, _: str, sinful: str) -> None:
+        address = address_of(sinful)
+        if address and not address.startswith(("127.", "0.", "::")):
+            self._events.append(AddressNamed(*at, address, self.host.lower()))
+
+    @rule(
+        r"(?:DaemonCore: )?PERMISSION DENIED to (.{1,200}?) from host (\S+) for command \d+"
+        r" \(([^)\n]*)\)(?:, access level (\w+))?"
+    )
+    def _denied(
+        self, at: Origin, _: str, user: str, peer: str, command: str, level: str | None
+    ) -> None:
+        self._events.append(
+            PeerRefused(
+                *at, self.daemon, address_of(peer), "not_authorized", command, level or "", user
+            )
+        )
+
+    @rule(r"DaemonCore: PERMISSION DENIED for \d+ (?:\((\w+)\) )?via .{1,60}?from host (\S+)")
+    def _denied_unnamed(self, at: Origin, _: str, command: str | None, peer: str) -> None:
+        self._events.append(
+            PeerRefused(*at, self.daemon, address_of(peer), "not_authorized", command or "")
+        )
+
+    @rule(r"DC_AUTHENTICATE: required authentication of (\S+) failed: (.*)")
+    @rule(r"DC_AUTHENTICATE: authentication of (\S+) did not result in a valid mapped (.*)")
+    def _not_authenticated(self, at: Origin, _: str, peer: str, errors: str) -> None:
+        if "AUTHENTICATE:1003" in errors or not errors.startswith(_BROKEN_HANDSHAKES):
+            self._events.append(
+                PeerRefused(*at, self.daemon, address_of(peer), "not_authenticated")
+            )
+
+    @rule(r"Failed to (?:send|start) (?:non-blocking |TCP |UDP )?update")
+    @rule(r"Error sending update to collector")
+    @rule(r"condor_write\(\).{0,80}? to collector")
+    def _update_failed(self, at: Origin, _: str) -> None:
+        if self.daemon:
+            self._events.append(UpdateFailed(*at, self.daemon))
+
+
+def fatal_text(rest: str) -> str:
+    """The message of `ERROR "<text>" at line <n> in file <path>`, given all after the quote."""
+    text, found, _ = rest.rpartition('" at line ')
+    return (text if found else rest).strip()
