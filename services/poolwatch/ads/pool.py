@@ -1,0 +1,186 @@
+"""Evaluates clauses over all the slots of a pool, as seldom as possible.
+
+A clause is evaluated once for each group of slots that agree on the attributes it can read, and
+the result serves every job that agrees on them too. A set of slots is a bit mask.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from poolwatch.ads import slots, syntax
+from poolwatch.ads.library import classad
+from poolwatch.ads.table import Reach, Row, as_json, text
+
+Side = Literal["job", "slot"]
+Items = tuple[tuple[str, bytes], ...]
+
+_FEW_GROUPS = 64
+_CLOCK = re.compile(rf"({syntax.STRING})|\btime\(\s*\)", re.IGNORECASE)
+
+
+class UnreadableAd(Exception):
+    """classad2 refused a value."""
+
+
+def members(mask: int) -> Iterator[int]:
+    return (bit.start() for bit in re.finditer("1", f"{mask:b}"[::-1]))
+
+
+def mask_of(indexes: Iterable[int]) -> int:
+    bits = bytearray()
+    for index in indexes:
+        if (short := (index >> 3) + 1 - len(bits)) > 0:
+            bits += bytes(short)
+        bits[index >> 3] |= 1 << (index & 7)
+    return int.from_bytes(bits, "little")
+
+
+def project(row: Row, names: frozenset[str]) -> Items:
+    return tuple([item for item in row.items() if item[0] in names])
+
+
+class Groups:
+    """The slots, grouped by their values of some attributes."""
+
+    def __init__(self, rows: Sequence[Row], names: frozenset[str]) -> None:
+        numbers: dict[Items, int] = {}
+        self.of = [numbers.setdefault(project(row, names), len(numbers)) for row in rows]
+        self.items = list(numbers)
+        self.ads: dict[int, Any] = {}
+        self.masks: list[int] = []
+        if len(numbers) <= _FEW_GROUPS:
+            indexes: list[list[int]] = [[] for _ in numbers]
+            for index, group in enumerate(self.of):
+                indexes[group].append(index)
+            self.masks = [mask_of(group) for group in indexes]
+
+
+class Test:
+    """One expression of one side, between one kind of job and any slot."""
+
+    def __init__(self, pool: "Pool", side: Side, clause: str, job: Items) -> None:
+        self.side, self.clause = side, clause
+        self.names = pool.names(clause)
+        self.groups = pool.groups(self.names & pool.attributes)
+        self._pool, self._job = pool, pool.parse(job)
+        self._tree = pool.tree(clause)
+        self._values: dict[int, Any] = {}
+        self._excused = pool.excused(self.names)
+        self.failed = 0
+        """The slots on which it is known to fail: all of them, if `complete`."""
+        self.complete = bool(self.groups.masks)
+        for group, mask in enumerate(self.groups.masks):
+            if not is_true(self._value(group)):
+                self.failed |= mask & ~self._excused
+
+    def value(self, slot: int) -> Any:
+        return self._value(self.groups.of[slot])
+
+    def holds(self, slot: int) -> bool:
+        return is_true(self.value(slot)) or bool(self._excused and self._excused >> slot & 1)
+
+    def _value(self, group: int) -> Any:
+        if group not in self._values:
+            ads = self.groups.ads
+            if group not in ads:
+                ads[group] = self._pool.parse(self.groups.items[group])
+            pair = (self._job, ads[group]) if self.side == "job" else (ads[group], self._job)
+            try:
+                self._values[group] = self._tree.eval(*pair)
+            except classad().ClassAdException:  # Attributes that refer to each other.
+                self._values[group] = classad().Value.Error
+        return self._values[group]
+
+
+def is_true(value: Any) -> bool:
+    # Undefined and Error are members of an integer enumeration, so `isinstance` will not do.
+    return type(value) in (bool, int, float) and bool(value)
+
+
+def passing(tests: Sequence[Test], among: int, most: int | None = None) -> int:
+    """The slots that pass every test, or the first `most` of them."""
+    for test in tests:
+        among &= ~test.failed
+    open_tests = sorted((t for t in tests if not t.complete), key=lambda t: len(t.groups.items))
+    if not open_tests:
+        return among
+    found: list[int] = []
+    failures: dict[Test, list[int]] = {test: [] for test in open_tests}
+    for slot in members(among):
+        for test in open_tests:
+            if not test.holds(slot):
+                failures[test].append(slot)
+                break
+        else:
+            found.append(slot)
+            if len(found) == most:
+                break
+    for test, failed in failures.items():
+        test.failed |= mask_of(failed)
+    return mask_of(found)
+
+
+class Pool:
+    """Slot ads as of `now`, and after them a copy of each partitionable slot with no job on it."""
+
+    def __init__(self, rows: Sequence[Row], reach: Reach, now: int) -> None:
+        self._library, self._now = classad(), now
+        used = {index: taken for index, row in enumerate(rows) if (taken := slots.taken(row))}
+        self.rows = [*rows, *(slots.emptied(rows[index]) for index in used)]
+        self.attributes = frozenset(name for row in rows for name in row)
+        self.real = (1 << len(rows)) - 1
+        self.every = (1 << len(self.rows)) - 1
+        self.whole = self.every & ~mask_of(used)
+        self.idle = mask_of(i for i, row in enumerate(rows) if slots.is_idle(row))
+        self.owned = mask_of(i for i, row in enumerate(rows) if text(row, "state") == "Owner")
+        self._originals = dict(enumerate(used, len(rows)))
+        # There is no total for the list of a slot's free devices, such as AvailableGPUs.
+        self._unlisted = {
+            f"available{resource}": mask_of(
+                copy for copy, index in self._originals.items() if resource in used[index]
+            )
+            for resource in {resource for taken in used.values() for resource in taken}
+        }
+        self.names = lru_cache(maxsize=None)(reach.of)
+        self.groups = lru_cache(maxsize=256)(lambda names: Groups(self.rows, names))
+        self._test = lru_cache(maxsize=4096)(lambda *key: Test(self, *key))
+
+    def test(self, side: Side, clause: str, job: Row) -> Test:
+        return self._test(side, clause, project(job, self.names(clause)))
+
+    def excused(self, names: frozenset[str]) -> int:
+        """The emptied slots of which an expression that reads `names` cannot be judged."""
+        mask = 0
+        for name in self._unlisted.keys() & names:
+            mask |= self._unlisted[name]
+        return mask
+
+    def machines(self, mask: int, most: int = 5) -> tuple[str, ...]:
+        found: dict[str, None] = {}
+        for _, index in zip(range(1000), members(mask), strict=False):
+            found[slots.machine(self.rows[index])] = None
+            if len(found) == most:
+                break
+        return tuple(sorted(found))
+
+    def parse(self, items: Items) -> Any:
+        # Policy that reads the clock is judged as of the snapshot, not of today.
+        dated = [(name, self._dated(raw)) for name, raw in items]
+        json = as_json([*dated, ("CurrentTime", b"%d" % self._now)])
+        try:
+            return next(self._library.parseAds(json, self._library.ParserType.JSON))
+        except (ValueError, StopIteration):
+            raise UnreadableAd(", ".join(name for name, _ in items)) from None
+
+    def tree(self, clause: str) -> Any:
+        try:
+            return self._library.ExprTree(_CLOCK.sub(lambda m: m[1] or str(self._now), clause))
+        except self._library.ClassAdException:
+            raise UnreadableAd("Requirements or Start") from None
+
+    def _dated(self, raw: bytes) -> bytes:
+        if b"()" in raw and b"/Expr(" in raw:
+            return re.sub(rb"(?i)\btime\(\)", b"%d" % self._now, raw)
+        return raw

@@ -1,0 +1,99 @@
+"""Runs `condor_status` and `condor_q`, asking for as little as will do."""
+
+import os
+import re
+import signal
+import subprocess
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from poolwatch.ads import slots
+from poolwatch.ads.table import Table, text
+from poolwatch.logs.redaction import redact
+from poolwatch.model.errors import UserError
+
+TIMEOUT = 60.0
+
+
+class Queries:
+    """One command at a time. A failure is a `UserError`."""
+
+    def __init__(self, collector: str) -> None:
+        self._pool = ["-pool", collector] if collector else []
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cancelled = False
+
+    def unclaimed_slots(self) -> Table:
+        states = " || ".join(f'State == "{state}"' for state in slots.IDLE_STATES)
+        constraint = f"({states}) && (PartitionableSlot =!= true || Cpus > 0)"
+        return self._run("condor_status", "-constraint", constraint, *_only(slots.FACTS))
+
+    def slots(self, attributes: Iterable[str] | None) -> Table:
+        """Static and partitionable slots: the totals of the latter speak for dynamic ones."""
+        projection = _only(attributes) if attributes else []
+        return self._run("condor_status", "-constraint", "DynamicSlot =!= true", *projection)
+
+    def schedds(self) -> dict[str, set[str]]:
+        """The names of schedds, by each way in which a log may refer to them."""
+        attributes = {"name", "machine", "myaddress"}
+        by_host, by_name = defaultdict(set), {}
+        for row in self._run("condor_status", "-schedd", *_only(attributes)).rows(attributes):
+            name, address = text(row, "name"), text(row, "myaddress")
+            found = re.findall(r"^<\[?([\w.:]+?)\]?:\d+[?>]|\balias=([^&>]+)", address)
+            for host in (text(row, "machine"), *(ip or alias for ip, alias in found)):
+                by_host[host.lower()].add(name)
+            by_name[name.lower()] = {name}
+        # A log names only the host, so with two schedds on it the job could be either's.
+        return by_name | by_host
+
+    def jobs(self, schedd: str, ids: Iterable[str]) -> Table:
+        valid = [job for job in ids if re.fullmatch(r"\d+\.\d+", job)]
+        if not valid:  # With no id, condor_q would fetch the whole queue.
+            return Table("condor_q", b"")
+        return self._run("condor_q", "-name", schedd, *valid)
+
+    def cancel(self) -> None:
+        """End the running command, and refuse further ones."""
+        with self._lock:
+            self._cancelled = True
+            if self._process:
+                _kill(self._process)
+
+    def _run(self, program: str, *arguments: str) -> Table:
+        with self._lock:
+            if self._cancelled:
+                raise UserError("polling has stopped")
+            try:
+                self._process = process = subprocess.Popen(
+                    [program, *self._pool, "-json", *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    process_group=0,
+                )
+            except OSError as error:
+                raise UserError(f"cannot run {program}: {error.strerror}") from None
+        with process:
+            try:
+                output, errors = process.communicate(timeout=TIMEOUT)
+            except subprocess.TimeoutExpired:
+                _kill(process)
+                raise UserError(f"{program} gave no answer in {TIMEOUT:g} s") from None
+        if process.returncode:
+            said = redact(" ".join(errors.decode(errors="replace").split()))[:300]
+            raise UserError(f"{program} exited with status {process.returncode}: {said}")
+        return Table(f"the output of {program}", output)
+
+
+def _only(attributes: Iterable[str]) -> list[str]:
+    return ["-attributes", ",".join(sorted(name for name in attributes if name.isidentifier()))]
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    # The whole group, since sites wrap these tools in scripts.
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

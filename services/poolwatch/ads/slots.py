@@ -1,0 +1,46 @@
+"""What a slot's ad says of it without any evaluation."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from poolwatch.ads.table import Row, number, text
+
+IDLE_STATES = ("Unclaimed", "Backfill")
+FACTS = frozenset(
+    {"name", "machine", "state", "partitionableslot", "dynamicslot", "offline", "absent"}
+    | {"cpus", "memory", "disk"}
+)
+"""The attributes that this module reads."""
+TOTAL = "totalslot"
+
+
+def is_idle(slot: Row) -> bool:
+    if text(slot, "state") not in IDLE_STATES:
+        return False
+    # A dynamic slot is unclaimed only for the moment before it is deleted.
+    if any(number(slot, flag) for flag in ("dynamicslot", "offline", "absent")):
+        return False
+    if number(slot, "partitionableslot"):
+        left = (number(slot, name) for name in ("cpus", "memory", "disk"))
+        return all(amount is None or amount > 0 for amount in left)
+    return True
+
+
+def machine(slot: Row) -> str:
+    return (text(slot, "machine") or text(slot, "name").rpartition("@")[2]).lower()
+
+
+def idle_by_machine(slots: Iterable[Row]) -> dict[str, int]:
+    return dict(sorted(Counter(machine(slot) for slot in slots if is_idle(slot)).items()))
+
+
+def taken(slot: Row) -> list[str]:
+    """The resources of a partitionable slot that jobs have a part of."""
+    if not number(slot, "partitionableslot"):
+        return []
+    return [name for name in slot if (number(slot, TOTAL + name) or 0) > (number(slot, name) or 0)]
+
+
+def emptied(slot: Row) -> Row:
+    """A partitionable slot as it will be when its jobs have ended."""
+    return slot | {name: slot[TOTAL + name] for name in taken(slot)}

@@ -1,0 +1,76 @@
+"""Looks at the text of ClassAd expressions. Nothing here evaluates one."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+STRING = r'"(?:[^"\\]|\\.)*"'
+_NAME = r"[A-Za-z_]\w*|'[^']*'"
+_REFERENCE = re.compile(
+    rf"{STRING}|\d[\w.]*|(?:(?P<scope>my|target)\s*\.\s*)?(?P<name>{_NAME})(?P<call>\s*\()?",
+    re.IGNORECASE | re.ASCII,
+)
+_STRUCTURE = re.compile(rf"{STRING}|'[^']*'|=\?=|&&|\|\||[?()\[\]{{}}]")
+_KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt"}
+
+
+class Reference(NamedTuple):
+    scope: str
+    """`my`, `target` or nothing."""
+    name: str
+
+
+@lru_cache(maxsize=4096)
+def references(text: str) -> tuple[Reference, ...]:
+    """The attributes that the expression names, in order."""
+    found: dict[tuple[str, str], Reference] = {}
+    for match in _REFERENCE.finditer(text):
+        name = (match["name"] or "").strip("'")
+        if name and not match["call"] and name.lower() not in _KEYWORDS:
+            scope = (match["scope"] or "").lower()
+            found.setdefault((scope, name.lower()), Reference(scope, name))
+    return tuple(found.values())
+
+
+def functions(text: str) -> set[str]:
+    return {match["name"].lower() for match in _REFERENCE.finditer(text) if match["call"]}
+
+
+def lone_reference(text: str) -> Reference | None:
+    """The attribute, if the expression is nothing else."""
+    found = references(text) if _REFERENCE.fullmatch(text) else ()
+    return found[0] if found else None
+
+
+@lru_cache(maxsize=4096)
+def clauses(text: str) -> tuple[str, ...]:
+    """Parts that are all true exactly when the expression is."""
+    text = _unwrap(text)
+    marks = list(_outermost(text))
+    cuts = [mark for mark in marks if mark[0] == "&&"]
+    if not cuts or any(mark[0] in ("||", "?") for mark in marks):
+        return (text,)
+    starts = [0, *(cut.end() for cut in cuts)]
+    ends = [*(cut.start() for cut in cuts), len(text)]
+    return tuple(part for a, b in zip(starts, ends, strict=True) for part in clauses(text[a:b]))
+
+
+def conjoin(parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else " && ".join(f"({part})" for part in parts)
+
+
+def _unwrap(text: str) -> str:
+    text = text.strip()
+    while text.startswith("(") and [m.end() for m in _outermost(text)] == [1, len(text)]:
+        text = text[1:-1].strip()
+    return text
+
+
+def _outermost(text: str) -> Iterator[re.Match[str]]:
+    depth = 0
+    for mark in _STRUCTURE.finditer(text):
+        depth -= mark[0] in ")]}"
+        if depth == 0:
+            yield mark
+        depth += mark[0] in "([{"

@@ -1,0 +1,165 @@
+"""Cuts `-json` output into ads, and ads down to the attributes that matter.
+
+Values stay the JSON text that HTCondor wrote, so that alike ads are found by comparing bytes and
+only one of each kind goes to `classad2`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from poolwatch.ads import syntax
+from poolwatch.model.errors import UserError
+
+Row = dict[str, bytes]
+"""An ad: lower-cased attribute names, and values as JSON."""
+
+_LIST = msgspec.json.Decoder(list[msgspec.Raw])
+_AD = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_EXPRESSION = re.compile(rb'"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
+_SEAM = re.compile(rb"\n\]\s*\[\s*(?=\{)")
+
+
+class Table:
+    """The ads of one file, or of one command's output."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name = name
+        self._ads = self._split(content.removeprefix(b"\xef\xbb\xbf"))
+        self._spellings: set[str] = set()
+        self.expressions: dict[str, set[bytes]] = defaultdict(set)
+        """For each attribute, the different values that hold an expression."""
+        found: set[tuple[str, bytes]] = set()
+        for ad in self._decoded():
+            self._spellings.update(ad)
+            found.update(
+                [
+                    (key, text)
+                    for key, raw in ad.items()
+                    if len(raw) > 10 and b"/Expr(" in (text := bytes(raw))
+                ]
+            )
+        for key, text in found:
+            self.expressions[key.lower()].add(text)
+        self.attributes = {key.lower() for key in self._spellings}
+
+    def rows(self, names: Set[str]) -> Iterator[Row]:
+        wanted = {key: key.lower() for key in sorted(self._spellings) if key.lower() in names}
+        shared: dict[bytes, bytes] = {}
+        for ad in self._decoded():
+            yield {
+                wanted[key]: shared.setdefault(text := bytes(ad[key]), text)
+                for key in sorted(wanted.keys() & ad.keys())
+            }
+
+    def _split(self, content: bytes) -> list[msgspec.Raw]:
+        if not content or content.isspace():  # What the tools print when they find no ad.
+            return []
+        try:
+            return _LIST.decode(content)
+        except msgspec.DecodeError:
+            pass
+        try:  # Output for several schedds is one list after another.
+            return _LIST.decode(_SEAM.sub(b",", content))
+        except msgspec.DecodeError as error:
+            raise self._damaged(error) from None
+
+    def _decoded(self) -> Iterator[dict[str, msgspec.Raw]]:
+        try:
+            yield from map(_AD.decode, self._ads)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> UserError:
+        return UserError(
+            f"{self.name} is not a whole JSON list of ads ({error}); "
+            "save the output of `condor_status -json` or `condor_q -json` again"
+        )
+
+
+class Reach:
+    """Which attributes an expression may read, in either ad, by way of any others."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        tables = list(tables)
+        self.computed = False
+        """Whether some expression that was asked about builds attribute names with `eval`."""
+        self._tables = tables
+        self._known = {name for table in tables for name in table.attributes}
+        self._direct: dict[str, set[str]] = {}
+
+    def of(self, text: str) -> frozenset[str]:
+        return self.closure(self._named(text, self._tables))
+
+    def closure(self, names: Iterable[str]) -> frozenset[str]:
+        found = set(names)
+        pending = list(found)
+        while pending:
+            fresh = self._read_by(pending.pop()) - found
+            found |= fresh
+            pending += fresh
+        return frozenset(found)
+
+    def _read_by(self, name: str) -> set[str]:
+        if name not in self._direct:
+            self._direct[name] = {
+                read
+                for table in self._tables
+                for raw in table.expressions.get(name, ())
+                for text in expressions(raw)
+                for read in self._named(text, [table])
+            }
+        return self._direct[name]
+
+    def _named(self, text: str, owners: list[Table]) -> set[str]:
+        names = {reference.name.lower() for reference in syntax.references(text)}
+        if "eval" in syntax.functions(text):
+            self.computed = True
+            words = re.findall(r"\w{3,}", text.lower())
+            names.update(name for name in self._known if any(word in name for word in words))
+            names.update(*(table.attributes for table in owners))
+        return names
+
+
+def expressions(raw: bytes) -> list[str]:
+    """The text of each expression in a value, which may be a list or a nested ad."""
+    return [literal(b'"%s"' % inner) for inner in _EXPRESSION.findall(raw)]
+
+
+def expression(raw: bytes) -> str | None:
+    """The text of a value that is an expression."""
+    return expressions(raw)[0] if _EXPRESSION.fullmatch(raw) else None
+
+
+@lru_cache(maxsize=4096)
+def literal(raw: bytes | None) -> Any:
+    try:
+        return None if raw is None else msgspec.json.decode(raw.decode(errors="replace"))
+    except msgspec.DecodeError:  # A number out of range, or half a surrogate pair.
+        return None
+
+
+def text(row: Row, name: str) -> str:
+    value = literal(row.get(name))
+    return value if isinstance(value, str) else ""
+
+
+def number(row: Row, name: str) -> float | None:
+    value = literal(row.get(name))
+    return value if isinstance(value, int | float) else None
+
+
+def as_json(items: Iterable[tuple[str, bytes]]) -> str:
+    """An ad as HTCondor would write it, even if jq or Python has rewritten the file since."""
+    pairs = (b"%s:%s" % (msgspec.json.encode(name), _native(raw)) for name, raw in items)
+    return (b"{%s}" % b",".join(pairs)).decode(errors="replace")
+
+
+def _native(raw: bytes) -> bytes:
+    if b"\\u" in raw:  # classad2 misreads these escapes.
+        raw = msgspec.json.encode(literal(raw))
+    return _EXPRESSION.sub(rb'"\\/Expr(\1)\\/"', raw) if b'"/Expr(' in raw else raw
