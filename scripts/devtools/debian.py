@@ -1,0 +1,80 @@
+"""Unpacks Debian packages into the cache. That needs no root and starts no service."""
+
+import shlex
+import shutil
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from scripts.devtools.cache import ToolError, cached, run
+
+# Debian keeps the scripts and fonts of Prometheus's web page in packages of their own.
+_PROMETHEUS_PAGE = [
+    "fonts-glyphicons-halflings",
+    "libjs-bootstrap4",
+    "libjs-d3",
+    "libjs-eonasdan-bootstrap-datetimepicker",
+    "libjs-jquery",
+    "libjs-jquery-hotkeys",
+    "libjs-moment",
+    "libjs-moment-timezone",
+    "libjs-mustache",
+    "libjs-popper.js",
+    "libjs-rickshaw",
+]
+
+
+def prometheus_programs() -> Path:
+    """The folder of Prometheus, promtool, Alertmanager and amtool."""
+    packages = ["prometheus", "prometheus-alertmanager", *_PROMETHEUS_PAGE]
+    return cached("prometheus", lambda into: _unpack(into, "download", *packages)) / "usr/bin"
+
+
+def chromium() -> Path:
+    return cached("chromium", _unpack_chromium) / "chromium"
+
+
+def _unpack_chromium(into: Path) -> None:
+    # Unlike `download`, this also brings the libraries that the system lacks.
+    _unpack(into, "install", "--download-only", "--reinstall", "chromium", "fonts-dejavu-core")
+    fonts = into / "fonts.conf"
+    fonts.write_text(
+        f"<fontconfig><dir>{into}/usr/share/fonts</dir><cachedir>{into}/font-cache</cachedir>"
+        "<alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer>"
+        "</alias></fontconfig>"
+    )
+    arch = sysconfig.get_config_var("MULTIARCH")
+    folders = [f"lib/{arch}", f"usr/lib/{arch}", f"usr/lib/{arch}/pulseaudio"]
+    libraries = ":".join(str(into / folder) for folder in folders)
+    launcher = into / "chromium"
+    launcher.write_text(
+        "#!/bin/sh\n"
+        f"export LD_LIBRARY_PATH={shlex.quote(libraries)}\n"
+        f"export FONTCONFIG_FILE={shlex.quote(str(fonts))}\n"
+        f'exec {shlex.quote(str(into / "usr/lib/chromium/chromium"))} "$@"\n'
+    )
+    launcher.chmod(0o755)
+
+
+def _unpack(into: Path, *request: str) -> None:
+    if not shutil.which("apt-get"):
+        raise ToolError("it comes from Debian's packages, and there is no apt-get here")
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for folder in ("lists", "archives"):
+            (scratch / folder / "partial").mkdir(parents=True)
+        # Package lists of our own: the system's may be stale or absent, and only root may update.
+        apt = [
+            "apt-get",
+            "--yes",
+            f"-oDir::State::Lists={scratch}/lists",
+            f"-oDir::Cache={scratch}",
+            f"-oDir::Cache::Archives={scratch}/archives",
+            "-oDebug::NoLocking=true",
+            "-oAPT::Install-Recommends=false",
+            "-oAcquire::Languages=none",
+        ]
+        run(*apt, "update")
+        run(*apt, *request, cwd=scratch / "archives")
+        for package in (scratch / "archives").glob("*.deb"):
+            run("dpkg-deb", "--extract", package, into)
