@@ -1,0 +1,1 @@
+"""Reads HTCondor configuration, and finds policy mistakes in it."""

@@ -1,0 +1,169 @@
+"""One host's knobs, and their values as each of its daemons sees them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from poolwatch.config_check.defaults import DEFAULTS
+from poolwatch.config_check.macros import Macro, has_macros, names_used, substitute
+
+_LONGEST = 200_000
+_DEEPEST = 50
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+    origin: str = ""
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    value: str
+    """With references to the knob's earlier value filled in, and no others."""
+    place: Place
+    written: str = ""
+    certain: bool = True
+    """False under an `if` that cannot be decided from the files."""
+    earlier: "Definition | None" = None
+    """The definition that this one builds on, or may leave in force."""
+
+    @property
+    def prefix(self) -> str:
+        return split_prefix(self.name)[0]
+
+    @property
+    def knob(self) -> str:
+        return split_prefix(self.name)[1]
+
+
+class Value(NamedTuple):
+    text: str
+    """Macros that cannot be expanded from the files stay as they were written."""
+    definition: Definition | None
+    certain: bool
+
+    @property
+    def exact(self) -> bool:
+        return self.certain and not has_macros(self.text)
+
+    @property
+    def items(self) -> list[str]:
+        return re.findall(r"[^\s,]+", self.text)
+
+
+def split_prefix(name: str) -> tuple[str, str]:
+    """`STARTD.RANK` is RANK for one daemon, but the dot in `GROUP_QUOTA_a.b` is the group's."""
+    match = re.fullmatch(r"((?:(?!GROUP_)\w+\.)*)(.*)", name.upper())
+    assert match
+    return match[1].rstrip("."), match[2]
+
+
+class Config:
+    def __init__(self) -> None:
+        self.definitions: dict[str, Definition] = {}
+        self.mentioned: set[str] = set()
+        """Every word in a value, a condition or a template's arguments, in upper case."""
+        self.faults: list[tuple[Place, str]] = []
+        self.unread: list[tuple[Place, str]] = []
+        """Includes that were not followed, and why."""
+        self._values: dict[tuple[str, str], Value] = {}
+
+    def define(self, name: str, written: str, place: Place, certain: bool = True) -> None:
+        key, knob = name.upper(), split_prefix(name)[1]
+        earlier = self.definitions.get(key) or self.definitions.get(knob)
+        before = earlier.value if earlier else DEFAULTS.get(knob)
+
+        def own(macro: Macro) -> str | None:
+            target, colon, fallback = macro.body.partition(":")
+            if macro.function or target.upper() not in (key, knob):
+                return None
+            return fallback if colon and not (earlier and before) else before
+
+        value = substitute(written, own)
+        builds_on = value != written
+        if len(value) > _LONGEST:
+            value = f"$TOO_LONG({knob})"
+        sure = certain and not (builds_on and earlier and not earlier.certain)
+        kept = earlier if builds_on or not certain else None
+        self.definitions[key] = Definition(name, value, place, written, sure, kept)
+        self._values.clear()
+
+    def find(self, name: str, daemon: str = "") -> Definition | None:
+        """`daemon` is a subsystem, a local name, or `SUBSYSTEM.LOCAL`."""
+        prefixes = [daemon, *reversed(daemon.split("."))] if daemon else []
+        keys = [*(f"{prefix}.{name}" for prefix in prefixes), name]
+        return next(filter(None, (self.definitions.get(key.upper()) for key in keys)), None)
+
+    def get(self, name: str, daemon: str = "") -> Value:
+        """The value in force. With no definition it is the default, or empty."""
+        definition = self.find(name, daemon)
+        # HTCondor falls back on its default for a knob that is set to nothing, where it has one.
+        if definition and (definition.value or "RANK" in name.upper()):
+            return self.value(definition, daemon)
+        return Value(DEFAULTS.get(name.upper(), ""), None, not self.unread)
+
+    def value(self, definition: Definition, daemon: str = "") -> Value:
+        value = self.expand(definition.value, daemon, (definition.name.upper(),))
+        return Value(value.text, definition, value.certain and definition.certain)
+
+    def expand(self, text: str, daemon: str = "", within: tuple[str, ...] = ()) -> Value:
+        certain = True
+
+        def fill(macro: Macro) -> str | None:
+            nonlocal certain
+            if macro.function or len(within) > _DEEPEST:
+                return None
+            name, colon, fallback = macro.body.partition(":")
+            name = self.expand(name, daemon, (*within, "")).text.upper()
+            found = self._macro(name, daemon, within)
+            if colon and not (found and found.text):
+                found = self.expand(fallback, daemon, (*within, ""))
+            if found is None:
+                return None
+            certain &= found.certain
+            return found.text
+
+        expanded = substitute(text, fill)
+        return Value(text if len(expanded) > _LONGEST else expanded.strip(), None, certain)
+
+    def _macro(self, name: str, daemon: str, within: tuple[str, ...]) -> Value | None:
+        definition = self.find(name, daemon)
+        if definition is None:
+            return Value(DEFAULTS[name], None, True) if name in DEFAULTS else None
+        key = definition.name.upper()
+        if key in within:
+            return None
+        if (key, daemon) not in self._values:
+            value = self.expand(definition.value, daemon, (*within, key))
+            self._values[key, daemon] = value._replace(certain=value.certain and definition.certain)
+        return self._values[key, daemon]
+
+    def live(self) -> Iterator[Definition]:
+        """Each definition that is in force, or may be."""
+        for last in self.definitions.values():
+            yield last
+            definition = last
+            while not definition.certain and definition.earlier:
+                definition = definition.earlier
+                yield replace(definition, certain=False)
+
+    def parts(self, definition: Definition, daemon: str = "") -> list[Definition]:
+        """The definition, then all those whose text goes into its value."""
+        found, seen = [definition], {id(definition)}
+        for part in found:
+            used = [self.find(name, daemon) for name in names_used(part.written)]
+            for other in (part.earlier if part.value != part.written else None, *used):
+                if other and id(other) not in seen:
+                    seen.add(id(other))
+                    found.append(other)
+        return found
+
+    def runs(self, daemon: str) -> bool | None:
+        """None if the files do not say."""
+        daemons = self.get("DAEMON_LIST", "MASTER")
+        if any(daemon in item.upper() for item in daemons.items):
+            return True
+        return False if daemons.definition and daemons.exact else None

@@ -1,0 +1,73 @@
+"""Recognises HTCondor configuration, and reads one file of it."""
+
+from pathlib import Path
+
+from poolwatch.config_check.config import Config, split_prefix
+from poolwatch.config_check.knobs import GROUP_STEMS, KNOWN, reader_of
+from poolwatch.config_check.loader import Loader
+from poolwatch.config_check.statements import DUMP_HEADER, Statement, decode, statements
+from poolwatch.logs.redaction import redact
+from poolwatch.model.errors import UserError
+
+# Ads in their long form, and submit files, are lines of `Name = value` too.
+_FOREIGN = {"MYTYPE", "CLUSTERID", "MYADDRESS", "EVENTTYPENUMBER", "EXECUTABLE", "UNIVERSE"}
+
+
+def is_config(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is a dump or a file of configuration."""
+    text = decode(head)
+    if DUMP_HEADER.match(text.lstrip()):
+        return True
+    # Every log has lines that are no statement, so only the last may be one: `head` cuts it.
+    found = []
+    for statement in statements(text):
+        found.append(statement)
+        if len(found) > 1 and found[-2].kind == "invalid":
+            return False
+    return resembles_config(text) and any(map(_is_htcondors, found))
+
+
+def resembles_config(text: str) -> bool:
+    """A kinder test than `is_config`: there may be broken lines, and only a site's own macros."""
+    if "\0" in text:
+        return False
+    if DUMP_HEADER.search(text):
+        return True
+    found = list(statements(text[:65536]))
+    if {statement.name.upper() for statement in found} & _FOREIGN:
+        return False
+    invalid = sum(statement.kind == "invalid" and not statement.name for statement in found)
+    if found and found[0].kind != "invalid" and _is_htcondors(found[0]):
+        return invalid <= len(found) * 0.9
+    return invalid <= len(found) / 2
+
+
+def read_knobs(path: Path) -> dict[str, str]:
+    """The knobs that the file sets, in upper case, with macros expanded and secrets masked.
+
+    A policy knob has the value that its daemon sees: `STARTD.RANK` is also given as `RANK`.
+    """
+    config = Config()
+    Loader(config, path.name).load(read_text(path))
+    knobs = {}
+    for key, definition in config.definitions.items():
+        daemon = reader_of(definition.knob)
+        for name in (key, definition.knob) if daemon and definition.prefix == daemon else (key,):
+            found = config.find(name, daemon) or definition
+            knobs[name] = redact(config.value(found, daemon).text.replace("\n", " "))
+    return knobs
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def _is_htcondors(statement: Statement) -> bool:
+    if statement.kind == "use":
+        return statement.name.upper() in ("ROLE", "POLICY", "FEATURE", "SECURITY")
+    knob = split_prefix(statement.name)[1]
+    plausible = "_" in knob or statement.name.isupper()
+    return plausible and (knob in KNOWN or knob.startswith(GROUP_STEMS))
