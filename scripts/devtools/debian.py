@@ -34,6 +34,10 @@ def chromium() -> Path:
     return cached("chromium", _unpack_chromium) / "chromium"
 
 
+def systemd_analyze() -> Path:
+    return cached("systemd", _unpack_systemd) / "systemd-analyze"
+
+
 def _unpack_chromium(into: Path) -> None:
     # Unlike `download`, this also brings the libraries that the system lacks.
     _unpack(into, "install", "--download-only", "--reinstall", "chromium", "fonts-dejavu-core")
@@ -43,16 +47,23 @@ def _unpack_chromium(into: Path) -> None:
         "<alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer>"
         "</alias></fontconfig>"
     )
+    _write_launcher(into, "usr/lib/chromium/chromium", FONTCONFIG_FILE=str(fonts))
+
+
+def _unpack_systemd(into: Path) -> None:
+    _unpack(into, "install", "--download-only", "--reinstall", "systemd", "libsystemd-shared")
+    units = f"{into}/lib/systemd/system:{into}/usr/lib/systemd/system"
+    _write_launcher(into, "usr/bin/systemd-analyze", SYSTEMD_UNIT_PATH=units)
+
+
+def _write_launcher(into: Path, program: str, **env: str) -> None:
+    """A script that runs an unpacked program with the libraries unpacked beside it."""
     arch = sysconfig.get_config_var("MULTIARCH")
-    folders = [f"lib/{arch}", f"usr/lib/{arch}", f"usr/lib/{arch}/pulseaudio"]
-    libraries = ":".join(str(into / folder) for folder in folders)
-    launcher = into / "chromium"
-    launcher.write_text(
-        "#!/bin/sh\n"
-        f"export LD_LIBRARY_PATH={shlex.quote(libraries)}\n"
-        f"export FONTCONFIG_FILE={shlex.quote(str(fonts))}\n"
-        f'exec {shlex.quote(str(into / "usr/lib/chromium/chromium"))} "$@"\n'
-    )
+    folders = [f"lib/{arch}", *(f"usr/lib/{arch}/{sub}" for sub in ("", "pulseaudio", "systemd"))]
+    env["LD_LIBRARY_PATH"] = ":".join(str(into / folder) for folder in folders)
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+    launcher = into / Path(program).name
+    launcher.write_text(f'#!/bin/sh\n{exports}exec {shlex.quote(str(into / program))} "$@"\n')
     launcher.chmod(0o755)
 
 

@@ -40,6 +40,7 @@ TOOLS = {
     "alertmanager": _Tool(_debian("prometheus-alertmanager"), at_least=(0, 25)),
     "amtool": _Tool(_debian("amtool"), at_least=(0, 25)),
     "chromium": _Tool(debian.chromium, at_least=(120, 0)),
+    "systemd-analyze": _Tool(debian.systemd_analyze, at_least=(250, 0)),
     "helm": _Tool(_conda("helm", "kubernetes-helm=4.2.0")),
     "etcd": _Tool(_conda("etcd", "etcd=3.4.16")),
     "kube-apiserver": _Tool(_conda("kube-apiserver", "kubernetes-server=1.34.3")),
@@ -79,5 +80,6 @@ def _version(program: Path) -> tuple[int, ...]:
         printed = run(program, "--version", env=maven.environment(program))
     except (ToolError, OSError):
         return ()
-    found = re.search(r" (\d+)(?:\.(\d+)|\s\d{4}-)", printed)  # "17.0.15", or "21 2023-09-19".
+    # As in "openjdk 17.0.15", "openjdk 21 2023-09-19" and "systemd 252 (252.39)".
+    found = re.search(r" (\d+)(?:\.(\d+)| [\d(])", printed)
     return (int(found[1]), int(found[2] or 0)) if found else ()
