@@ -40,7 +40,8 @@ def systemd_analyze() -> Path:
 
 def _unpack_chromium(into: Path) -> None:
     # Unlike `download`, this also brings the libraries that the system lacks.
-    _unpack(into, "install", "--download-only", "--reinstall", "chromium", "fonts-dejavu-core")
+    packages = ["chromium", "chromium-common", "fonts-dejavu-core"]
+    _unpack(into, "install", "--download-only", "--reinstall", *packages)
     fonts = into / "fonts.conf"
     fonts.write_text(
         f"<fontconfig><dir>{into}/usr/share/fonts</dir><cachedir>{into}/font-cache</cachedir>"
