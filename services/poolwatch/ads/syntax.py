@@ -46,14 +46,27 @@ def lone_reference(text: str) -> Reference | None:
 @lru_cache(maxsize=4096)
 def clauses(text: str) -> tuple[str, ...]:
     """Parts that are all true exactly when the expression is."""
-    text = _unwrap(text)
-    marks = list(_outermost(text))
-    cuts = [mark for mark in marks if mark[0] == "&&"]
-    if not cuts or any(mark[0] in ("||", "?") for mark in marks):
-        return (text,)
-    starts = [0, *(cut.end() for cut in cuts)]
-    ends = [*(cut.start() for cut in cuts), len(text)]
-    return tuple(part for a, b in zip(starts, ends, strict=True) for part in clauses(text[a:b]))
+    return _split(text, "&&", weaker=("||", "?"))
+
+
+def alternatives(text: str) -> tuple[str, ...]:
+    """Parts of which one is true whenever the expression is."""
+    return _split(text, "||", weaker=("?",))
+
+
+def _split(text: str, operator: str, weaker: tuple[str, ...]) -> tuple[str, ...]:
+    parts, pending = [], [text]
+    while pending:
+        text = _unwrap(pending.pop())
+        marks = list(_outermost(text))
+        cuts = [mark for mark in marks if mark[0] == operator]
+        if not cuts or any(mark[0] in weaker for mark in marks):
+            parts.append(text)
+            continue
+        starts = [0, *(cut.end() for cut in cuts)]
+        ends = [*(cut.start() for cut in cuts), len(text)]
+        pending += reversed([text[a:b] for a, b in zip(starts, ends, strict=True)])
+    return tuple(parts)
 
 
 def conjoin(parts: list[str]) -> str:

@@ -10,6 +10,8 @@ from poolwatch.config_check.macros import Macro, has_macros, names_used, substit
 
 _LONGEST = 200_000
 _DEEPEST = 50
+# Setting these to nothing turns them off. For the rest, the daemon then takes the default.
+_MAY_BE_EMPTY = ("PREEMPTION_REQUIREMENTS", "NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
 
 
 class Place(NamedTuple):
@@ -100,8 +102,7 @@ class Config:
     def get(self, name: str, daemon: str = "") -> Value:
         """The value in force. With no definition it is the default, or empty."""
         definition = self.find(name, daemon)
-        # HTCondor falls back on its default for a knob that is set to nothing, where it has one.
-        if definition and (definition.value or "RANK" in name.upper()):
+        if definition and (definition.value or name.upper() in _MAY_BE_EMPTY):
             return self.value(definition, daemon)
         return Value(DEFAULTS.get(name.upper(), ""), None, not self.unread)
 

@@ -18,13 +18,13 @@ def is_config(head: bytes) -> bool:
     text = decode(head)
     if DUMP_HEADER.match(text.lstrip()):
         return True
-    # Every log has lines that are no statement, so only the last may be one: `head` cuts it.
-    found = []
+    # Every log has lines that are no statement. Here only a line or block that `head` cuts may be.
+    ours, last = False, text.count("\n") + 1
     for statement in statements(text):
-        found.append(statement)
-        if len(found) > 1 and found[-2].kind == "invalid":
+        if statement.kind == "invalid" and not statement.name and statement.line < last:
             return False
-    return resembles_config(text) and any(map(_is_htcondors, found))
+        ours = ours or _is_htcondors(statement)
+    return ours and resembles_config(text)
 
 
 def resembles_config(text: str) -> bool:

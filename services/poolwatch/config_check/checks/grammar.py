@@ -1,0 +1,72 @@
+"""Lines and expressions that HTCondor cannot read, or reads otherwise than they were meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from poolwatch.config_check.conditions import truth
+from poolwatch.config_check.config import Config, Definition, Value
+from poolwatch.config_check.expressions import code, fault, live_expressions, slip, unbalanced
+from poolwatch.config_check.knobs import reader_of
+from poolwatch.config_check.results import Result, result
+
+_AGAINST_UNDEFINED = re.compile(
+    r"(?<!=)([=!]=)\s*undefined\b|\bundefined\s*([=!]=)(?!=)", re.IGNORECASE
+)
+
+
+def check(hosts: Sequence[Config]) -> Iterator[Result]:
+    for host in hosts:
+        for place, problem in host.faults:
+            yield result(
+                "syntax",
+                "critical",
+                place,
+                problem,
+                "HTCondor's daemons and tools refuse to start with a file that they cannot read.",
+                "Correct it. If it continues the line above, end that line with a backslash.",
+            )
+        for place, why in host.unread:
+            yield result(
+                "include-not-read",
+                "info",
+                place,
+                f"This include was not followed: {why}.",
+                "What it sets was not checked, and no unset knob is taken to have its default.",
+                "Check the output of `condor_config_val -summary` from that host instead.",
+            )
+        for definition, value in live_expressions(host):
+            parts = host.parts(definition, definition.prefix or reader_of(definition.knob))
+            if truth(value.text) is None and (why := fault(value.text)):
+                yield _unparsable(definition, value, parts, why)
+            elif _AGAINST_UNDEFINED.search(code(value.text)):
+                yield from _compared_with_undefined(definition, parts)
+
+
+def _unparsable(definition: Definition, value: Value, parts: list[Definition], why: str) -> Result:
+    # A part may rightly begin or end with an operator, so it must show this very fault.
+    culprit = next((part for part in parts if slip(part.written) == why), None)
+    culprit = culprit or next((part for part in parts if unbalanced(part.written)), definition)
+    through = "" if culprit.name == definition.name else f", which uses {culprit.name},"
+    return result(
+        "does-not-parse",
+        "critical" if value.certain else "warning",
+        culprit,
+        f"{definition.name}{through} does not parse: {why}.",
+        "The daemon that reads it exits, or goes on without it and the policy does not apply.",
+        f"Correct the expression. `condor_config_val {definition.name}` shows it expanded.",
+    )
+
+
+def _compared_with_undefined(definition: Definition, parts: list[Definition]) -> Iterator[Result]:
+    for part in parts:
+        if match := _AGAINST_UNDEFINED.search(code(part.written)):
+            operator = match[1] or match[2]
+            yield result(
+                "compared-with-undefined",
+                "warning",
+                part,
+                f"`{operator} UNDEFINED` is never true and never false: it is always undefined.",
+                f"The test cannot tell whether the attribute is set, and can make all of "
+                f"{definition.name} undefined.",
+                f"Write `{'=?=' if operator == '==' else '=!='} UNDEFINED`.",
+            )

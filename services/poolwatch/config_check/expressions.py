@@ -1,0 +1,143 @@
+"""Parses and tries out the ClassAd expressions of a configuration."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from itertools import count, product
+from typing import Any
+
+from poolwatch.ads import library, syntax
+from poolwatch.config_check.conditions import truth
+from poolwatch.config_check.config import Config, Definition, Value
+from poolwatch.config_check.knobs import reader_of
+from poolwatch.config_check.macros import macros, substitute
+
+_STRING_OR_COMMENT = re.compile(r'"(?:\\"|[^"])*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_SLIPS = (
+    ("[\u201c\u201d\u2018\u2019]", 'it has a typographic quote, where a plain " is needed'),
+    ("#", "a # after a value does not begin a comment"),
+    ("\u00a0", "it has a no-break space"),
+    (r"\\", "it has a backslash that does not end its line"),
+    (r"^[^\[]*(?<![=!<>?])=(?![=?!])", "it has a single =, where == compares"),
+    (r"(&&|\|\|)\s*(\)|$|&&|\|\|)|(^|\()\s*(&&|\|\|)", "an && or || lacks one of its sides"),
+    (r"[-+*<>=!,;]\s*$", "it ends in an operator or a separator"),
+)
+# What a macro that cannot be expanded might stand for.
+_STAND_INS = ("x", "", "&& x", "x &&")
+_MOST_UNKNOWN = 4
+
+
+def live_expressions(config: Config) -> Iterator[tuple[Definition, Value]]:
+    """Each knob that a daemon parses as an expression, with its value for that daemon."""
+    named = {
+        f"{stem}_{item.upper()}"
+        for stem in (
+            "SYSTEM_PERIODIC_HOLD",
+            "SYSTEM_PERIODIC_RELEASE",
+            "SYSTEM_PERIODIC_REMOVE",
+            "SUBMIT_REQUIREMENT",
+        )
+        for item in config.get(f"{stem}_NAMES", "SCHEDD").items
+    }
+    published = {item.upper() for item in published_attributes(config)}
+    for definition in config.live():
+        knob = definition.knob
+        daemon = reader_of(knob) or ("SCHEDD" if knob in named else "STARTD" * (knob in published))
+        overridden = not definition.prefix and config.find(f"{daemon}.{knob}")
+        if daemon and not overridden:
+            value = config.value(definition, definition.prefix or daemon)
+            if value.text:
+                yield definition, value
+
+
+def published_attributes(config: Config) -> list[str]:
+    lists = (config.get(name, "STARTD") for name in ("STARTD_ATTRS", "STARTD_EXPRS"))
+    return [item for value in lists for item in value.items]
+
+
+def code(text: str) -> str:
+    """The expression without comments, and with 0 for each string and unexpanded macro."""
+    text = substitute(text, lambda _: "0")
+    return _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else "0", text)
+
+
+def unbalanced(text: str) -> str:
+    bare = code(text)
+    if '"' in bare:
+        return "a quote is not closed"
+    expected: list[str] = []
+    for bracket in re.findall(r"[()\[\]{}]", bare):
+        if bracket in _CLOSERS:
+            expected.append(_CLOSERS[bracket])
+        elif not expected or expected.pop() != bracket:
+            return f"a {bracket} closes nothing"
+    return f"a {expected[-1]} is missing" if expected else ""
+
+
+def slip(text: str) -> str:
+    """A mistake that shows without a parser."""
+    bare = code(text).replace("\n", " ").strip()
+    found = next((why for pattern, why in _SLIPS if re.search(pattern, bare)), "")
+    return found if found == _SLIPS[0][1] else unbalanced(text) or found
+
+
+def fault(text: str) -> str:
+    """Why the expression does not parse. Nothing, if it does or may."""
+    unknown = len(list(macros(text)))
+    if not library.available() or unknown > _MOST_UNKNOWN or unbalanced(text):
+        return slip(text)
+    for choice in product(_STAND_INS, repeat=unknown):
+        if _parse(_filled(text, choice)) is not None:
+            return ""
+    return slip(text) or "HTCondor's parser refuses it"
+
+
+def evaluate(text: str, slot: Mapping[str, Any], job: Mapping[str, Any]) -> Any:
+    """The value in the slot's ad, or None if it cannot be had."""
+    if not library.available() or fault(text) or (tree := _parse(text)) is None:
+        return None
+    classad = library.classad()
+    try:
+        return tree.eval(classad.ClassAd(dict(slot)), classad.ClassAd(dict(job)))
+    except classad.ClassAdException:
+        return None
+
+
+def number(value: Value) -> float | None:
+    if not value.exact:
+        return None
+    # Durations are mostly written as products, and those need no library.
+    if re.fullmatch(r"[\s(]*-?[\d.]{1,12}[\s)]*(\*[\s(]*[\d.]{1,12}[\s)]*)*", value.text):
+        factors = re.findall(r"-?[\d.]+", value.text)
+        if all(re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", factor) for factor in factors):
+            return math.prod(map(float, factors))
+    found = evaluate(value.text, {}, {})
+    return float(found) if type(found) in (int, float) else None
+
+
+def boolean(value: Value) -> bool | None:
+    if not value.exact:
+        return None
+    plain = truth(value.text)
+    if plain is not None or syntax.references(value.text) or syntax.functions(value.text):
+        return plain
+    found = evaluate(value.text, {}, {})
+    return found if isinstance(found, bool) else None
+
+
+def _filled(text: str, stand_ins: tuple[str, ...]) -> str:
+    index = count()
+    return substitute(text, lambda _: stand_ins[next(index)])
+
+
+def _parse(text: str) -> Any:
+    classad = library.classad()
+    line = _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else match[0], text)
+    try:
+        # Configuration has the old syntax for strings. Its parser stops quietly at the first
+        # thing that it cannot use, unless brackets make it read on.
+        ad = classad.parseOne(f"x = ({line.replace(chr(10), ' ')})\n", classad.ParserType.Old)
+        return ad.lookup("x")
+    except (KeyError, ValueError, classad.ClassAdException):
+        return None

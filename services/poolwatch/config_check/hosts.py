@@ -1,0 +1,99 @@
+"""Works out which of the given files configure the same host."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from poolwatch.config_check.config import Config
+from poolwatch.config_check.loader import Loader
+from poolwatch.config_check.reader import is_config, read_text, resembles_config
+from poolwatch.config_check.statements import DUMP_HEADER, decode
+from poolwatch.model.errors import UserError
+
+# HTCondor passes over these in a configuration folder.
+_IGNORED = re.compile(r"[.#].*|.*(~|\.(pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))")
+_HINT = "give HTCondor's configuration files, or the output of `condor_config_val -summary`"
+
+
+class _Source(NamedTuple):
+    name: str
+    text: str
+    path: Path | None
+
+
+def load_hosts(arguments: Sequence[str], separate: bool = False) -> list[Config]:
+    """A dump, or a host's folder, begins a host. Other files add to the one before them."""
+    hosts: list[Config] = []
+    for argument in arguments:
+        for own_host, sources in _groups(argument):
+            fresh = separate or own_host or not hosts
+            for source in sources:
+                for first_line, text in _dumps(source.text):
+                    if fresh or DUMP_HEADER.search(text):
+                        hosts.append(Config())
+                        fresh = False
+                    Loader(hosts[-1], source.name, source.path).load(text, first_line)
+    if not any(host.definitions or host.mentioned or host.faults for host in hosts):
+        names = ", ".join("standard input" if name == "-" else name for name in arguments)
+        raise UserError(f"no settings in {names}; {_HINT}")
+    return hosts
+
+
+def _groups(argument: str) -> Iterator[tuple[bool, list[_Source]]]:
+    path = Path(argument)
+    if argument == "-":
+        source = _Source("<stdin>", decode(sys.stdin.buffer.read()), None)
+    elif not path.is_dir():
+        source = _Source(argument, read_text(path), path)
+    elif sources := _in_folder(path):
+        yield False, sources
+        return
+    else:
+        found = [_in_folder(folder) for folder in _entries(path) if folder.is_dir()]
+        if not any(found):
+            raise UserError(f"no configuration in the folder {argument}; {_HINT}")
+        yield from ((True, sources) for sources in found if sources)
+        return
+    if not resembles_config(source.text):
+        raise UserError(f"{source.name} is not HTCondor configuration; {_HINT}")
+    yield False, [source]
+
+
+def _in_folder(folder: Path) -> list[_Source]:
+    """In HTCondor's order: the main file, config.d, then the local file."""
+    files = [path for path in _entries(folder) if path.is_file()]
+    main = [path for path in files if path.name == "condor_config"]
+    parts = _entries(folder / "config.d") if (folder / "config.d").is_dir() else []
+    rest = [path for path in files if path not in main]
+    heads = {path: _head(path) for path in (*main, *parts, *rest) if path.is_file()}
+    found = [path for path, head in heads.items() if head and resembles_config(decode(head))]
+    # Beside logs or a dump, a stray file of `name = value` lines is no part of the configuration.
+    dumps = [path for path in found if DUMP_HEADER.search(decode(heads[path]))]
+    if not (main or parts or folder.suffix == ".d" or any(is_config(heads[p]) for p in found)):
+        found = []
+    return [_Source(str(path), read_text(path), path) for path in dumps or found]
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not _IGNORED.fullmatch(path.name))
+    except OSError as error:
+        raise UserError(f"cannot read {folder}: {error.strerror}; check the path") from None
+
+
+def _head(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(65536)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; name the files instead") from None
+
+
+def _dumps(text: str) -> Iterator[tuple[int, str]]:
+    """Dumps that were written one after another, each with the number of its first line."""
+    starts = [header.start() for header in DUMP_HEADER.finditer(text)] or [0]
+    # What comes before the first header is a shell's prompt, or a title.
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        yield text.count("\n", 0, start) + 1, text[start:end]
