@@ -331,3 +331,11 @@ def test_grouping_agrees_with_trying_every_pair(read, monkeypatch, seed, few):
         else:
             expected = "slots_busy" if meeting else "job_requirements"
         assert found.verdict == expected
+
+
+def test_a_start_of_its_own_on_each_machine(judge):
+    slots = [slot(f"ep{n}", Start=expr(f'Cpus > 0 && Owner == "user{n}"')) for n in range(150)]
+    assert judge(job(Owner="user77"), *slots).machines == ("ep77",)
+    found = judge(job(), *slots)
+    assert (found.verdict, found.clause) == ("start_refuses", 'Owner == "user0"')
+    assert "1 of the 150 idle slots" in found.explanation

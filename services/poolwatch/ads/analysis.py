@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Literal, NamedTuple
 
 from poolwatch.ads import jobs, slots, syntax
-from poolwatch.ads.pool import Items, Pool, Test, mask_of, members, passing, project
+from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
 from poolwatch.ads.wording import Values, all_of, count, listed, quoted, safe, shorten
 from poolwatch.model.events import MatchAnalysed
 
 _FITS = "withinresourcelimits"
+_MOST_CLAUSES = 100
 _SLOT_POLICY = ("start", "requirements", _FITS)
 
 
@@ -49,10 +51,7 @@ class Analyser:
         self._pool = pool
         self._values = Values(pool)
         self._verdicts: dict[Items, Verdict] = {}
-        self._policy = {
-            name: self._where_present(name) for name in _SLOT_POLICY if name in pool.attributes
-        }
-        self._refusals = lru_cache(maxsize=256)(self._sort_refusals)
+        self._clauses = {name: self._slot_clauses(name) for name in _SLOT_POLICY}
         self._reads = lru_cache(maxsize=4096)(self._names_read)
 
     def verdict(self, job: Row) -> Verdict:
@@ -62,19 +61,33 @@ class Analyser:
         return self._verdicts[key]
 
     def _names_read(self, requirements: bytes) -> frozenset[str]:
-        return self._pool.names(expression(requirements) or "").union(
-            ["requirements"], *(self._pool.names(clause) for clause in self._policy.values())
-        )
+        return self._pool.names(", ".join([expression(requirements) or "", *_SLOT_POLICY]))
 
-    def _where_present(self, name: str) -> str:
-        # An ad that was saved without the attribute gives no ground to blame it.
-        if all(name in row for row in self._pool.rows):
-            return f"MY.{name}"
-        return f'unparse({name}) == "" || MY.{name}'
+    def _slot_clauses(self, name: str) -> dict[str, int]:
+        """Each clause of that attribute in any slot, and the slots that have it."""
+        reached = self._pool.names(name)
+        kinds: dict[Items, list[int]] = defaultdict(list)
+        for index, row in enumerate(self._pool.rows):
+            # A slot that was saved without the attribute gives no ground to blame it.
+            if name in row:
+                parts = (i for i in project(row, reached) if i[0] == name or b"/Expr(" in i[1])
+                kinds[tuple(parts)].append(index)
+        holders: dict[str, list[int]] = defaultdict(list)
+        for kind, indexes in kinds.items():
+            for clause in _leaves(dict(kind), name):
+                holders[clause] += indexes
+        return {clause: mask_of(indexes) for clause, indexes in holders.items()}
 
     def _slot_tests(self, job: Row, *names: str) -> list[Test]:
-        policy = self._policy
-        return [self._pool.test("slot", policy[name], job) for name in names if name in policy]
+        pool, tests = self._pool, []
+        for name in names:
+            clauses = self._clauses[name]
+            # Single clauses read few attributes, so slots fall into few groups. That pays unless
+            # each machine has clauses of its own.
+            if len(clauses) > _MOST_CLAUSES:
+                clauses = {f"MY.{name}": reduce(or_, clauses.values())}
+            tests += [pool.test("slot", c, job, pool.every & ~has) for c, has in clauses.items()]
+        return tests
 
     def _decide(self, job: Row) -> Verdict:
         pool = self._pool
@@ -87,14 +100,14 @@ class Analyser:
             said = f"The job and an idle slot on {machines[0]} accept each other."
             return Verdict("would_match", "", said, machines)
         if refusing := passing(needs, pool.idle):
-            return self._refused(job, consents, refusing, "idle slot")
+            return self._refused(job, refusing, "idle slot")
         if not passing(needs, pool.every, most=1):
             return self._impossible(job, needs)
         # A slot whose START is false whatever the job may be in state Owner, and so not idle.
         if pool.owned and not passing(needs, pool.every & ~pool.owned, most=1):
             refusing = passing(needs, pool.owned)
             if not passing(consents, refusing, most=1):
-                return self._refused(job, consents, refusing, "Owner-state slot")
+                return self._refused(job, refusing, "Owner-state slot")
         return self._busy(job, needs)
 
     def _busy(self, job: Row, needs: list[Test]) -> Verdict:
@@ -132,30 +145,29 @@ class Analyser:
                 said += f"; so {'does' if len(own) == 2 else 'do'} {others}"
             return _joined(own), said
         if alone:
-            clause, failing = self._commonest(job, (alone[0],), shown)
-            values = self._values.behind("slot", clause, job, failing)
-            extent = where if failing == shown else count(failing.bit_count(), "slot")
-            said = f"the job asks for more than a slot has: {quoted(clause)} fails on {extent}"
-            return _joined([clause]), said + values.replace(":", ", where", 1)
+            clause = alone[0].clause
+            values = self._values.behind("slot", clause, job, shown)
+            said = f"the slots' resource limit {quoted(clause)} fails on {where}"
+            return _joined([clause]), said + values
         conflict = list(needs)
         for test in reversed(needs):
             rest = [other for other in conflict if other is not test]
             if not passing(rest, among, most=1):
                 conflict = rest
-        names = [test.clause if test.side == "job" else "WithinResourceLimits" for test in conflict]
+        names = [test.clause for test in conflict]
         parts = [
-            f"{quoted(name)} holds on {passing([test], shown).bit_count():,}"
-            for name, test in zip(names, conflict, strict=True)
+            f"{quoted(test.clause)} holds on {passing([test], shown).bit_count():,}"
+            for test in conflict
         ]
         said = f"the job's Requirements fail on {where}, though no one clause does: "
         return _joined(names), f"{said}{listed(parts)}, but never on the same slot"
 
-    def _refused(self, job: Row, consents: list[Test], refusing: int, noun: str) -> Verdict:
-        clause, failing = self._commonest(job, tuple(consents), refusing)
+    def _refused(self, job: Row, refusing: int, noun: str) -> Verdict:
+        by_start = refusing & ~passing(self._slot_tests(job, "start"), refusing)
+        name, knob = ("start", "START") if by_start else ("requirements", "slot Requirements")
+        clause, failing = self._commonest(job, name, by_start or refusing)
         total = refusing.bit_count()
         where = f"{all_of(total, noun)} that {'meets' if total == 1 else 'meet'}"
-        start = self._slot_tests(job, "start")
-        knob = "START" if start and not passing(start, failing, most=1) else "slot Requirements"
         values = self._values.behind("slot", clause, job, failing)
         if syntax.references(clause) or syntax.functions(clause):
             fault = f"The {knob} clause {quoted(clause)} fails on"
@@ -170,24 +182,14 @@ class Analyser:
             )
         return Verdict("start_refuses", _joined([clause]), said, self._pool.machines(failing))
 
-    def _commonest(self, job: Row, tests: tuple[Test, ...], among: int) -> tuple[str, int]:
-        """The clause of the slots' own policy that fails on most of them, and where it fails."""
-        failing: dict[str, int] = defaultdict(int)
-        for test in tests:
-            refusing = among & ~passing([test], among)
-            among &= ~refusing
-            name = syntax.references(test.clause)[0].name
-            for clauses, mask in self._refusals(name, refusing).items():
-                for clause in clauses:
-                    failing[clause] |= mask & ~passing([self._pool.test("slot", clause, job)], mask)
+    def _commonest(self, job: Row, name: str, among: int) -> tuple[str, int]:
+        """The clause of the slots' attribute that fails on most of them, and where it fails."""
+        pool, failing = self._pool, {}
+        for clause, has in self._clauses[name].items():
+            if here := has & among:
+                test = pool.test("slot", clause, job, pool.every & ~has)
+                failing[clause] = here & ~passing([test], here)
         return max(failing.items(), key=lambda item: item[1].bit_count())
-
-    def _sort_refusals(self, name: str, among: int) -> dict[tuple[str, ...], int]:
-        """The slots, by the clauses of their attribute `name`."""
-        indexes: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for index in members(among):
-            indexes[tuple(_leaves(self._pool.rows[index], name))].append(index)
-        return {clauses: mask_of(group) for clauses, group in indexes.items()}
 
 
 def _leaves(ad: Row, name: str, seen: frozenset[str] = frozenset()) -> Iterator[str]:

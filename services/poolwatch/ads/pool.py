@@ -58,28 +58,28 @@ class Groups:
 
 
 class Test:
-    """One expression of one side, between one kind of job and any slot."""
+    """One expression of one side, between one kind of job and any slot. `exempt` slots pass."""
 
-    def __init__(self, pool: "Pool", side: Side, clause: str, job: Items) -> None:
+    def __init__(self, pool: "Pool", side: Side, clause: str, job: Items, exempt: int) -> None:
         self.side, self.clause = side, clause
         self.names = pool.names(clause)
         self.groups = pool.groups(self.names & pool.attributes)
         self._pool, self._job = pool, pool.parse(job)
         self._tree = pool.tree(clause)
         self._values: dict[int, Any] = {}
-        self._excused = pool.excused(self.names)
+        self._exempt = exempt | pool.excused(self.names)
         self.failed = 0
         """The slots on which it is known to fail: all of them, if `complete`."""
         self.complete = bool(self.groups.masks)
         for group, mask in enumerate(self.groups.masks):
-            if not is_true(self._value(group)):
-                self.failed |= mask & ~self._excused
+            if mask & ~self._exempt and not is_true(self._value(group)):
+                self.failed |= mask & ~self._exempt
 
     def value(self, slot: int) -> Any:
         return self._value(self.groups.of[slot])
 
     def holds(self, slot: int) -> bool:
-        return is_true(self.value(slot)) or bool(self._excused and self._excused >> slot & 1)
+        return bool(self._exempt and self._exempt >> slot & 1) or is_true(self.value(slot))
 
     def _value(self, group: int) -> Any:
         if group not in self._values:
@@ -147,8 +147,8 @@ class Pool:
         self.groups = lru_cache(maxsize=256)(lambda names: Groups(self.rows, names))
         self._test = lru_cache(maxsize=4096)(lambda *key: Test(self, *key))
 
-    def test(self, side: Side, clause: str, job: Row) -> Test:
-        return self._test(side, clause, project(job, self.names(clause)))
+    def test(self, side: Side, clause: str, job: Row, exempt: int = 0) -> Test:
+        return self._test(side, clause, project(job, self.names(clause)), exempt)
 
     def excused(self, names: frozenset[str]) -> int:
         """The emptied slots of which an expression that reads `names` cannot be judged."""

@@ -33,18 +33,14 @@ class Table:
         self._spellings: set[str] = set()
         self.expressions: dict[str, set[bytes]] = defaultdict(set)
         """For each attribute, the different values that hold an expression."""
-        found: set[tuple[str, bytes]] = set()
+        previous: dict[str, msgspec.Raw] = {}
         for ad in self._decoded():
-            self._spellings.update(ad)
-            found.update(
-                [
-                    (key, text)
-                    for key, raw in ad.items()
-                    if len(raw) > 10 and b"/Expr(" in (text := bytes(raw))
-                ]
-            )
-        for key, text in found:
-            self.expressions[key.lower()].add(text)
+            # Most values repeat those of the ad before, and comparing is cheaper than searching.
+            for key in [key for key, raw in ad.items() if raw != previous.get(key)]:
+                self._spellings.add(key)
+                if b"/Expr(" in (text := bytes(ad[key])):
+                    self.expressions[key.lower()].add(text)
+            previous = ad
         self.attributes = {key.lower() for key in self._spellings}
 
     def rows(self, names: Set[str]) -> Iterator[Row]:

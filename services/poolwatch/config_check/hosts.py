@@ -26,16 +26,18 @@ class _Source(NamedTuple):
 def load_hosts(arguments: Sequence[str], separate: bool = False) -> list[Config]:
     """A dump, or a host's folder, begins a host. Other files add to the one before them."""
     hosts: list[Config] = []
+    blank = True
     for argument in arguments:
         for own_host, sources in _groups(argument):
             fresh = separate or own_host or not hosts
             for source in sources:
+                blank &= not source.text.strip()
                 for first_line, text in _dumps(source.text):
                     if fresh or DUMP_HEADER.search(text):
                         hosts.append(Config())
                         fresh = False
                     Loader(hosts[-1], source.name, source.path).load(text, first_line)
-    if not any(host.definitions or host.mentioned or host.faults for host in hosts):
+    if blank:  # As when condor_config_val failed, which must not pass for a clean result.
         names = ", ".join("standard input" if name == "-" else name for name in arguments)
         raise UserError(f"no settings in {names}; {_HINT}")
     return hosts
