@@ -24,7 +24,11 @@ _CONTINUATION = re.compile(
 )
 _STACK_DUMP = re.compile(r"Stack dump for process \d+ at timestamp (\d{9,10})\b")
 # Two writers share a ShadowLog, and a few messages lack their newline.
-_SECOND_HEADER = re.compile(r"/(?<=[^\n ]\d\d/)(?<!\n20\d\d/)\d\d(?:/\d\d)? \d\d:\d\d:\d\d[ .]")
+_SECOND_HEADER = re.compile(
+    r"/(?:(?<=[^\s/]\d\d/)(?<!\n>\d\d/)(?<!\n20\d\d/)\d\d(?:/\d\d)?|(?<=[^\s>] \d\d/)\d\d/\d\d)"
+    r" \d\d:\d\d:\d\d[ .]"
+)
+_DATE = re.compile(r"\n(\d\d/\d\d/\d\d )")
 
 
 def rule(message: str) -> Callable[[_H], _H]:
@@ -62,7 +66,7 @@ class DaemonParser(Parser):
 
     def _scan(self, base: int) -> None:
         text = self._text
-        cuts = [found.start() - 2 for found in _SECOND_HEADER.finditer(text)]
+        cuts = _second_headers(text)
         for start, end in pairwise([1, *cuts, len(text)]):
             self._text, self._dated = "\n" + text[start:end] if cuts else text, 0
             self._scan_lines(base + start - 1)
@@ -101,7 +105,9 @@ class DaemonParser(Parser):
             if time is None:
                 self._unrecognised(line)
             else:
-                handler(self, (time, host, file, source, base + position + 1, line.rstrip()), *fields)
+                handler(
+                    self, (time, host, file, source, base + position + 1, line.rstrip()), *fields
+                )
 
     def _apply_patterns(self, base: int) -> None:
         text, searches = self._text, [pattern.regex.search for pattern in self._patterns]
@@ -150,6 +156,15 @@ class DaemonParser(Parser):
             if header := self._stamps().match(text, start):
                 self.logged = self._time(header["stamp"], start) or self.logged
                 return
+
+
+def _second_headers(text: str) -> list[int]:
+    """Where a header stands in the middle of a line."""
+    first, last = _DATE.match(text), _DATE.match(text, text.rfind("\n", 0, len(text) - 1))
+    # Within one day, counting is far cheaper than searching.
+    if first and last and first[1] == last[1] and text.count(first[1]) == text.count(first[0]):
+        return []
+    return [found.start() - 2 for found in _SECOND_HEADER.finditer(text)]
 
 
 @cache

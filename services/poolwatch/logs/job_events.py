@@ -101,4 +101,4 @@ def _text(ad: Attributes, name: str) -> str:
 
 def _number(ad: Attributes, name: str) -> int | None:
     value = ad.get(name)
-    return value if type(value) is int and abs(value) < 2**62 else None
+    return value if type(value) is int and abs(value) < 2**53 else None

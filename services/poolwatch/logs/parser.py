@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum
 from typing import Any
 
@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.stamps import Clock
+from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model.events import Event, Origin
 
 ENTRY_LIMIT = 1 << 20
@@ -120,6 +120,14 @@ class Parser(ABC):
         self.counts = msgspec.convert(saved["counts"], Counts)
         self.logged = msgspec.convert(saved["logged"], datetime | None)
         self.sealed, self._skipping = saved["sealed"], saved["skipping"]
+
+    @classmethod
+    def check_saved(cls, saved: dict[str, Any]) -> None:
+        """Raises ValueError unless `restore` would take it."""
+        try:
+            cls("", "", "", Clock(TimeFormat(), UTC, datetime.now(UTC))).restore(saved)
+        except KeyError as error:
+            raise ValueError(f"{error} is missing") from None
 
     def inherit(self, saved: dict[str, Any]) -> None:
         """Go on from where the file that was rotated away left off."""

@@ -1,24 +1,48 @@
 """ShadowLog: how each run began and ended, as the submit host saw it."""
 
+from msgspec import Struct
+
 from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import host_of, split_slot
 from poolwatch.logs.reasons import erring_slot, reconnect_failure
 from poolwatch.logs.service import fatal_text
 from poolwatch.model.events import JobHeld, Origin, RunDisturbed, RunEnded, RunStarted
 
+_MOST_PARALLEL_JOBS = 1000
+
+
+class _Memory(Struct):
+    parallel_job_started: dict[str, bool] = {}
+
 
 class ShadowParser(DaemonParser):
     daemon = "SHADOW"
+    memory: _Memory
     prefix = r"(?:\((?:(\d{1,10}\.\d{1,10})|\?\.\?)\) +\([\d>()]++: *+)?+"
 
     def _job_of(self, prefix: str) -> tuple[str, str]:
         return prefix, self.host
+
+    def _new_memory(self) -> _Memory:
+        return _Memory()
+
+    @rule(rf"Initializing a (?:PARALLEL|MPI) shadow for job {JOB}")
+    def _parallel(self, at: Origin, _: str | None, job: str) -> None:
+        started = self.memory.parallel_job_started
+        started[job] = False
+        if len(started) > _MOST_PARALLEL_JOBS:
+            del started[next(iter(started))]
 
     @rule(rf"Request to run on (?:([^<\s]\S*) )?{SINFUL} was (ACCEPTED|REFUSED)")
     def _answered(
         self, at: Origin, job: str | None, name: str | None, sinful: str, answer: str
     ) -> None:
         if job and answer == "ACCEPTED":
+            # A parallel job is accepted once for each of its nodes.
+            if (started := self.memory.parallel_job_started.get(job)) is not None:
+                if started:
+                    return
+                self.memory.parallel_job_started[job] = True
             slot, machine = split_slot(name) if name else ("", host_of(sinful))
             self._events.append(RunStarted(*at, job, "shadow", None, machine, slot))
         elif job:
@@ -36,7 +60,9 @@ class ShadowParser(DaemonParser):
     @rule(rf"Job {JOB} is being evicted(?: from (\S+))?")
     def _evicted(self, at: Origin, _: str, job: str, name: str | None) -> None:
         slot, machine = split_slot(name or "")
-        self._events.append(RunEnded(*at, job, "shadow", None, "evicted", machine=machine, slot=slot))
+        self._events.append(
+            RunEnded(*at, job, "shadow", None, "evicted", machine=machine, slot=slot)
+        )
 
     @rule(rf"Job {JOB} is being (removed|put back in the job queue): (.*)")
     def _policy(self, at: Origin, _: str, job: str, what: str, reason: str) -> None:
@@ -60,7 +86,9 @@ class ShadowParser(DaemonParser):
             reason = fatal_text(rest)
             slot, machine = erring_slot(reason)
             self._events.append(
-                RunEnded(*at, job, "shadow", None, "exception", "", reason, machine=machine, slot=slot)
+                RunEnded(
+                    *at, job, "shadow", None, "exception", "", reason, machine=machine, slot=slot
+                )
             )
 
     @rule(r"Reconnect FAILED: (.*)")

@@ -81,7 +81,10 @@ class TimeFormat:
         else:
             fraction = None
         if "%Z" in form:  # A zone's abbreviation is ambiguous, so --timezone decides.
-            form, stamp = form.replace("%Z", "UTC"), re.sub(r"\b(?![AP]M)[A-Z]{2,5}\b", "UTC", stamp)
+            form, stamp = (
+                form.replace("%Z", "UTC"),
+                re.sub(r"\b(?![AP]M)[A-Z]{2,5}\b", "UTC", stamp),
+            )
         has_year = "%y" in form.lower()
         if not has_year:
             form, stamp = f"%Y {form}", f"{_LEAP_YEAR} {stamp}"

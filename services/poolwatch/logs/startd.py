@@ -70,7 +70,9 @@ class StartdParser(ServiceParser):
     @rule(rf"Remote job ID is {JOB}")
     def _activated(self, at: Origin, slot: str | None, job: str) -> None:
         slot, memory = slot or LONE_SLOT, self.memory
-        self._events.append(SlotActivated(*at, slot, job, memory.shadow, memory.owners.get(slot, "")))
+        self._events.append(
+            SlotActivated(*at, slot, job, memory.shadow, memory.owners.get(slot, ""))
+        )
 
     @rule(rf"State change: (?i:({'|'.join(_REASONS)}))")
     def _reason(self, at: Origin, slot: str | None, reason: str) -> None:

@@ -9,6 +9,8 @@ from poolwatch.model.evidence import Evidence
 
 Time = Annotated[datetime, Meta(tz=True)]
 Offset = Annotated[int, Meta(ge=0, lt=2**43)]
+Number = Annotated[int, Meta(ge=-(2**53), le=2**53)]
+Amount = Annotated[int, Meta(ge=0, le=10**9)]
 Origin = tuple[datetime, str, str, str, int, str]
 """The fields that every event starts with: time, host, file, source, offset, text."""
 
@@ -17,6 +19,10 @@ Outcome = Literal[
     "completed", "requeued", "evicted", "held", "removed", "lost", "exception", "unknown"
 ]
 SubjectKind = Literal["job", "machine", "pool"]
+LOG_KINDS = (
+    "collector", "negotiator", "match", "schedd", "shadow", "events", "startd", "starter", "master",
+    "other",
+)  # fmt: skip
 
 
 class _Versioned(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
@@ -47,7 +53,7 @@ class JobEvent(Event):
 
     job: str
     log: JobLog
-    code: int | None = None
+    code: Number | None = None
 
 
 class JobSubmitted(JobEvent, tag="job_submitted"):
@@ -70,8 +76,8 @@ class RunEnded(JobEvent, tag="run_ended"):
     outcome: Outcome = "unknown"
     cause: str = ""
     reason: str = ""
-    exit_code: int | None = None
-    signal: int | None = None
+    exit_code: Number | None = None
+    signal: Number | None = None
     checkpointed: bool = False
     machine: str = ""
     slot: str = ""
@@ -99,8 +105,8 @@ class JobHeld(JobEvent, tag="job_held"):
     """The job was put on hold."""
 
     reason: str = ""
-    hold_code: int | None = None
-    hold_subcode: int = 0
+    hold_code: Number | None = None
+    hold_subcode: Number = 0
 
 
 class JobReleased(JobEvent, tag="job_released"):
@@ -169,7 +175,7 @@ class SlotSized(Event, tag="slot_sized"):
 
     slot: str
     cpus: float
-    memory: int
+    memory: Number
 
 
 class PolicyFailed(Event, tag="policy_failed"):
@@ -237,7 +243,7 @@ class AdHeard(AdEvent, tag="ad_heard"):
 class AdExpired(AdEvent, tag="ad_expired"):
     """A sweep dropped the ad. `lifetime` is the time since the sweep before, in seconds."""
 
-    lifetime: float | None = None
+    lifetime: Annotated[float, Meta(ge=0, le=1e10)] | None = None
 
 
 class AdWithdrawn(AdEvent, tag="ad_withdrawn"):
@@ -248,7 +254,7 @@ class SweepEnded(Event, tag="sweep_ended"):
     """The sweep that dropped ads of `machine` hit `machines` machines in all."""
 
     machine: str
-    machines: int
+    machines: Number
 
 
 class CollectorAlive(Event, tag="collector_alive"):
@@ -258,7 +264,7 @@ class CollectorAlive(Event, tag="collector_alive"):
 class NegotiatorConfigured(Event, tag="negotiator_configured"):
     """The negotiator stated its NEGOTIATOR_INTERVAL, in seconds."""
 
-    interval: int
+    interval: Amount
 
 
 class CycleStarted(Event, tag="cycle_started"):
@@ -293,7 +299,7 @@ class Rejected(Event, tag="rejected"):
 class SlotsPolled(Event, tag="slots_polled"):
     """The idle slots of each machine that has any, from slot ads."""
 
-    idle: dict[str, int]
+    idle: dict[str, Amount]
 
 
 class MatchAnalysed(Event, tag="match_analysed"):
@@ -312,22 +318,26 @@ class MatchAnalysed(Event, tag="match_analysed"):
 
 
 class Noted(Event, tag="noted"):
-    """A line that a plugin asked for by pattern, or a note from one detector to another."""
+    """A line that a plugin asked for by pattern, or a note from one detector to another.
+
+    A detector's note has an `offset` of its own, so `line_offset` says where its line stands.
+    """
 
     name: str
     kind: SubjectKind
     subject: str
     fields: dict[str, str]
     schedd: str = ""
+    line_offset: Offset | None = None
 
 
 class FileRead(Event, tag="file_read"):
     """Totals for one file from its start up to `offset`."""
 
     log: str
-    lines: int
-    unrecognised: int
-    dropped: int
+    lines: Number
+    unrecognised: Number
+    dropped: Number
 
 
 class LogGap(Event, tag="log_gap"):
@@ -347,4 +357,4 @@ class Mark(Event, tag="mark"):
     basis: Literal["log", "clock", "end"]
     logged: Time | None = None
     logs: tuple[str, ...] = ()
-    unreadable: int = 0
+    unreadable: Number = 0

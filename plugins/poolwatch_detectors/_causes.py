@@ -1,0 +1,11 @@
+"""Choosing one cause for several occurrences."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+
+def commonest(causes: Iterable[str]) -> str:
+    """The most frequent known cause, and of equals the latest. `causes` come oldest first."""
+    known = [cause for cause in causes if cause not in ("", "unknown")]
+    counts = Counter(reversed(known))
+    return max(counts, key=counts.__getitem__, default="unknown")

@@ -1,0 +1,79 @@
+"""A daemon that dies again and again."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from poolwatch.sdk import (
+    Count,
+    Daemon,
+    DaemonDied,
+    Finding,
+    Machine,
+    MachineDetector,
+    Result,
+    WakeAt,
+    burst,
+    duration,
+    times,
+)
+from poolwatch_detectors._causes import commonest
+
+_ADVICE = {
+    "signal": "The master restarts it after a growing delay, of up to an hour. Signal 9 is most "
+    "often the OOM killer: see `dmesg`. For any other, the daemon's log has a stack dump: try a "
+    "newer HTCondor, and report the dump if it stays.",
+    "fatal_error": "It stops itself on an error that a restart does not mend, most often in its "
+    "configuration. Mend what the last ERROR in its log names, then `condor_restart -daemon "
+    "{daemon}`, or the master will wait for up to an hour.",
+    "hung": "It stopped answering the master for NOT_RESPONDING_TIMEOUT and was killed. Look for "
+    "what blocks it: a hung NFS mount, slow DNS, a full or slow disk, or swapping.",
+}
+# Without one of these, no job in the pool or on the submit host can start.
+_VITAL = ("COLLECTOR", "NEGOTIATOR", "SCHEDD")
+
+
+class CrashLoop(MachineDetector):
+    """A daemon dies again and again, and nobody told it to stop."""
+
+    unit = "death"
+    wakes_on = {DaemonDied}
+
+    deaths: Annotated[Count, "How many deaths make a loop."] = 3
+    window: Annotated[timedelta, "The time that they must fall in."] = timedelta(hours=24)
+    quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(minutes=90)
+
+    def check(self, machine: Machine) -> Iterator[Result]:
+        for daemon in machine.daemons:
+            if burst(daemon.deaths, self.deaths, self.window):
+                yield WakeAt(daemon.deaths[-1].time + self.quiet)
+                yield self._finding(machine, daemon)
+
+    def _finding(self, machine: Machine, daemon: Daemon) -> Finding:
+        deaths, words = daemon.deaths, daemon.last_words
+        cause = commonest([death.how for death in deaths.items[-8:]])
+        shown = [death for death in deaths if death.how == cause]
+        first, last = deaths.first or deaths[0].time, deaths[-1].time
+        words = (
+            words
+            if words and words.how == cause and words.time >= first - timedelta(minutes=1)
+            else None
+        )
+        detail = f'"{words.detail}"' if words and words.detail else shown[-1].detail
+        ongoing = machine.now < last + self.quiet
+        return Finding(
+            summary=f"The {daemon.name.lower()} on {machine.name} died {times(deaths.total)} in "
+            f"{duration(last - first)}" + (f": {detail}." if detail else "."),
+            advice=_ADVICE[cause].format(daemon=daemon.name.lower()),
+            subject={"daemon": daemon.name},
+            cause=cause,
+            confidence="confirmed",
+            count=deaths.total,
+            severity="critical" if ongoing and daemon.name in _VITAL else "warning",
+            evidence=[*shown[-3:], *filter(None, [words])],
+            first_seen=first,
+            last_seen=last,
+            ongoing=ongoing,
+            machines={machine.name: deaths.total},
+            group=daemon.name,
+        )

@@ -1,0 +1,141 @@
+"""A job that is put off its slot again and again."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from poolwatch.sdk import (
+    Count,
+    Evidence,
+    Finding,
+    Job,
+    JobDetector,
+    Result,
+    Run,
+    RunEvicted,
+    WakeAt,
+    burst,
+    duration,
+    listed,
+    times,
+    when,
+)
+from poolwatch_detectors._causes import commonest
+
+# Only the latest evictions decide the cause, so that a cause that was mended gives way.
+_LATEST = 8
+_CAUSES = {
+    "machine_rank": (
+        "by the machines' RANK",
+        "A machine's RANK preempts whatever PREEMPT and PREEMPTION_REQUIREMENTS say. Make RANK "
+        "flat, or give jobs time with MAXJOBRETIREMENTTIME. If slots stood idle, put "
+        "(RemoteOwner =?= UNDEFINED) first in NEGOTIATOR_PRE_JOB_RANK, and check that the favoured "
+        "group is within its quota: past it, the negotiator offers it only preemptions.",
+        ("RANK", "NEGOTIATOR_PRE_JOB_RANK", "MAXJOBRETIREMENTTIME"),
+    ),
+    "user_priority": (
+        "for users of better priority",
+        "The negotiator gives a claimed slot to a user of better priority whenever "
+        "PREEMPTION_REQUIREMENTS is true. Make that require a minimum run time, or set "
+        "MAXJOBRETIREMENTTIME. `condor_userprio` shows the priorities.",
+        ("PREEMPTION_REQUIREMENTS", "MAXJOBRETIREMENTTIME"),
+    ),
+    "preempt_policy": (
+        "by the machines' PREEMPT expression",
+        "The startd evicts a job whenever PREEMPT is true, and the job is matched again while "
+        "START accepts it. Loosen PREEMPT, make START refuse what PREEMPT would evict, or set "
+        "WANT_HOLD so that the owner is told. `condor_config_val -startd -name HOST PREEMPT` "
+        "shows it.",
+        ("PREEMPT", "MAXJOBRETIREMENTTIME"),
+    ),
+    "drain": (
+        "because its machine was drained",
+        "A drain evicts jobs once their retirement time is up, and a quick or fast one at once. "
+        "Drain gracefully with MAXJOBRETIREMENTTIME above the jobs' length. If nobody ran "
+        "condor_drain, slow condor_defrag down with DEFRAG_DRAINING_MACHINES_PER_HOUR.",
+        ("MAXJOBRETIREMENTTIME", "DEFRAG_DRAINING_MACHINES_PER_HOUR"),
+    ),
+    "startd_shutdown": (
+        "because the startd was shut down",
+        "A startd that stops evicts its jobs. Use `condor_restart -peaceful`, which waits for "
+        "them. The machine's MasterLog shows what keeps stopping it: often a configuration tool "
+        "or an upgrade.",
+        (),
+    ),
+    "vacate_command": (
+        "by a command to vacate it",
+        "Someone or something runs condor_vacate_job or condor_vacate, or periodic_vacate is true. "
+        "Logs do not say who: look for scripts and cron jobs, and at SYSTEM_PERIODIC_VACATE.",
+        ("SYSTEM_PERIODIC_VACATE",),
+    ),
+}
+
+
+class EvictionLoop(JobDetector):
+    """A job is evicted again and again. Holds, removals and retries are no evictions."""
+
+    unit = "eviction"
+    wakes_on = {RunEvicted}
+    routine_when_opportunistic = True
+
+    evictions: Annotated[Count, "How many evictions make a loop."] = 3
+    window: Annotated[timedelta, "The time that they must fall in."] = timedelta(hours=1)
+
+    def check(self, job: Job) -> Iterator[Result]:
+        count = job.totals.runs.get("evicted", 0)
+        if count < self.evictions:
+            return
+        evicted = [run for run in job.runs if run.outcome == "evicted"]
+        first = job.totals.first["evicted"]
+        if not evicted:
+            return
+        last = evicted[-1].time
+        # Only the latest runs are kept, so the total may show a burst that they do not.
+        dense = (last - first) * self.evictions <= self.window * (count - self.evictions + 1)
+        if not (dense or burst(evicted, self.evictions, self.window)):
+            return
+        latest = evicted[-_LATEST:]
+        cause = commonest([run.cause for run in latest])
+        explained = [run for run in latest if run.cause == cause]
+        how, advice, knobs = _CAUSES.get(cause) or ("", _where_to_look(latest), ())
+        if explained and (others := sum(run.cause not in ("", cause) for run in latest)):
+            how = f"mostly {how}" if len(explained) > others else f"partly {how}"
+        machines = Counter([run.machine for run in evicted])
+        yield WakeAt(last + self.window)
+        yield Finding(
+            summary=f"Job {job.id} was evicted {times(count)} in {duration(last - first)}"
+            + (f" {how}." if how else f" from {listed(machines) or 'its slots'}."),
+            advice=advice,
+            cause=cause,
+            confidence=explained[-1].confidence if explained else "unknown",
+            count=count,
+            evidence=[line for run in (explained or latest)[-3:] for line in _telling(run)],
+            first_seen=first,
+            last_seen=last,
+            ongoing=not job.finished and job.now < last + self.window,
+            lost=job.totals.lost.get("evicted", timedelta()),
+            machines=machines,
+            knobs=knobs,
+            caused_by=[
+                ("crash_loop", {"machine": machine, "daemon": "STARTD"})
+                for machine in (machines if cause == "startd_shutdown" else ())
+            ],
+            idle_at=[run.evidence[-1] for run in latest[-3:]],
+        )
+
+
+def _telling(run: Run) -> list[Evidence]:
+    """The first report of the eviction, and the line that gives its cause."""
+    ending = next((line for line in run.evidence if line.time == run.ended), run.evidence[-1])
+    return [ending, *(line for line in run.evidence if "SIGTERM" in line.text), run.evidence[-1]]
+
+
+def _where_to_look(runs: list[Run]) -> str:
+    run = runs[-1]
+    stated = f"HTCondor says: {run.reason.rstrip('.')}. " if run.reason else ""
+    return (
+        f"{stated}Only the execute host logs why it evicts. Add the StartLog of "
+        f"{run.machine or 'the machine'} from {when(run.started)} to {when(run.time)}, and the "
+        "submit host's ShadowLog."
+    )

@@ -1,0 +1,46 @@
+"""A job that is held, released and held again."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from poolwatch.sdk import Count, Finding, Job, JobDetector, JobHeld, Result, WakeAt, times
+from poolwatch_detectors._causes import commonest
+from poolwatch_detectors._holds import advice_on, what_happened
+
+_LATEST = 8
+
+
+class HoldLoop(JobDetector):
+    """A job is held again and again. Holds that someone asked for do not count."""
+
+    unit = "hold"
+    wakes_on = {JobHeld}
+
+    holds: Annotated[Count, "How many holds make a loop."] = 3
+    quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(hours=1)
+
+    def check(self, job: Job) -> Iterator[Result]:
+        holds = [hold for hold in job.holds if not hold.deliberate]
+        if job.totals.holds < self.holds or not holds:
+            return
+        cause = commonest([hold.cause for hold in holds[-_LATEST:]])
+        shown = [hold for hold in holds if hold.cause == cause]
+        last = holds[-1].time
+        yield WakeAt(last + self.quiet)
+        yield Finding(
+            summary=f"Job {job.id} was held {times(job.totals.holds)}: {what_happened(shown[-1])}.",
+            advice=f"{advice_on(shown[-1])} Releasing it does not mend that, so cap periodic_release "
+            "and SYSTEM_PERIODIC_RELEASE, as with `&& NumHolds < 3`.",
+            cause=cause,
+            confidence="confirmed",
+            count=job.totals.holds,
+            evidence=shown[-3:],
+            first_seen=holds[0].time,
+            last_seen=last,
+            ongoing=not job.finished and job.now < last + self.quiet,
+            lost=job.totals.lost.get("held", timedelta()),
+            machines=Counter([hold.machine for hold in holds]),
+            knobs=("SYSTEM_PERIODIC_RELEASE",),
+        )

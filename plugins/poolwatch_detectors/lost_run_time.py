@@ -1,0 +1,43 @@
+"""A pool that throws away too much of its run time."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Annotated
+
+from poolwatch.sdk import Finding, JobsSettled, Pool, PoolDetector, Result, WakeAt, duration
+
+_HOUR = timedelta(hours=1)
+
+
+class LostRunTime(PoolDetector):
+    """Too much run time is thrown away. It stands in for single cases in opportunistic pools."""
+
+    wakes_on = {JobsSettled}
+    only_when_opportunistic = True
+
+    share: Annotated[float, "The share of run time that may be lost."] = 0.2
+    window: Annotated[timedelta, "The whole hours to look at. At most 1d."] = timedelta(hours=6)
+    at_least: Annotated[timedelta, "Less lost time than this is no finding."] = timedelta(hours=1)
+
+    def check(self, pool: Pool) -> Iterator[Result]:
+        for last in reversed(pool.run_time):
+            hours = [h for h in pool.run_time if last.hour - self.window < h.hour <= last.hour]
+            spent = sum((hour.spent for hour in hours), timedelta())
+            lost = sum((hour.lost for hour in hours), timedelta())
+            if lost and lost >= self.at_least and lost > spent * self.share:
+                over = last.hour + _HOUR + self.window
+                yield WakeAt(over)
+                yield Finding(
+                    summary=f"{lost / spent:.0%} of the pool's run time was thrown away: "
+                    f"{duration(lost)} of {duration(spent)}.",
+                    advice="Runs that are evicted, held or lost start again from nothing. Shorten "
+                    "the jobs or have them checkpoint, and see the `info` findings of "
+                    "eviction_loop and job_restart for the machines and causes that cost most.",
+                    cause="runs_interrupted",
+                    confidence="confirmed",
+                    count=round(100 * lost / spent),
+                    evidence=[hour.example for hour in hours if hour.example],
+                    first_seen=hours[0].hour,
+                    ongoing=last is pool.run_time[-1] and pool.now < over,
+                )
+                return

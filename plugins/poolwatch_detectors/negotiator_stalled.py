@@ -1,0 +1,100 @@
+"""A negotiator that runs no cycles, so that nothing is matched."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from poolwatch.sdk import (
+    Count,
+    Evidence,
+    Finding,
+    Negotiated,
+    Negotiator,
+    Pause,
+    Pool,
+    PoolDetector,
+    Result,
+    duration,
+    when,
+)
+
+# After a reboot the collector logs for a moment before the first cycle.
+_START_UP = timedelta(seconds=30)
+_ADVICE = {
+    "stopped": "No job is matched while the negotiator is down. Start it with `condor_on -daemon "
+    "negotiator`, and check that DAEMON_LIST has it. If it died, the NegotiatorLog ends with why.",
+    "unresponsive": "The process is there but stuck, so no job is matched. The last line of the "
+    "NegotiatorLog shows where; a schedd that does not answer is a common reason. `condor_restart "
+    "-fast -daemon negotiator` is quicker than the master, which waits for an hour.",
+    "unknown": "No job is matched meanwhile. The MasterLog of {host} from {since} on says whether "
+    "the negotiator exited.",
+}
+
+
+class NegotiatorStalled(PoolDetector):
+    """No negotiation cycle for far longer than usual, while the negotiator's host goes on logging."""
+
+    wakes_on = {Negotiated}
+
+    gaps: Annotated[Count, "How many of its usual gaps it must miss. At least 2."] = 5
+
+    def check(self, pool: Pool) -> Iterator[Result]:
+        stalls = [
+            (pause, negotiator, proven)
+            for negotiator in pool.negotiators
+            if "negotiator" in negotiator.logs
+            for pause in negotiator.pauses
+            if (proven := self._stalled_until(negotiator, pause))
+            and not _taken_over(pool, negotiator, pause)
+        ]
+        if not stalls:
+            return
+        stalls.sort(key=lambda stall: stall[0].cycle.time)
+        pause, negotiator, until = stalls[-1]
+        since = pause.cycle.time
+        exits, expiries = (
+            _within(negotiator.exits, since, until),
+            _within(negotiator.ad_expiries, since, until),
+        )
+        cause = "stopped" if exits else "unresponsive" if "master" in negotiator.logs else "unknown"
+        verb = "ran" if pause.until else "has run"
+        state = {"stopped": ": it had exited", "unresponsive": ", and has not exited"}.get(
+            cause, ""
+        )
+        yield Finding(
+            summary=f"The negotiator on {negotiator.host} {verb} no cycle for "
+            f"{duration(until - since)}, where {duration(pause.usual)} is usual{state}.",
+            advice=_ADVICE[cause].format(host=negotiator.host, since=when(since)),
+            cause=cause,
+            confidence="confirmed" if exits else "likely",
+            count=len(stalls),
+            severity="warning" if pause.until else "critical",
+            evidence=[pause.cycle, *exits[:2], *expiries[:1]],
+            first_seen=stalls[0][0].cycle.time,
+            last_seen=until,
+            ongoing=pause.until is None,
+            machines={negotiator.host: len(stalls)},
+            caused_by=[("crash_loop", {"machine": negotiator.host, "daemon": "NEGOTIATOR"})],
+        )
+
+    def _stalled_until(self, negotiator: Negotiator, pause: Pause) -> datetime | None:
+        """If the whole host was silent it may have been off, or its logs merely missing."""
+        overdue = pause.cycle.time + self.gaps * pause.usual
+        logged = [
+            t
+            for t in negotiator.host_logged
+            if t >= overdue and not (pause.until and t >= pause.until - _START_UP)
+        ]
+        return (pause.until or max(logged)) if logged else None
+
+
+def _within(lines: tuple[Evidence, ...], since: datetime, until: datetime) -> list[Evidence]:
+    return [line for line in lines if since <= line.time <= until]
+
+
+def _taken_over(pool: Pool, negotiator: Negotiator, pause: Pause) -> bool:
+    """With a spare central manager, only one negotiator runs at a time."""
+    return any(
+        other.host != negotiator.host and other.pauses[-1].cycle.time > pause.cycle.time
+        for other in pool.negotiators
+    )

@@ -1,0 +1,187 @@
+"""A machine that drops out of the pool because its ads expire."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Annotated
+
+from poolwatch.sdk import (
+    AdChanged,
+    Confidence,
+    Dropout,
+    Evidence,
+    Finding,
+    Machine,
+    MachineDetector,
+    Result,
+    WakeAt,
+    duration,
+    listed,
+    plural,
+    times,
+    when,
+)
+from poolwatch_detectors._causes import commonest
+
+_DEFAULT_LIFETIME = timedelta(minutes=15)
+_CAUSES = {
+    "updates_denied": (
+        "the collector refused its updates",
+        "The ad expires because the collector turns its updates away. Allow the machine in "
+        "ALLOW_ADVERTISE_STARTD and its like, take it out of any DENY_ list, and check its token.",
+        ("DENY_ADVERTISE_STARTD", "ALLOW_ADVERTISE_STARTD"),
+    ),
+    "daemon_down": (
+        "the daemon had exited without withdrawing its ad",
+        "A daemon that dies leaves its ad to expire. The machine's MasterLog says how it ended "
+        "and when it will be started again; its own log says why.",
+        (),
+    ),
+    "lifetime_too_short": (
+        "its ads expire before their next update is due",
+        "The collector drops an ad after CLASSAD_LIFETIME, and this machine updates less often "
+        "than that. Make CLASSAD_LIFETIME on the central manager at least three times the "
+        "machines' UPDATE_INTERVAL.",
+        ("CLASSAD_LIFETIME", "UPDATE_INTERVAL"),
+    ),
+    "updates_lost": (
+        "it was at work, but its updates did not reach the collector",
+        "Updates are lost on the way, and a lost UDP packet is logged by nobody. Set "
+        "UPDATE_COLLECTOR_WITH_TCP = True, or raise COLLECTOR_SOCKET_BUFSIZE. With TCP, look for "
+        "a firewall or a bad link between the machine and the collector's port.",
+        ("UPDATE_COLLECTOR_WITH_TCP",),
+    ),
+    "host_unreachable": (
+        "its master fell silent too, and no log shows the host at work",
+        "The whole host seems to be down, asleep or cut off. Check its power and network. If it "
+        "is up, check that it can reach the collector's port.",
+        (),
+    ),
+    "startd_unresponsive": (
+        "its master went on reporting, while its startd fell silent",
+        "The host is up but its startd is stopped or blocked. `ps -o stat,wchan -C condor_startd` "
+        "shows T if stopped and D if stuck, often on a hung mount. The master kills it only after "
+        "NOT_RESPONDING_TIMEOUT, an hour by default; `condor_restart -fast -startd` is quicker.",
+        (),
+    ),
+}
+
+
+class StaleAd(MachineDetector):
+    """A daemon's or slot's ad expired in the collector. A clean withdrawal does not count."""
+
+    unit = "drop-out"
+    wakes_on = {AdChanged}
+    routine_when_opportunistic = True
+
+    quiet: Annotated[timedelta, "How long after the ads return it resolves."] = timedelta()
+
+    def check(self, machine: Machine) -> Iterator[Result]:
+        dropouts = machine.dropouts
+        if not dropouts:
+            return
+        too_short = _lifetime_is_too_short(dropouts)
+        judged = [_judge(dropout, too_short) for dropout in dropouts]
+        cause = commonest([cause for cause, _, _ in judged[-8:]])
+        index = max((n for n, (found, _, _) in enumerate(judged) if found == cause), default=-1)
+        dropout, (_, confidence, proof) = dropouts[index], judged[index]
+        why, advice, knobs = _CAUSES.get(cause) or ("", _where_to_look(machine, dropout), ())
+        latest = dropouts[-1]
+        missing = [dropout for dropout in dropouts if dropout.returned is None]
+        back = max((d.returned for d in dropouts if d.returned), default=latest.time)
+        # One more sweep shows whether the master's ad goes too.
+        yield WakeAt(latest.time + (latest.lifetime or _DEFAULT_LIFETIME) * 1.2, latest.collector)
+        yield WakeAt(back + self.quiet)
+        state = "is still missing" if missing else f"was back after {duration(back - latest.time)}"
+        yield Finding(
+            summary=f"{machine.name} dropped out of the pool {times(machine.total_dropouts)} "
+            f"({_what(latest)}) and {state}" + (f": {why}." if why else "."),
+            advice=advice,
+            cause=cause,
+            confidence=confidence,
+            count=machine.total_dropouts,
+            evidence=[
+                dropouts[0].evidence[0],
+                *dropout.evidence,
+                *latest.evidence,
+                *filter(None, [proof]),
+            ],
+            first_seen=dropouts[0].time,
+            last_seen=latest.time if missing else back,
+            ongoing=bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet),
+            machines={machine.name: machine.total_dropouts},
+            knobs=knobs,
+            caused_by=[("auth_failure", {"machine": machine.name})] * (cause == "updates_denied")
+            + [
+                ("crash_loop", {"machine": machine.name, "daemon": daemon})
+                for daemon in (dropout.daemons if cause == "daemon_down" else ())
+            ],
+        )
+
+
+def _judge(dropout: Dropout, too_short: bool) -> tuple[str, Confidence, Evidence | None]:
+    if dropout.refusal:
+        return "updates_denied", "confirmed", dropout.refusal.line
+    if dropout.daemon_exit:
+        return "daemon_down", "confirmed", dropout.daemon_exit
+    if dropout.update_error:
+        return "updates_lost", "confirmed", dropout.update_error
+    if too_short:
+        return "lifetime_too_short", "likely", None
+    if _may_be_too_short(dropout):
+        return "unknown", "unknown", None
+    if dropout.host == "at_work" or dropout.others_stayed:
+        return "updates_lost", "likely", dropout.at_work
+    if "MASTER" in dropout.daemons and len(dropout.daemons) > 1:
+        gone = dropout.returned is None or dropout.restarted
+        if dropout.host == "silent" or (dropout.host == "unseen" and gone):
+            return "host_unreachable", "likely", None
+    elif "STARTD" in dropout.daemons and dropout.master_alive and dropout.host == "silent":
+        return "startd_unresponsive", "likely", None
+    return "unknown", "unknown", None
+
+
+def _lifetime_is_too_short(dropouts: Sequence[Dropout]) -> bool:
+    """Whether the ads keep coming back by themselves, only to expire before their next update."""
+    lifetime = dropouts[-1].lifetime
+    if lifetime is None or not any(dropout.returned for dropout in dropouts):
+        return False
+    intervals = [dropout.update_interval for dropout in dropouts if dropout.update_interval]
+    slow = [interval for interval in intervals if interval >= lifetime * 0.98]
+    if len(dropouts) < 2 or 2 * len(slow) < len(dropouts):
+        return False
+    # A timer is regular, while outages are not.
+    regular = max(slow) - min(slow) <= min(slow) * 0.15
+    widespread = all(dropout.machines_in_sweep > 1 for dropout in dropouts[-2:])
+    masters_stayed = not any("MASTER" in dropout.daemons for dropout in dropouts)
+    # The default lifetime is three default intervals, so there it takes more to believe it.
+    if lifetime >= _DEFAULT_LIFETIME * 0.98:
+        return regular and len(slow) > 1 and widespread and masters_stayed
+    return regular and (widespread or (len(slow) > 1 and masters_stayed))
+
+
+def _may_be_too_short(dropout: Dropout) -> bool:
+    """Several machines went at once under a short lifetime, and no update shows that it is enough."""
+    lifetime, interval = dropout.lifetime, dropout.update_interval
+    if lifetime is None or lifetime >= _DEFAULT_LIFETIME * 0.98 or dropout.machines_in_sweep < 2:
+        return False
+    return interval is None or not lifetime / 10 < interval < lifetime * 0.98
+
+
+def _what(dropout: Dropout) -> str:
+    slots = sum("@" in ad for ad in dropout.ads)
+    daemons = [
+        f"its {name.lower()}" for name in dropout.daemons if not (slots and name == "STARTD")
+    ]
+    return listed([plural(slots, "slot") if slots else "", *daemons])
+
+
+def _where_to_look(machine: Machine, dropout: Dropout) -> str:
+    since = dropout.time - 2 * (dropout.lifetime or _DEFAULT_LIFETIME)
+    logs = "StartLog and MasterLog" if "STARTD" in dropout.daemons else "MasterLog and daemon logs"
+    verb = "Read" if machine.logs else "Add"
+    return (
+        "The collector got no update for a whole CLASSAD_LIFETIME: the updates were lost or not "
+        f"sent, or the lifetime is under three times UPDATE_INTERVAL. {verb} the {logs} of "
+        f"{machine.name} from {when(since)} to {when(dropout.time)}. If the host was at work, set "
+        "UPDATE_COLLECTOR_WITH_TCP = True."
+    )

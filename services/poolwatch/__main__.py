@@ -1,0 +1,3 @@
+from poolwatch.cli.main import main
+
+main()

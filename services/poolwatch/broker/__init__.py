@@ -1,0 +1,1 @@
+"""What shippers and workers both need of Kafka: connecting to it, and the topics."""

@@ -1,0 +1,121 @@
+"""The topics of one pool."""
+
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from poolwatch.broker.connection import (
+    BrokersAway,
+    check_reachable,
+    client_options,
+    explain,
+    noting_refusals,
+)
+from poolwatch.model.errors import UserError
+from poolwatch.model.routing import STAGES, StageName
+from poolwatch.settings.schema import Settings
+
+LARGEST_MESSAGE = 32 << 20
+_EVENTS = {
+    # Retention of state goes by this time, so it must be the same at each replay.
+    "message.timestamp.type": "LogAppendTime",
+    "max.message.bytes": str(LARGEST_MESSAGE),
+}
+_CHANGELOG = {
+    # Rows never expire. Workers delete those that a snapshot has replaced.
+    "cleanup.policy": "compact,delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "segment.bytes": str(128 << 20),
+    "max.message.bytes": str(LARGEST_MESSAGE),
+}
+
+
+@dataclass(frozen=True)
+class Topics:
+    pool: str
+
+    @property
+    def group(self) -> str:
+        return f"{self.pool}-poolwatch"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.group}-dead-letters"
+
+    def of(self, stage: StageName) -> str:
+        return f"{self.group}-{stage}"
+
+    def changelog(self, stage: StageName) -> str:
+        return f"{self.group}-{stage}-changelog"
+
+
+def ensure_topics(settings: Settings, for_worker: bool) -> int:
+    """Create the topics that are missing, check the rest, and return the number of partitions."""
+    options = client_options(settings)
+    check_reachable(settings)
+    with noting_refusals() as refusals:
+        try:
+            with closing(KafkaAdminClient(**options)) as admin:
+                return _ensure(admin, settings, for_worker)
+        except KafkaError as error:
+            cause = refusals[0] if refusals else error
+            lasting = any(word in type(cause).__name__ for word in ("Sasl", "Auth", "Invalid"))
+            raise (UserError if lasting else BrokersAway)(explain(cause, settings)) from None
+
+
+def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
+    topics = Topics(settings.pool)
+    wanted = {topics.of(stage): (stage != "pool", _EVENTS) for stage in STAGES}
+    if for_worker:
+        wanted |= {topics.changelog(stage): (stage != "pool", _CHANGELOG) for stage in STAGES}
+        wanted[topics.dead_letters] = False, _EVENTS
+    # The first topic settles the number for whoever else is creating them at this moment.
+    first, partitions = topics.of("slots"), settings.kafka.partitions
+    for names in [first], list(wanted):
+        counts = _partition_counts(admin, names)
+        if missing := [name for name in names if name not in counts]:
+            replicas = settings.kafka.replication_factor or min(
+                len(admin.describe_cluster()["brokers"]), 3
+            )
+            plan = {
+                name: {
+                    "num_partitions": partitions if wanted[name][0] else 1,
+                    "replication_factor": replicas,
+                    "configs": wanted[name][1],
+                }
+                for name in missing
+            }
+            counts = _create(admin, plan, names)
+        partitions = counts[first]
+    for name, (partitioned, _) in wanted.items():
+        if name != topics.dead_letters and counts[name] != (
+            need := partitions if partitioned else 1
+        ):
+            raise UserError(
+                f"the topic {name} has {counts[name]} partitions and must have {need}; "
+                "topics cannot be resized, so start anew under another --pool"
+            )
+    return partitions
+
+
+def _create(admin: Any, plan: dict[str, Any], names: list[str]) -> dict[str, int]:
+    for name, options in plan.items():
+        with suppress(TopicAlreadyExistsError):
+            admin.create_topics({name: options})
+    for _ in range(150):
+        if len(counts := _partition_counts(admin, names)) == len(names):
+            return counts
+        time.sleep(0.1)
+    raise BrokersAway(f"Kafka has not finished creating {', '.join(plan)}; try again")
+
+
+def _partition_counts(admin: Any, names: list[str]) -> dict[str, int]:
+    # Asking for a topic by name could have the broker create it, with the wrong settings.
+    existing = set(admin.list_topics()) & set(names)
+    described = admin.describe_topics(sorted(existing)) if existing else []
+    return {topic["name"]: len(topic["partitions"]) for topic in described if topic["partitions"]}

@@ -1,0 +1,54 @@
+"""`poolwatch analyze`"""
+
+import sys
+from typing import Any
+
+import click
+
+from poolwatch.cli import options
+from poolwatch.cli.output import print_json, progress_bar
+from poolwatch.drivers.analysis import analyse
+from poolwatch.export.queries import RANK
+from poolwatch.model.findings import SEVERITIES, Severity
+
+FOUND = 3
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "html"]),
+    default="text",
+    show_default=True,
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    help=f"Exit with {FOUND} if anything of this severity or worse is found.",
+)
+@options.verbose
+@options.flags(*options.READING)
+def analyze(
+    paths: tuple[str, ...], form: str, fail_on: Severity | None, verbose: bool, **flags: Any
+) -> None:
+    """Say what saved logs show to be wrong.
+
+    A PATH is a log, a folder of logs, a folder with one folder for each host, an archive of any of
+    these, or - for standard input. Output of `condor_status -json`, `condor_q -json` and
+    `condor_config_val -summary` among them is used too.
+    """
+    plugins = options.plugins_from(flags)
+    with progress_bar("Reading") as progress:
+        analysis = analyse(paths, plugins, progress)
+    report = analysis.report()
+    if form == "json":
+        print_json(report)
+    else:
+        from poolwatch.export.terminal import make_console, print_report
+
+        print_report(make_console(), report, verbose)
+    severities = [item.severity for item in (*report.findings, *report.incidents)]
+    if fail_on and any(RANK[severity] <= RANK[fail_on] for severity in severities):
+        sys.exit(FOUND)

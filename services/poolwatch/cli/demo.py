@@ -1,0 +1,48 @@
+"""`poolwatch demo`"""
+
+from importlib.resources import as_file, files
+from typing import Any
+
+import click
+
+from poolwatch.cli import options
+from poolwatch.drivers.analysis import Analysis, analyse
+
+_INTRODUCTION = (
+    "These are the real logs of a small HTCondor pool: one central manager, one submit host and "
+    "three execute hosts. Most of its jobs are healthy."
+)
+
+
+@click.command()
+@click.option("--no-serve", is_flag=True, help="Only print the findings.")
+@options.flags("config", "pool", "listen")
+def demo(no_serve: bool, **flags: Any) -> None:
+    """Replay the logs of a real pool, print the findings, and serve the page."""
+    import asyncio
+
+    from poolwatch.export.terminal import make_console, print_report
+
+    plugins, console = options.plugins_from({**flags, "timezone": ("UTC",)}), make_console()
+    with as_file(files("poolwatch.cli") / "demo-pool.tar.xz") as archive:
+        analysis = analyse([str(archive)], plugins)
+    console.print(_INTRODUCTION, end="\n\n", style="dim")
+    print_report(console, analysis.report())
+    if not no_serve:
+        asyncio.run(_serve(analysis))
+
+
+async def _serve(analysis: Analysis) -> None:
+    from poolwatch.drivers.signals import stop_on_signals
+    from poolwatch.export.server import serving, url_of
+    from poolwatch.export.source import Source
+
+    source, stop = Source(analysis.plugins, analysis.pipeline.stages), stop_on_signals()
+    source.knobs = analysis.knobs
+    async with serving(source) as address:
+        url = url_of(*address)
+        jobs = [f.subject["job"] for f in analysis.report().findings if "job" in f.subject]
+        click.echo(f"\nThe page is at {url}/ and metrics are at {url}/metrics. Ctrl-C stops it.")
+        for job in jobs[:1]:
+            click.echo(f"In another terminal, try: poolwatch explain job {job} --server {url}")
+        await stop.wait()

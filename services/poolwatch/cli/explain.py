@@ -1,0 +1,82 @@
+"""`poolwatch explain`"""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from poolwatch.cli import options
+from poolwatch.cli.output import print_json, progress_bar
+from poolwatch.drivers.explanation import explain as explain_saved
+from poolwatch.export.stories import Subject
+from poolwatch.model.errors import UserError
+from poolwatch.model.ids import job_id, machine_name
+
+
+@click.group()
+def explain() -> None:
+    """Tell one job's or one machine's story, merged from every log."""
+
+
+def _story_options(command: Callable[..., None]) -> Callable[..., None]:
+    for add in (
+        options.flags(*options.READING),
+        options.verbose,
+        click.option(
+            "--format",
+            "form",
+            type=click.Choice(["text", "json"]),
+            default="text",
+            show_default=True,
+        ),
+        click.option(
+            "--server",
+            metavar="URL",
+            help="Ask a running `run` or `worker` instead of reading logs.",
+        ),
+        click.argument("paths", nargs=-1, metavar="[PATH]..."),
+    ):
+        command = add(command)
+    return command
+
+
+@explain.command()
+@click.argument("name", metavar="ID")
+@_story_options
+def job(name: str, **rest: Any) -> None:
+    """Each run of a job, why it ended, and why the job waits. ID is 101.0, or 101.0@SCHEDD."""
+    _tell(Subject("job", *job_id(name)), **rest)
+
+
+@explain.command()
+@click.argument("name")
+@_story_options
+def machine(name: str, **rest: Any) -> None:
+    """A machine's slots, absences and daemons. NAME may leave out the domain."""
+    _tell(Subject("machine", machine_name(name)), **rest)
+
+
+def _tell(
+    subject: Subject,
+    paths: tuple[str, ...],
+    server: str | None,
+    form: str,
+    verbose: bool,
+    **flags: Any,
+) -> None:
+    if bool(paths) == bool(server):
+        raise UserError("give either the logs to read, or --server URL")
+    plugins = options.plugins_from(flags)
+    if server:
+        from poolwatch.export.client import fetch_stories
+
+        stories = fetch_stories(server, subject, plugins.settings)
+    else:
+        with progress_bar("Reading") as progress:
+            stories = explain_saved(subject, paths, plugins, progress)
+    if form == "json":
+        print_json(stories)
+    else:
+        from poolwatch.export.terminal import make_console, print_stories
+
+        print_stories(make_console(), stories, verbose)

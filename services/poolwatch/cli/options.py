@@ -1,0 +1,71 @@
+"""Flags that several commands share. Each sets the setting of the same name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from poolwatch.registry.plugins import Plugins, load_plugins
+from poolwatch.settings.load import load_settings
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "config": click.option(
+        "--config",
+        type=click.Path(path_type=Path),
+        envvar="POOLWATCH_CONFIG",
+        metavar="FILE",
+        help="A TOML file of settings.",
+    ),
+    "pool": click.option("--pool", metavar="NAME", help="The pool's name.  [default: default]"),
+    "host": click.option("--host", metavar="NAME", help="The host that wrote the logs."),
+    "timezone": click.option(
+        "--timezone",
+        metavar="[HOST=]ZONE",
+        multiple=True,
+        help="The logs' time zone, for all hosts or one. May be repeated.  [default: this host's]",
+    ),
+    "year": click.option(
+        "--year", type=int, metavar="YEAR", help="The year in which logs without one begin."
+    ),
+    "time_format": click.option(
+        "--time-format", metavar="FORMAT", help="The pool's DEBUG_TIME_FORMAT, if it sets one."
+    ),
+    "brokers": click.option("--brokers", metavar="HOST:PORT,...", help="The Kafka brokers."),
+    "state_dir": click.option(
+        "--state-dir", metavar="DIR", help="Where positions and state are kept."
+    ),
+    "listen": click.option(
+        "--listen",
+        metavar="HOST:PORT",
+        help="Where to serve the page, the API and metrics.  [default: 127.0.0.1:9680]",
+    ),
+    "advertise": click.option(
+        "--advertise", metavar="HOST:PORT", help="Where other workers reach this one."
+    ),
+    "poll": click.option(
+        "--poll",
+        "poll__enabled",
+        is_flag=True,
+        help="Also ask the pool for idle slots and for the ads of rejected jobs.",
+    ),
+}
+READING = ("config", "pool", "host", "timezone", "year", "time_format")
+
+verbose = click.option("--verbose", "-v", is_flag=True, help="Leave nothing out of the text.")
+
+
+def flags(*names: str) -> Callable[[_F], _F]:
+    def add(command: _F) -> _F:
+        for name in reversed(names):
+            command = _OPTIONS[name](command)
+        return command
+
+    return add
+
+
+def plugins_from(given: dict[str, Any]) -> Plugins:
+    """The detectors, with the settings that the flags, the environment and the file give."""
+    return load_plugins(load_settings(given.pop("config"), **given))

@@ -1,0 +1,1 @@
+"""Feeds the engine in one process: from saved logs, or from live ones."""

@@ -1,0 +1,104 @@
+"""Runs the engine over saved logs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from poolwatch.drivers.coverage import Coverage
+from poolwatch.engine.pipeline import Pipeline
+from poolwatch.export import public
+from poolwatch.export.knobs import Knobs
+from poolwatch.export.policy import Policy
+from poolwatch.export.queries import Question
+from poolwatch.export.report import local_report
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import Event, Mark
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.registry.plugins import Plugins
+from poolwatch.shipper.catalogue import NOT_A_LOG
+from poolwatch.shipper.saved import SavedLogs, saved_logs
+from poolwatch.shipper.snapshots import claim_skipped, snapshot_events
+
+Progress = Callable[[int, int], None]
+"""Called with the bytes that have been read, and the bytes that there are."""
+
+# Pool detectors must see each stretch of the logs before its details are dropped.
+_REVIEW_EVERY = 300
+_COMMIT_EVERY = 10_000
+
+
+@dataclass
+class Analysis:
+    plugins: Plugins
+    pipeline: Pipeline
+    input: public.Input
+    knobs: Knobs
+
+    def report(self) -> public.Report:
+        pool, policy = self.plugins.settings.pool, Policy(self.plugins)
+        report = local_report(pool, self.pipeline.stages, policy, Question(), self.knobs)
+        report.input = self.input
+        return report
+
+
+def analyse(
+    paths: Sequence[str],
+    plugins: Plugins,
+    progress: Progress = lambda done, size: None,
+    sift: Callable[[list[Event]], list[Event]] = lambda events: events,
+    history: int | None = None,
+    pipeline: Pipeline | None = None,
+) -> Analysis:
+    """`sift` sees each batch first. With `history`, that many runs are kept, and every job."""
+    context = plugins.context(keep_findings=True)
+    if history:
+        context = replace(context, history=history, finished_jobs=context.findings)
+    pipeline = pipeline or Pipeline(context)
+    with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
+        ads, notes = snapshot_events(logs.catalogue)
+        if not (ads and history):
+            logs.require_logs()
+        knobs, coverage = _read_configuration(logs), Coverage()
+        now = reviewed = 0.0
+        for events in logs.batches(ads):
+            coverage.observe(events)
+            now = max([now, *(event.time.timestamp() for event in events if type(event) is Mark)])
+            pipeline.feed(sift(events), now)
+            if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
+                pipeline.commit()
+            elif now - reviewed >= _REVIEW_EVERY:
+                pipeline.review()
+                reviewed = now
+            progress(logs.done, logs.size)
+        pipeline.commit()
+        read = coverage.describe(logs, plugins, notes)
+    return Analysis(plugins, pipeline, read, knobs)
+
+
+def _read_configuration(logs: SavedLogs) -> Knobs:
+    """Dumps of `condor_config_val` that lie beside the logs, by the host of those logs."""
+    if not any(skipped.reason == NOT_A_LOG for skipped in logs.catalogue.skipped.values()):
+        return {}
+    from poolwatch.config_check.reader import is_config, read_knobs
+
+    knobs: dict[str, dict[str, str]] = {}
+    for found in claim_skipped(logs.catalogue, is_config):
+        beside = {
+            h
+            for h, files in logs.by_host.items()
+            if any(f.at.folder == found.folder for f in files)
+        }
+        host = (
+            beside.pop().lower()
+            if len(beside) == 1
+            else found.folders[-1].lower()
+            if found.folders and not beside
+            else ""
+        )
+        try:
+            knobs.setdefault("" if host == UNKNOWN_HOST else host, {}).update(
+                read_knobs(Path(found.path))
+            )
+        except UserError as error:
+            logs.catalogue.unreadable[found.shown] = str(error)
+    return knobs

@@ -1,0 +1,127 @@
+"""Says what was read, and what limits the diagnosis."""
+
+import os
+from datetime import datetime
+
+from poolwatch.drivers.zones import ZoneCheck
+from poolwatch.export import public
+from poolwatch.logs.parser import ENTRY_LIMIT
+from poolwatch.model import events as e
+from poolwatch.model.words import listed, plural, times
+from poolwatch.registry.plugins import Plugins
+from poolwatch.shipper.log_file import printable
+from poolwatch.shipper.saved import SavedLogs
+from poolwatch.state.pairing import is_address
+
+_NEEDED = (
+    (("events", "shadow"), "job event log", "evictions and holds"),
+    (("schedd",), "SchedLog", "why runs were lost"),
+    (("startd",), "StartLog", "why jobs were evicted"),
+    (("collector",), "CollectorLog", "stale ads"),
+    (("negotiator", "match"), "NegotiatorLog", "unmatched jobs"),
+    (("master",), "MasterLog", "hung daemons"),
+)
+_MOST_GAPS = 5
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._zones = ZoneCheck()
+        self._gaps: list[str] = []
+        self._machines: set[str] = set()
+
+    def observe(self, events: list[e.Event]) -> None:
+        for event in events:
+            kind = type(event)
+            if kind in (e.RunStarted, e.SlotActivated, e.Matched):
+                self._zones.observe(event)
+                if isinstance(event, e.RunStarted):
+                    self._machines.add(event.machine)
+            elif kind is e.LogGap:
+                self._gaps.append(f"There is a gap in the logs of {event.host}: {event.text}.")
+
+    def describe(self, logs: SavedLogs, plugins: Plugins, notes: list[str]) -> public.Input:
+        catalogue = logs.catalogue
+        files = [file for files in logs.by_host.values() for file in files]
+        read = [
+            public.FileRead(
+                _shown(file.found.shown),
+                file.at.host,
+                file.at.kind,
+                file.parser.counts.lines,
+                file.parser.counts.unrecognised,
+                file.parser.counts.dropped,
+                file.parser.example,
+            )  # fmt: skip
+            for file in files
+            if file.found
+        ]
+        read.sort(key=lambda file: file.path)
+        skipped = {
+            _shown(skip.found.shown): _shown(skip.reason) for skip in catalogue.skipped.values()
+        }
+        notes = [
+            *(f"{_shown(path)}: {why}." for path, why in catalogue.unreadable.items()),
+            *self._zones.notes(),
+            *(
+                f"--timezone names {host}, but no log is from there."
+                for host in catalogue.zones.unused(logs.by_host)
+            ),
+            *self._gaps[:_MOST_GAPS],
+            *(note for file in read if (note := _damage(file))),
+            *notes,
+            *_plugin_notes(plugins),
+            *self._missing(read),
+        ]
+        ends: list[datetime] = [
+            t for f in files if f.parser.logged for t in (f.at.first, f.parser.logged)
+        ]
+        return public.Input(read, skipped, min(ends, default=None), max(ends, default=None), notes)
+
+    def _missing(self, read: list[public.FileRead]) -> list[str]:
+        kinds = {file.log for file in read}
+        absent = [(name, use) for needed, name, use in _NEEDED if kinds.isdisjoint(needed)]
+        notes = []
+        if absent:
+            names = listed((name for name, _ in absent), 9).replace(" and ", " or ")
+            notes.append(
+                f"With no {names}, this cannot show {listed((use for _, use in absent), 9).replace(' and ', ' or ')}."
+            )
+        with_log = {file.host.lower().partition(".")[0] for file in read if file.log == "startd"}
+        without = sorted(
+            name
+            for name in self._machines
+            if name and not is_address(name) and name.partition(".")[0] not in with_log
+        )
+        if with_log and without:
+            notes.append(
+                f"Jobs also ran on {listed(without)}, whose StartLog would say why any were evicted."
+            )
+        return notes
+
+
+def _damage(file: public.FileRead) -> str:
+    name = os.path.basename(file.path)
+    if file.dropped:
+        return f"{name} has {plural(file.dropped, 'line')} over the limit of {ENTRY_LIMIT >> 20} MiB, which went unread."
+    if file.unrecognised > 5 and file.unrecognised * 10 > file.lines and file.log != "events":
+        return f"Much of {name} was not understood. If DEBUG_TIME_FORMAT is set, give it with --time-format."
+    return ""
+
+
+def _plugin_notes(plugins: Plugins) -> list[str]:
+    notes = [
+        f"The plugin {problem.name} did not run: {problem.reason}." for problem in plugins.problems
+    ]
+    for found in plugins.detectors.values():
+        if (health := found.health).errors:
+            off = ", and was switched off" if health.switched_off else ""
+            notes.append(
+                f"The detector {found.name} failed {times(health.errors)}{off}: {health.last_error}."
+            )
+    return notes
+
+
+def _shown(path: str) -> str:
+    here = os.getcwd().rstrip("/") + "/"
+    return printable(path.replace(here, "") if here != "/" else path)

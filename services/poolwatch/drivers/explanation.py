@@ -1,0 +1,64 @@
+"""One subject's story from saved logs, with every line that tells of it."""
+
+from collections.abc import Sequence
+
+from poolwatch.drivers.analysis import Progress, analyse
+from poolwatch.export import public
+from poolwatch.export.policy import Policy
+from poolwatch.export.stories import Chapter, Subject, local_stories
+from poolwatch.model import events as e
+from poolwatch.model.errors import UserError
+from poolwatch.model.words import listed
+from poolwatch.registry.plugins import Plugins
+
+_RUNS_KEPT = 2000
+_MOST_MATCHES = 5000
+
+
+def explain(
+    subject: Subject, paths: Sequence[str], plugins: Plugins, progress: Progress
+) -> public.Stories:
+    matches: list[Chapter] = []
+    siblings: dict[str, None] = {}
+    cluster = subject.name.partition(".")[0] + "."
+
+    def only_this_job(events: list[e.Event]) -> list[e.Event]:
+        for event in events:
+            if isinstance(event, e.Matched | e.Rejected) and event.job.startswith(cluster):
+                if event.job == subject.name and len(matches) < _MOST_MATCHES:
+                    story = public.Story(subject={"job": event.job, "schedd": event.schedd})
+                    if event.schedd.startswith(subject.schedd.lower()):
+                        matches.append(Chapter(story, [event.quote()], []))
+                elif isinstance(event, e.Rejected) and len(siblings) < 10:
+                    siblings[event.job] = None
+        return [x for x in events if not isinstance(x, e.JobEvent) or x.job == subject.name]
+
+    if subject.kind == "job":
+        analysis = analyse(paths, plugins, progress, only_this_job, _RUNS_KEPT)
+    else:
+        analysis = analyse(paths, plugins, progress)
+    told = local_stories(
+        analysis.pipeline.stages, Policy(plugins), subject, matches, analysis.knobs
+    )
+    if not told.stories:
+        hosts = listed(sorted({file.host for file in analysis.input.files}), 6)
+        hint = (
+            f"they are from {hosts}"
+            if subject.kind == "machine"
+            else "check the id, or add its own log"
+        )
+        if siblings:
+            hint = f"the negotiator names only the first of like jobs, so try {listed(siblings)}"
+        raise UserError(f"these logs do not tell of {subject.kind} {subject.name}; {hint}")
+    for story in told.stories:
+        if siblings and story.state == "idle" and not matches:
+            story.summary.append(
+                "The negotiator names only the first of a group of like jobs. Of this cluster it "
+                f"rejected {listed(siblings)}, so explain that."
+            )
+        if not story.summary and story.timeline and not story.findings:
+            story.summary.append("Only the negotiator's log tells of it. Add its submit host's.")
+        story.summary += [
+            note for note in analysis.input.notes if "--timezone" in note or "ads were" in note
+        ]
+    return told

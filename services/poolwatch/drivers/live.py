@@ -1,0 +1,73 @@
+"""`run`: follows live logs and keeps state on disk, with no broker."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from poolwatch.drivers.pace import Pace
+from poolwatch.drivers.signals import stop_on_signals
+from poolwatch.drivers.state_file import StateFile
+from poolwatch.engine.pipeline import Pipeline
+from poolwatch.export.server import serving, url_of
+from poolwatch.export.source import Source
+from poolwatch.registry.plugins import Plugins
+from poolwatch.settings.load import state_dir
+from poolwatch.settings.lock import locked
+from poolwatch.shipper.live import LiveLogs
+from poolwatch.shipper.polling import Polling
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINT_EVERY = 1
+
+
+class _Run(Source):
+    def __init__(self, paths: Sequence[str], plugins: Plugins, state: StateFile) -> None:
+        saved, positions = state.load()
+        self.logs = LiveLogs(paths, plugins.settings, plugins.patterns, positions)
+        self._pipeline, self._state = Pipeline(plugins.context(), saved=saved), state
+        self._reviews = Pace()
+        self._caught_up = False
+        super().__init__(plugins, self._pipeline.stages)
+
+    def is_ready(self) -> bool:
+        return self._caught_up
+
+    async def follow(self, polling: Polling, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            saved = time.monotonic()
+            for events in polling.beside(self.logs.poll()):
+                self._pipeline.feed(events, time.time())
+                if time.monotonic() - saved >= _CHECKPOINT_EVERY:
+                    self._checkpoint()
+                    saved = time.monotonic()
+                await asyncio.sleep(0.001)  # Lets waiting requests through.
+                if stop.is_set():
+                    break
+            self._checkpoint()
+            self._caught_up = True
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), self.logs.pause)
+
+    def _checkpoint(self) -> None:
+        self._reviews.run(self._pipeline.review, force=not self._caught_up)
+        stores = {p: s.store for p, s in self._pipeline.stages.items() if s.store.has_changes()}
+        if stores or self._state.failing:
+            checkpoints = {place: store.checkpoint() for place, store in stores.items()}
+            self._state.save(checkpoints, self.logs.positions())
+            self.state_unsaved = self._state.failing
+            for place, store in stores.items():
+                store.commit(checkpoints[place])
+
+
+async def run(paths: Sequence[str], plugins: Plugins) -> None:
+    settings, stop = plugins.settings, stop_on_signals()
+    path = state_dir(settings) / f"{settings.pool}.state.sqlite"
+    with locked(path), closing(StateFile(path)) as state:
+        running = _Run(paths, plugins, state)
+        with closing(Polling(settings, running.logs.host)) as polling:
+            async with serving(running) as address:
+                log.info("following %s; findings are at %s", ", ".join(paths), url_of(*address))
+                await running.follow(polling, stop)

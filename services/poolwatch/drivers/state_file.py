@@ -1,0 +1,105 @@
+"""The state of `run`: subjects, counters and positions, changed in one transaction."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from poolwatch.engine.store import STATE_FORMAT, Checkpoint, Ledger, Row, Saved, Source
+from poolwatch.model.errors import UserError
+from poolwatch.model.routing import STAGES, Place
+from poolwatch.shipper.log_file import Position
+from poolwatch.shipper.positions import decode_positions, encode_positions
+from poolwatch.state.subject import Progress
+
+log = logging.getLogger(__name__)
+
+_TYPES: dict[str, Any] = {"rows": Row, "sources": Source, "progress": Progress}
+_POSITIONS = "", "positions", ""
+
+
+class StateFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unsaved: dict[tuple[str, str, str], bytes | None] = {}
+        self._positions = b""
+        self._db: sqlite3.Connection
+        self.failing = False
+
+    def load(self) -> tuple[dict[Place, Saved], list[Position]]:
+        try:
+            return self._load()
+        except sqlite3.OperationalError as error:
+            raise UserError(f"cannot use {self._path}: {error}; check --state-dir") from None
+        except (sqlite3.DatabaseError, ValueError) as error:
+            self.close()
+            aside = self._path.with_suffix(".damaged")
+            log.warning(
+                "%s is damaged (%s). It is kept as %s, and the logs are read again from their start.",
+                self._path, error, aside.name,
+            )  # fmt: skip
+            os.replace(self._path, aside)
+            for leftover in "-wal", "-shm":
+                Path(f"{self._path}{leftover}").unlink(missing_ok=True)
+            return self._load()
+
+    def save(self, checkpoints: Mapping[Place, Checkpoint], positions: list[Position]) -> None:
+        """On a full disk the changes wait in memory, and the file stays as it was."""
+        encode = msgspec.msgpack.encode
+        for (stage, _), checkpoint in checkpoints.items():
+            self._unsaved[stage, "ledger", ""] = encode(checkpoint.ledger)
+            for table in _TYPES:
+                for key, value in getattr(checkpoint, table).items():
+                    self._unsaved[stage, table, key] = value and encode(value)
+        if (encoded := encode_positions(positions)) != self._positions:
+            self._unsaved[_POSITIONS] = self._positions = encoded
+        changes = self._unsaved.items()
+        try:
+            with self._db:
+                self._db.executemany(
+                    "REPLACE INTO state VALUES (?, ?, ?, ?)", [(*k, v) for k, v in changes if v]
+                )
+                self._db.executemany(
+                    "DELETE FROM state WHERE stage = ? AND kind = ? AND key = ?",
+                    [key for key, value in changes if not value],
+                )
+        except sqlite3.OperationalError as error:
+            if not self.failing:
+                log.warning("cannot save %s: %s; watching goes on", self._path, error)
+            self.failing = True
+        else:
+            self._unsaved, self.failing = {}, False
+
+    def close(self) -> None:
+        if hasattr(self, "_db"):
+            self._db.close()
+
+    def _load(self) -> tuple[dict[Place, Saved], list[Position]]:
+        self._db = db = sqlite3.connect(self._path)
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > STATE_FORMAT:
+            raise UserError(
+                f"{self._path} has format {version}, from a newer poolwatch; upgrade, or use another --state-dir"
+            )
+        if not version:
+            db.executescript(
+                "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS state"
+                "(stage TEXT, kind TEXT, key TEXT, value BLOB, PRIMARY KEY (stage, kind, key));"
+                f"PRAGMA user_version = {STATE_FORMAT};"
+            )
+        whole = {stage: Checkpoint(Ledger()) for stage in STAGES}
+        positions: list[Position] = []
+        for stage, kind, key, value in db.execute("SELECT * FROM state"):
+            if kind == "positions":
+                positions = decode_positions(value, str(self._path))
+            elif kind == "ledger":
+                whole[stage].ledger = msgspec.msgpack.decode(value, type=Ledger)
+            else:
+                getattr(whole[stage], kind)[key] = msgspec.msgpack.decode(value, type=_TYPES[kind])
+        saved = {(stage, 0): Saved() for stage in STAGES}
+        for (stage, _), state in saved.items():
+            state.apply(whole[stage])
+        return saved, positions

@@ -1,0 +1,75 @@
+"""Stops a detector that does not return. The only part of the engine that meets real time."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+# Time is counted in ticks that were received, so a process that was frozen blames no detector.
+_TICKS_PER_LIMIT = 4
+
+
+class TookTooLong(BaseException):
+    """Not an Exception, so that a detector's own `except Exception` does not swallow it."""
+
+
+class Guard:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._ticks_left: int | None = None
+        self._can_signal = hasattr(signal, "setitimer")
+        self._watching = self._ticking = False
+        self._before: tuple[Any, tuple[float, float]] = signal.SIG_DFL, (0, 0)
+        self._tracer: Any = None
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Calls are bounded within this. The timer is set once for all, as setting it is slow."""
+        self._watching = self._can_signal and threading.current_thread() is threading.main_thread()
+        try:
+            yield
+        finally:
+            self._watching = False
+            if self._ticking:
+                self._ticking = False
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                signal.signal(signal.SIGALRM, self._before[0])
+                signal.setitimer(signal.ITIMER_REAL, *self._before[1])
+
+    def begin(self, limits: int) -> float:
+        if self._watching and not self._ticking:
+            self._ticking, tick = True, self.seconds / _TICKS_PER_LIMIT
+            handler = signal.signal(signal.SIGALRM, self._tick) or signal.SIG_DFL
+            self._before = handler, signal.setitimer(signal.ITIMER_REAL, tick, tick)
+            self._tracer = sys.gettrace()
+        self._ticks_left = limits * _TICKS_PER_LIMIT
+        return perf_counter()
+
+    def end(self, began: float) -> float:
+        if self._ticks_left is not None and self._ticks_left < -1:
+            sys.settrace(self._tracer)
+        self._ticks_left = None
+        return perf_counter() - began
+
+    def _tick(self, number: int, frame: FrameType | None) -> None:
+        if self._ticks_left is None or frame is None or frame.f_globals is globals():
+            return
+        self._ticks_left -= 1
+        if self._ticks_left < -1:
+            # It caught the last one. Raise again from its next line, which is in its `except`.
+            sys.settrace(lambda *_: None)
+            caller: FrameType | None = frame
+            while caller and not caller.f_globals.get("__name__", "").startswith("poolwatch."):
+                caller.f_trace, caller = _raise_at_next_line, caller.f_back
+        if self._ticks_left < 0:
+            raise TookTooLong
+
+
+def _raise_at_next_line(frame: FrameType, event: str, argument: object) -> Any:
+    if event == "line":
+        raise TookTooLong
+    return _raise_at_next_line

@@ -1,0 +1,217 @@
+"""Checks what a detector yields, and turns it into data that is safe to keep."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from poolwatch.engine.installed import Installed
+from poolwatch.model.events import Noted, SubjectKind
+from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.findings import SEVERITIES, Brief, Record, finding_id
+from poolwatch.sdk._results import Finding, Sample, Tell, WakeAt
+
+_FIRST_LINES, _LAST_LINES = 3, 9
+_MOST_TEXT = 4000
+_MOST_MACHINES = 32
+_MOST_RESULTS = {"job": 1000, "machine": 1000, "pool": 200_000}
+_WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
+_T = TypeVar("_T")
+
+
+class BadResult(Exception):
+    pass
+
+
+@dataclass(slots=True)
+class Results:
+    findings: dict[str, Record] = field(default_factory=dict)
+    wake: dict[str, datetime] = field(default_factory=dict)
+    notes: dict[str, Noted] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+def collect(
+    yielded: Iterable[object], by: Installed, pool: str, subject: Mapping[str, str], owner: str
+) -> Results:
+    results = Results()
+    for number, result in enumerate(yielded):
+        if number >= _MOST_RESULTS[by.kind]:
+            raise BadResult(f"it yielded over {number:,} results for one subject")
+        if isinstance(result, Finding):
+            record = _record(result, by, pool, subject, owner)
+            if results.findings.setdefault(record.brief.id, record) is not record:
+                raise BadResult("two findings have one subject: tell them apart with `subject`")
+        elif isinstance(result, WakeAt):
+            time, host = _time(result.time, "WakeAt.time"), _text(result.host, "WakeAt.host")
+            results.wake.setdefault(f"{host.lower()} {time.timestamp()}", time)
+        elif isinstance(result, Tell):
+            note = _note(result, by)
+            results.notes[hashlib.sha256(msgspec.json.encode(note)).hexdigest()[:12]] = note
+        elif isinstance(result, Sample):
+            key = _metric_key(result, by)
+            results.metrics[key] = results.metrics.get(key, 0) + result.value
+        else:
+            raise BadResult(f"it yielded a {type(result).__name__}, not a Finding, WakeAt or Tell")
+    return results
+
+
+def _record(
+    found: Finding, by: Installed, pool: str, base: Mapping[str, str], owner: str
+) -> Record:
+    subject = dict(base)
+    if found.subject:
+        named = _texts(found.subject, "subject")
+        subject = (
+            named if by.kind == "pool" and named.keys() & {"job", "machine"} else subject | named
+        )
+        if by.kind != "pool" and any(subject[key] != base[key] for key in base):
+            raise BadResult("only a pool detector may name another subject; yield a Tell instead")
+    lines = _lines(found.evidence)
+    if not (lines or found.first_seen or found.last_seen):
+        raise BadResult("a finding needs `evidence`, or else `first_seen`")
+    if not _WORD.fullmatch(_typed(found.cause, str, "cause")):
+        raise BadResult(f"`cause` must be a snake_case word, not {found.cause[:60]!r}")
+    if found.severity not in SEVERITIES:
+        raise BadResult(f"`severity` must be info, warning or critical, not {found.severity!r}")
+    if found.confidence not in (None, "confirmed", "likely", "unknown"):
+        raise BadResult(
+            f"`confidence` must be confirmed, likely or unknown, not {found.confidence!r}"
+        )
+    if not 0 <= _typed(found.count, int, "count") < 2**53:
+        raise BadResult(f"`count` must not be negative or vast, as {found.count} is")
+    if not found.summary:
+        raise BadResult("a finding needs a `summary`")
+    first = _time(found.first_seen or (lines[0].time if lines else found.last_seen), "first_seen")
+    last = _time(found.last_seen or (lines[-1].time if lines else first), "last_seen")
+    machines = list(found.machines.items())
+    if len(machines) > _MOST_MACHINES:
+        machines = sorted(machines, key=lambda item: (-item[1], item[0]))[:_MOST_MACHINES]
+    brief = Brief(
+        _id(pool, by.name, tuple(subject.items())),
+        by.name,
+        subject,
+        found.severity,
+        bool(found.ongoing),
+        found.cause,
+        int(found.count),
+        min(first, last),
+        last,
+        _typed(found.lost, timedelta, "lost").total_seconds(),
+        _text(found.owner, "owner") or owner,
+        {_text(name, "machines"): int(count) % 2**53 for name, count in machines if name},
+        _text(found.group, "group"),
+    )
+    return Record(
+        brief,
+        "unknown" if found.cause == "unknown" else found.confidence or "likely",
+        _text(found.summary, "summary"),
+        _text(found.advice, "advice"),
+        tuple(lines),
+        tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
+        tuple([_id(pool, name, tuple(other.items())) for name, other in found.caused_by[:16]]),
+        tuple([(_line(line).time, line.host) for line in found.idle_at[-5:]]),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _id(pool: str, detector: str, subject: tuple[tuple[str, str], ...]) -> str:
+    return finding_id(pool, detector, dict(subject))
+
+
+def _lines(evidence: Iterable[Any]) -> list[Evidence]:
+    lines: dict[Evidence, None] = {}
+    for item in evidence:
+        if type(item) is Evidence:
+            lines[item] = None
+        elif hasattr(item, "evidence"):
+            lines.update(dict.fromkeys(item.evidence))
+        else:
+            raise BadResult(f"`evidence` must hold lines, runs or notes, not {type(item).__name__}")
+    ordered = sorted(lines, key=in_order)
+    if len(ordered) > _FIRST_LINES + _LAST_LINES:
+        ordered[_FIRST_LINES:-_LAST_LINES] = []
+    return [_line(line) for line in ordered]
+
+
+def _line(line: Evidence) -> Evidence:
+    """A plugin can make an Evidence of its own, and one of the wrong types could not be stored."""
+    if not (
+        type(line) is Evidence
+        and type(line.time) is datetime
+        and line.time.tzinfo
+        and type(line.offset) is int
+        and 0 <= line.offset < 2**53
+        and type(line.host) is type(line.file) is type(line.text) is str
+    ):
+        raise BadResult("`evidence` holds a line whose fields have the wrong types")
+    if line.text.isascii() and line.host.isascii() and line.file.isascii():
+        return line
+    return Evidence(
+        line.time, _text(line.host, ""), _text(line.file, ""), line.offset, _text(line.text, "")
+    )
+
+
+def _note(tell: Tell, by: Installed) -> Noted:
+    if by.kind == "pool":
+        raise BadResult(
+            "a pool detector cannot yield a Tell, but its findings may name any subject"
+        )
+    if tell.job and not re.fullmatch(r"\d+\.\d+", tell.job):
+        raise BadResult(f"`Tell.job` must be an id such as 101.0, not {tell.job!r}")
+    kind: SubjectKind = "job" if tell.job else "machine" if tell.machine else "pool"
+    line, subject = _line(tell.line), _text(tell.job or tell.machine, "Tell.machine").lower()
+    return Noted(
+        line.time, line.host, line.file, "", line.offset, line.text, _text(tell.name, "Tell.name"),
+        kind, subject, _texts(tell.fields, "Tell.fields"), _text(tell.schedd, "Tell.schedd").lower(),
+    )  # fmt: skip
+
+
+def _metric_key(sample: Sample, by: Installed) -> str:
+    metric = sample.metric
+    if by.metrics.get(getattr(metric, "name", "")) is not metric:
+        raise BadResult("a metric must be an attribute of the detector's class")
+    if not isinstance(sample.value, int | float) or not math.isfinite(sample.value):
+        raise BadResult(f"the metric {metric.name} needs a number, not {sample.value!r}")
+    if sample.labels.keys() != metric.labels.keys():
+        raise BadResult(f"the metric {metric.name} has the labels {sorted(metric.labels)}")
+    values = (
+        sample.labels[label] if sample.labels[label] in allowed else "other"
+        for label, allowed in metric.labels.items()
+    )
+    return "|".join((f"plugin_{by.name}_{metric.name}", *values))
+
+
+def _typed(value: Any, kind: type[_T], name: str) -> _T:
+    if not isinstance(value, kind):
+        raise BadResult(f"`{name}` must be a {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def _text(value: object, name: str) -> str:
+    text = value if type(value) is str else str(_typed(value, str, name))
+    text = text if text.isascii() else text.encode(errors="replace").decode()
+    return text[:_MOST_TEXT]
+
+
+def _texts(values: Mapping[str, str], name: str) -> dict[str, str]:
+    if len(values) > 32:
+        raise BadResult(f"`{name}` has over 32 keys")
+    return {_text(key, name): _text(value, name) for key, value in values.items()}
+
+
+def _time(value: object, name: str) -> datetime:
+    time = _typed(value, datetime, name)
+    if time.tzinfo is None:
+        raise BadResult(f"`{name}` needs a time zone; take times from the subject's history")
+    return (
+        time
+        if time.tzinfo is UTC and type(time) is datetime
+        else datetime.fromtimestamp(time.timestamp(), UTC)
+    )

@@ -1,0 +1,181 @@
+"""The slot stage: slots, ads and daemons by machine."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from poolwatch.engine.installed import BIT, REVIEW, WAKES
+from poolwatch.engine.stage import WEEK, Stage, log_label, summarise
+from poolwatch.engine.store import Entry
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model import facts as f
+from poolwatch.model.findings import Record
+from poolwatch.model.history import History
+from poolwatch.model.idle import FOREVER, MOST_SKEW, MachineUse
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.routing import machine_key
+from poolwatch.state.ads import DEFAULT_LIFETIME
+from poolwatch.state.machine_state import MachineState
+from poolwatch.state.machine_view import absences, machine_view
+from poolwatch.state.pairing import is_address
+from poolwatch.state.subject import Progress
+
+_SLOT_EVENTS = frozenset({e.SlotChanged, e.SlotSignalled, e.SlotActivated, e.SlotSized})
+_AD_EVENTS = (e.AdEvent, e.SweepEnded)
+_STATES = frozenset(
+    {"Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained", "Shutdown"}
+)
+_ACTIVITIES = frozenset(
+    {"Idle", "Busy", "Retiring", "Vacating", "Suspended", "Benchmarking", "Killing", "Cleaning"}
+)
+_DAEMONS = ("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR")
+_REPORT_EVERY = timedelta(seconds=50)
+_MOST_ADDRESSES = 8
+
+
+class SlotStage(Stage[MachineState]):
+    name = "slots"
+    state_type = MachineState
+    unpacked = 2000
+
+    def records(self, key: str) -> list[Record]:
+        machine = self.store.saved_state(key)
+        verdicts = machine.verdicts.values() if machine else ()
+        return [record for verdict in verdicts for record in verdict.findings]
+
+    def _fold(self, event: e.Event) -> None:
+        kind = type(event)
+        if kind in _SLOT_EVENTS:
+            key = event.host.lower()
+            machine = self._touched.get(key) or self._machine(key, event)
+            woken = machine.apply_slot_event(event)
+        elif isinstance(event, e.LogGap):
+            self.count(f"log_gaps|{log_label(event.log)}")
+            return
+        else:
+            key = machine_key(event)
+            if kind is f.SeenAtWork and key not in self.store.entries and is_address(key):
+                return
+            machine = self._machine(key, event)
+            if isinstance(event, _AD_EVENTS):
+                woken, expired = machine.apply_ad_event(event)
+                if expired and isinstance(event, e.AdExpired):
+                    self.count(
+                        f"ads_expired|{event.daemon if event.daemon in _DAEMONS else 'other'}"
+                    )
+            else:
+                woken = machine.apply_other(event)
+            self._learn_address(key, machine, event)
+        if event.time > machine.changed and event.host:
+            machine.changed, machine.host = event.time, event.host.lower()
+        self._woken[key] |= WAKES[woken]
+
+    def _machine(self, key: str, event: e.Event) -> MachineState:
+        machine = self._touch(key)
+        if machine is None:
+            machine = self._touched[key] = MachineState(event.time, event.host.lower())
+            self._woken[key] = 0
+        return machine
+
+    def _learn_address(self, key: str, machine: MachineState, event: e.Event) -> None:
+        """Refusals give only an address, so they wait under it until some log names it."""
+        own = isinstance(event, e.AddressNamed) and event.name == key
+        if own or isinstance(event, e.Matched | e.AdHeard):
+            address = getattr(event, "address", "")
+            if address and address not in (key, *machine.addresses) and key != UNKNOWN_HOST:
+                machine.addresses = [*machine.addresses[1 - _MOST_ADDRESSES :], address]
+                machine.slots.idle_changed = True
+                self._facts.append(
+                    f.AddressClaimed(*self._origin(event.time, event.host), address, key)
+                )
+
+    def _marked(self, host: str, before: Progress | None, now: Progress) -> None:
+        entry = self.store.entries.get(host)
+        if entry is None:
+            return
+        same = before and (before.basis, before.logs) == (now.basis, now.logs)
+        # Marks are many, so most of them leave a healthy machine packed.
+        stale = now.time - entry.changed >= _REPORT_EVERY
+        if (not same or stale or entry.briefs) and (machine := self._touch(host)):
+            if now.time > machine.changed:
+                machine.changed, machine.host = now.time, host
+            self._woken[host] |= REVIEW
+
+    def _finish(self, key: str, state: MachineState, woken: int) -> Entry:
+        if state.slots.ended:
+            self._send_visits(state)
+        if state.names and woken & BIT[changes.PeerRefused]:
+            self._send_refusals(key, state)
+        self._report_use(key, state, woken)
+        progress = self.store.progress
+        clock = key if key in progress else state.host
+        if detectors := self._woken_detectors("machine", state.verdicts, woken, clock):
+            horizons = [ads.horizon for ads in state.ads.values()] + [state.horizon]
+            horizon = None if state.names else max(filter(None, horizons), default=None)
+            self._run(
+                detectors,
+                machine_view(key, state, progress),
+                {"machine": key},
+                state.verdicts,
+                woken,
+                lambda record: horizon is not None and record.brief.first_seen <= horizon,
+            )
+        self._trim(state)
+        due: list[tuple[str, datetime]] = []
+        briefs, gauges = summarise(state.verdicts.values(), clock, due)
+        if state.slots.slots and not any(ads.missing("STARTD") for ads in state.ads.values()):
+            counts = Counter([(slot.state, slot.activity) for slot in state.slots.slots.values()])
+            gauges += [
+                (f"slots|{name}|{activity}", count)
+                for (name, activity), count in counts.items()
+                if name in _STATES and activity in _ACTIVITIES
+            ]
+        # An address is named only when a daemon starts, which may be months before it is needed.
+        keep = 26 * WEEK if state.names else WEEK if any(b.open for b in briefs) else WEEK / 7
+        keep = max(keep, self.context.findings) if briefs else keep
+        return Entry(
+            state.host, state.changed, self._arrived, keep, tuple(due), tuple(gauges), tuple(briefs)
+        )
+
+    def _send_visits(self, state: MachineState) -> None:
+        for job, visit in state.slots.ended:
+            if name := state.submitters.get(visit.submitter_address):
+                visit = replace(visit, submitter_name=name)
+            self._facts.append(f.VisitEnded(*self._origin(visit.end), job, visit))
+        state.slots.ended = []
+
+    def _send_refusals(self, address: str, state: MachineState) -> None:
+        if refusals := state.refusals.get(address):
+            # Behind a shared address nobody can say whose refusals they are.
+            theirs = refusals if len(state.names) == 1 else History()
+            origin = self._origin(refusals[-1].time, refusals[-1].line.host)
+            self._facts += [
+                f.RefusalsTraced(*origin, name, address, theirs) for name in state.names
+            ]
+
+    def _report_use(self, key: str, state: MachineState, woken: int) -> None:
+        slots, own = state.slots, self.store.progress.get(key)
+        known = FOREVER if own and own.basis == "end" else own.time if own else state.changed
+        news = slots.idle_changed or (
+            woken & BIT[changes.AdChanged] and any(ads.outages for ads in state.ads.values())
+        )
+        if not (news or slots.idle or state.reported_until):
+            return
+        offset = state.skew.offset()
+        seconds = offset.total_seconds() if offset is not None else None
+        behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
+        if news or behind or seconds != state.reported_offset:
+            spells = (*slots.closed, *slots.idle.values())
+            use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
+            self._facts.append(f.MachineUsed(*self._origin(state.changed, state.host), key, use))
+            slots.closed, slots.idle_changed = [], False
+            state.reported_until, state.reported_offset = known, seconds
+
+    def _trim(self, state: MachineState) -> None:
+        del state.timeline[: -3 * self.context.history]
+        for activity in state.activity, state.seen_at_work:
+            if activity.too_long():
+                outages = [outage.time for ads in state.ads.values() for outage in ads.outages]
+                activity.trim(outages, 2 * DEFAULT_LIFETIME + MOST_SKEW)

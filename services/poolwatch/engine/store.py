@@ -1,0 +1,228 @@
+"""One partition's state: what is being worked on, and what the last checkpoint made safe."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import zstandard
+from msgspec import Struct
+
+from poolwatch.model.findings import Brief
+from poolwatch.state.subject import Progress
+
+STATE_FORMAT = 1
+"""Rises when older code could not read the state. Fields may be added at the end without that."""
+
+S = TypeVar("S")
+V = TypeVar("V")
+
+_PACK_FROM = 400
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_encoder = msgspec.msgpack.Encoder()
+_compressor = zstandard.ZstdCompressor(level=1)
+_decompressor = zstandard.ZstdDecompressor()
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """What must be known of a subject without unpacking it."""
+
+    host: str
+    changed: datetime
+    arrived: float
+    keep: float
+    """Seconds to keep it after `changed` by its host's log, and after `arrived`."""
+    due: tuple[tuple[str, datetime], ...] = ()
+    gauges: tuple[tuple[str, float], ...] = ()
+    briefs: tuple[Brief, ...] = ()
+
+
+class Row(Struct, frozen=True, array_like=True, gc=False):
+    entry: Entry
+    packed: bytes
+
+
+class Source(Struct, frozen=True, array_like=True, gc=False):
+    """How much of a file, or of another partition's facts, has been applied."""
+
+    position: int
+    arrived: float
+    read: tuple[int, ...] = ()
+
+
+class Ledger(Struct, gc=False):
+    """The small part of the state, which every checkpoint holds whole."""
+
+    next_offset: int = 0
+    next_sweep: float = 0
+    counters: dict[str, float] = {}
+    forgotten: dict[str, datetime] = {}
+    """For each submit host, the latest change of a job that has been dropped."""
+    pending: int = 0
+    """Changes that pool detectors have yet to look at."""
+
+
+class Checkpoint(Struct, gc=False):
+    """Changes since the checkpoint before, or a part of the whole state. None deletes."""
+
+    ledger: Ledger
+    rows: dict[str, Row | None] = {}
+    sources: dict[str, Source | None] = {}
+    progress: dict[str, Progress | None] = {}
+
+
+class Table(dict[str, V]):
+    """A dict that remembers which keys were put or dropped."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changed: dict[str, None] = {}
+
+    def put(self, key: str, value: V) -> None:
+        self[key], self.changed[key] = value, None
+
+    def drop(self, key: str) -> None:
+        del self[key]
+        self.changed[key] = None
+
+    def take_changes(self) -> dict[str, V | None]:
+        changed, self.changed = self.changed, {}
+        return {key: self.get(key) for key in changed}
+
+
+class Saved:
+    """The state as of the last checkpoint. Only this is exported, so no counter ever falls."""
+
+    def __init__(self) -> None:
+        self.ledger = Ledger()
+        self.rows: dict[str, Row] = {}
+        self.sources: dict[str, Source] = {}
+        self.progress: dict[str, Progress] = {}
+        self.gauges: dict[str, float] = {}
+        self.briefs: dict[str, Brief] = {}
+        self.key_of_finding: dict[str, str] = {}
+
+    def apply(self, checkpoint: Checkpoint) -> None:
+        self.ledger = checkpoint.ledger
+        for key, row in checkpoint.rows.items():
+            if old := self.rows.pop(key, None):
+                self._tally(old.entry, -1)
+                for brief in old.entry.briefs:
+                    del self.briefs[brief.id], self.key_of_finding[brief.id]
+            if row:
+                self.rows[key] = row
+                self._tally(row.entry, 1)
+                for brief in row.entry.briefs:
+                    self.briefs[brief.id], self.key_of_finding[brief.id] = brief, key
+        _update(self.sources, checkpoint.sources)
+        _update(self.progress, checkpoint.progress)
+
+    def parts(self, rows_each: int, bytes_each: int) -> list[Checkpoint]:
+        """The whole state, in pieces that can be applied in any order."""
+        parts = [Checkpoint(self.ledger, progress=dict(self.progress))]
+        size = 0
+        for key, row in self.rows.items():
+            if len(parts[-1].rows) >= rows_each or size >= bytes_each:
+                parts.append(Checkpoint(self.ledger))
+                size = 0
+            parts[-1].rows[key] = row
+            size += len(row.packed)
+        sources = iter(self.sources.items())
+        parts[0].sources.update(islice(sources, rows_each))
+        while some := dict[str, Source | None](islice(sources, 10 * rows_each)):
+            parts.append(Checkpoint(self.ledger, sources=some))
+        return parts
+
+    def _tally(self, entry: Entry, sign: int) -> None:
+        for name, value in entry.gauges:
+            self.gauges[name] = self.gauges.get(name, 0) + sign * value
+
+
+class Store(Generic[S]):
+    """Subjects are kept packed, but for the `unpacked` most recently used."""
+
+    def __init__(self, kind: Any, unpacked: int | None, saved: Saved | None = None) -> None:
+        self.saved = saved or Saved()
+        self._decoder: msgspec.msgpack.Decoder[S] = msgspec.msgpack.Decoder(kind)
+        self._most_unpacked = unpacked
+        self._open: dict[str, S] = {}
+        self.ledger = _copy(self.saved.ledger)
+        self.entries, self.sources, self.progress = (
+            Table[Entry](),
+            Table[Source](),
+            Table[Progress](),
+        )
+        self.entries.update((key, row.entry) for key, row in self.saved.rows.items())
+        self.sources.update(self.saved.sources)
+        self.progress.update(self.saved.progress)
+        if unpacked is None:
+            self._open = {key: self._unpack(row) for key, row in self.saved.rows.items()}
+
+    def get(self, key: str) -> S | None:
+        state = self._open.get(key)
+        if state is None and key in self.entries:
+            state = self._open[key] = self._unpack(self.saved.rows[key])
+        return state
+
+    def put(self, key: str, state: S, entry: Entry) -> None:
+        self._open.pop(key, None)
+        self._open[key] = state
+        self.entries.put(key, entry)
+
+    def drop(self, key: str) -> None:
+        self._open.pop(key, None)
+        self.entries.drop(key)
+
+    def unpacked(self) -> Iterator[tuple[str, S]]:
+        return iter(self._open.items())
+
+    def saved_state(self, key: str) -> S | None:
+        row = self.saved.rows.get(key)
+        return self._unpack(row) if row else None
+
+    def has_changes(self) -> bool:
+        changed = self.entries.changed or self.sources.changed or self.progress.changed
+        return bool(changed) or self.ledger != self.saved.ledger
+
+    def checkpoint(self) -> Checkpoint:
+        """Give it to `commit` once it is durable, and take no other before that."""
+        rows: dict[str, Row | None] = {
+            key: entry and Row(entry, _pack(self._open[key]))
+            for key, entry in self.entries.take_changes().items()
+        }
+        return Checkpoint(
+            _copy(self.ledger), rows, self.sources.take_changes(), self.progress.take_changes()
+        )
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        self.saved.apply(checkpoint)
+        if self._most_unpacked is not None:
+            for key in list(islice(self._open, max(len(self._open) - self._most_unpacked, 0))):
+                if key not in self.entries.changed:
+                    del self._open[key]
+
+    def _unpack(self, row: Row) -> S:
+        packed = row.packed
+        compressed = packed.startswith(_ZSTD_MAGIC)
+        return self._decoder.decode(_decompressor.decompress(packed) if compressed else packed)
+
+
+def _pack(state: object) -> bytes:
+    packed = _encoder.encode(state)
+    # The compressor leaves its result in a buffer as large as its input, so it is copied.
+    return bytes(memoryview(_compressor.compress(packed))) if len(packed) > _PACK_FROM else packed
+
+
+def _copy(ledger: Ledger) -> Ledger:
+    return msgspec.structs.replace(
+        ledger, counters=dict(ledger.counters), forgotten=dict(ledger.forgotten)
+    )
+
+
+def _update(table: dict[str, V], changes: dict[str, V | None]) -> None:
+    for key, value in changes.items():
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value

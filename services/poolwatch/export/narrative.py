@@ -1,0 +1,126 @@
+"""The sentences that open a story."""
+
+from collections import Counter
+from datetime import timedelta
+
+from poolwatch.model.idle import IdleSlots
+from poolwatch.model.job import Job, Run
+from poolwatch.model.machine import Machine
+from poolwatch.model.pool import WaitingJob
+from poolwatch.model.words import duration, listed, plural, times, when
+
+_CAUSES = {
+    "machine_rank": "evicted for a job that the machine's RANK prefers",
+    "user_priority": "evicted for a user of better priority",
+    "preempt_policy": "evicted because the machine's PREEMPT was true",
+    "drain": "evicted because the machine was drained",
+    "startd_shutdown": "evicted because the startd was shut down",
+    "vacate_command": "evicted by a command to vacate it",
+    "shadow_died": "lost because its shadow died",
+    "schedd_down": "lost while its schedd was down",
+    "lease_expired": "lost when its lease expired",
+    "starter_died": "lost because its starter died",
+}
+_OUTCOMES = {
+    "running": "still running",
+    "evicted": "evicted (the machine's StartLog says why)",
+    "lost": "lost with no eviction (the SchedLog and ShadowLog say why)",
+    "exception": "ended by an error of its shadow or starter",
+    "requeued": "queued again by its exit policy",
+    "unknown": "ended in a way that these logs do not show",
+}
+
+
+def ending(outcome: str, cause: str, exit_code: int | None, signal: int | None) -> str:
+    """How a run ended, in words that follow "it was"."""
+    status = f"signal {signal}" if signal else "" if exit_code is None else f"exit code {exit_code}"
+    words = _CAUSES.get(cause) or _OUTCOMES.get(outcome, outcome)
+    return f"{words} ({status})" if status else words
+
+
+def of_job(job: Job, known_to_schedd: bool) -> list[str]:
+    whose = f" of {job.owner}" if job.owner else ""
+    runs = sum(job.totals.runs.values()) + sum(run.ended is None for run in job.runs)
+    state = {"completed": "has completed", "removed": "was removed"}.get(
+        job.state, f"is {job.state}"
+    )
+    if known_to_schedd:
+        told = [
+            f"Job {job.id}{whose} {state}, "
+            + (f"after {plural(runs, 'run')}." if runs else "and has not run.")
+        ]
+        if job.state == "running" and runs:
+            told = [f"Job {job.id}{whose} is on its run number {runs:,}."]
+    else:
+        told = [f"Only execute hosts' logs tell of job {job.id}{whose}. Add its submit host's."]
+    if len(job.runs) > 1:
+        told.append(_move(job.runs[-2], job.runs[-1]))
+    if (lost := sum(job.totals.lost.values(), timedelta())) >= timedelta(seconds=1):
+        told.append(f"{duration(lost).capitalize()} of its run time went to waste.")
+    if job.state == "held" and job.holds:
+        told.append(f"It is held because: {job.holds[-1].reason or 'these logs do not say'}")
+    return told
+
+
+def _move(before: Run, after: Run) -> str:
+    old, new = before.machine or "its machine", after.machine or "another machine"
+    went = f"started again on {new}" if old == new else f"moved from {old} to {new}"
+    why = ending(before.outcome, before.cause, before.exit_code, before.signal)
+    return f"It last {went}, because its run there was {why}."
+
+
+def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
+    told = []
+    for wait in job.waits[-2:]:
+        first, last = wait.cycles[-2:][0], wait.cycles[-1]
+        span = (
+            f"at {when(last)}"
+            if wait.total == 1
+            else f"from {when(wait.first.time)} to {when(last)}"
+        )
+        told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
+        if free := idle.during(first, last):
+            told.append(
+                f"{free:,} or more slots stood idle then, and it and they did not accept each other."
+            )
+        elif idle.known:
+            told.append("No slot is known to have stood idle then, so it was waiting its turn.")
+        else:
+            told.append("These logs do not show which slots were idle: StartLogs or ads would.")
+        if gone := idle.absences(first, last):
+            told.append(f"The ads of {listed(absence.machine for absence in gone)} had expired.")
+        if wait.matched:
+            told.append(f"It was matched to {wait.matched_machine} at {when(wait.matched.time)}.")
+    if job.analysis:
+        told.append(job.analysis.explanation)
+    elif job.waits and not job.waits[-1].matched:
+        told.append(
+            "To learn which clause fails, add the output of `condor_status -json` and `condor_q -json`."
+        )
+    return told
+
+
+def of_machine(machine: Machine, names: list[str], offset: timedelta | None) -> list[str]:
+    if names:
+        return [f"{machine.name} is the address of {listed(names)}."]
+    states = Counter(f"{slot.state}/{slot.activity}" for slot in machine.slots if slot.state)
+    told = []
+    if states:
+        counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+        told.append(f"{machine.name} last had {plural(states.total(), 'slot')}: {counts}.")
+    elif not machine.logs:
+        told.append(f"No log of {machine.name} itself was read, only what other hosts say of it.")
+    else:
+        told.append(f"These logs of {machine.name} were read: {listed(machine.logs, 9)}.")
+    if machine.dropouts:
+        missing = ", and is still missing" if machine.dropouts[-1].returned is None else ""
+        told.append(f"It dropped out of the pool {times(machine.total_dropouts)}{missing}.")
+    told += [
+        f"Its {daemon.name.lower()} died {times(daemon.deaths.total)}."
+        for daemon in machine.daemons
+        if daemon.deaths
+    ]
+    if offset and abs(offset) > timedelta(seconds=30):
+        side = "ahead of" if offset > timedelta() else "behind"
+        told.append(f"Its clock is about {duration(abs(offset))} {side} the central manager's.")
+    return told

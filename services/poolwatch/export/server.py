@@ -1,0 +1,83 @@
+"""The HTTP server of `demo`, `run` and `worker`."""
+
+import errno
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from poolwatch.export.api import Api, problem
+from poolwatch.export.metrics import Metrics
+from poolwatch.export.source import Source
+from poolwatch.model.errors import UserError
+from poolwatch.settings.load import host_and_port, secret
+
+_LARGEST_REQUEST = 16 << 20
+
+
+def make_app(source: Source) -> web.Application:
+    settings, metrics = source.plugins.settings, Metrics(source)
+    token = secret(settings.api.token, settings.api.token_file, "api.token")
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        protected = request.path == "/metrics" or request.path.startswith("/api/")
+        given = request.headers.get("Authorization", "").encode(errors="replace")
+        if token and protected and not hmac.compare_digest(given, f"Bearer {token}".encode()):
+            refusal = problem(401, "this needs the token: send Authorization: Bearer TOKEN")
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        try:
+            response = await handler(request)
+        except UserError as error:
+            response = problem(400, str(error))
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    async def scrape(request: web.Request) -> web.Response:
+        return web.Response(
+            body=metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        )
+
+    async def healthy(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(request: web.Request) -> web.Response:
+        is_ready = source.is_ready()
+        return web.Response(
+            text="ready\n" if is_ready else "not ready\n", status=200 if is_ready else 503
+        )
+
+    app = web.Application(middlewares=[guard], client_max_size=_LARGEST_REQUEST)
+    app.add_routes(
+        [web.get("/metrics", scrape), web.get("/healthz", healthy), web.get("/readyz", ready)]
+    )
+    app.add_routes(Api(source, token).routes())
+    return app
+
+
+@asynccontextmanager
+async def serving(source: Source) -> AsyncIterator[tuple[str, int]]:
+    """Yields the host and port. Handlers run on the caller's loop, so they see whole updates."""
+    listen = source.plugins.settings.listen
+    host, port = host_and_port(listen, "listen")
+    runner = web.AppRunner(make_app(source), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            why = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+            raise UserError(
+                f"cannot listen on {listen}: {why}; choose another with --listen"
+            ) from None
+        yield host, runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,43 @@
+"""What the HTTP server and the metrics need of a driver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from poolwatch.export.knobs import Knobs
+from poolwatch.export.queries import Stages, place_name
+from poolwatch.model.routing import STAGES, Place
+from poolwatch.registry.plugins import Plugins
+
+
+@dataclass(frozen=True)
+class Lag:
+    records: int
+    seconds: float
+
+
+class Source:
+    """A process that holds every partition itself. Workers and `run` extend it."""
+
+    def __init__(self, plugins: Plugins, stages: Stages, partitions: int = 1) -> None:
+        self.plugins, self.partitions = plugins, partitions
+        self.knobs: Knobs = {}
+        self.state_unsaved = False
+        self._stages = stages
+
+    def stages(self) -> Stages:
+        """Those that this process may speak for right now."""
+        return self._stages
+
+    def is_ready(self) -> bool:
+        return True
+
+    def peers(self) -> Sequence[str]:
+        """The URLs of the other workers."""
+        return ()
+
+    def lag(self) -> Mapping[Place, Lag]:
+        return dict.fromkeys(self.stages(), Lag(0, 0))
+
+    def expected(self) -> list[str]:
+        counts = {stage: 1 if stage == "pool" else self.partitions for stage in STAGES}
+        return [place_name((stage, n)) for stage, count in counts.items() for n in range(count)]

@@ -1,0 +1,216 @@
+"""One job's or one machine's story, from what the stages keep."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+from msgspec import Struct
+
+from poolwatch.engine.job_stage import JobStage
+from poolwatch.engine.pool_stage import PoolStage
+from poolwatch.engine.slot_stage import SlotStage
+from poolwatch.export import public
+from poolwatch.export.knobs import Knobs
+from poolwatch.export.narrative import of_job, of_machine, of_waits
+from poolwatch.export.policy import Policy
+from poolwatch.export.queries import Background, FollowUp, Stages, look_up, place_name
+from poolwatch.export.report import Presenter, follow_up
+from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.findings import Record
+from poolwatch.model.job import Run
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.state.machine_view import machine_view
+from poolwatch.state.pairing import is_address
+
+
+class Subject(Struct, frozen=True):
+    kind: str
+    name: str
+    schedd: str = ""
+
+
+class Chapter(Struct):
+    """What one partition knows of a subject."""
+
+    story: public.Story
+    lines: list[Evidence]
+    records: list[Record]
+
+
+class Chapters(Struct):
+    chapters: list[Chapter]
+    partitions: list[str]
+
+
+def chapters_of(stages: Stages, subject: Subject) -> Chapters:
+    found: list[Chapter] = []
+    for stage in stages.values():
+        if isinstance(stage, JobStage) and subject.kind == "job":
+            found += _job_chapters(stage, subject.name)
+        elif isinstance(stage, SlotStage) and subject.kind == "machine":
+            found += _machine_chapters(stage, subject.name.lower())
+        elif isinstance(stage, PoolStage):
+            found += _pool_chapters(stage, subject)
+    wanted = subject.schedd.lower()
+    return Chapters(
+        [c for c in found if not wanted or _is_called(c.story.subject.get("schedd", ""), wanted)],
+        [place_name(place) for place in stages],
+    )
+
+
+def follow_up_on(answers: Sequence[Chapters]) -> FollowUp:
+    return follow_up(
+        r for answer in answers for chapter in answer.chapters for r in chapter.records
+    )
+
+
+def assemble(
+    answers: Sequence[Chapters],
+    backgrounds: Sequence[Background],
+    policy: Policy,
+    expected: Iterable[str] = (),
+    knobs: Knobs | None = None,
+) -> public.Stories:
+    presenter = Presenter(policy, follow_up_on(answers), backgrounds, knobs)
+    chapters = [chapter for answer in answers for chapter in answer.chapters]
+    chapters.sort(key=lambda chapter: not chapter.story.state)
+    stories: dict[tuple[str, ...], public.Story] = {}
+    lines: dict[tuple[str, ...], list[Evidence]] = {}
+    for chapter in chapters:
+        key = _key_for(chapter.story, stories)
+        story = stories.setdefault(key, chapter.story)
+        if story is not chapter.story:
+            story.summary += chapter.story.summary
+            story.owner = story.owner or chapter.story.owner
+        records = [r for r in chapter.records if r.brief.detector not in policy.hidden]
+        story.findings += [presenter.finding(record) for record in records]
+        lines.setdefault(key, []).extend(
+            [*chapter.lines, *(x for r in records for x in r.evidence)]
+        )
+    for key, story in stories.items():
+        story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
+    answered = {name for answer in answers for name in answer.partitions}
+    return public.Stories(
+        [stories[key] for key in sorted(stories)],
+        [name for name in expected if name not in answered],
+    )
+
+
+def local_stories(
+    stages: Stages,
+    policy: Policy,
+    subject: Subject,
+    more: Sequence[Chapter] = (),
+    knobs: Knobs | None = None,
+) -> public.Stories:
+    answer = chapters_of(stages, subject)
+    answer.chapters += more
+    return assemble([answer], [look_up(stages, follow_up_on([answer]))], policy, (), knobs)
+
+
+def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) -> tuple[str, ...]:
+    """Old negotiators give only the schedd's address, which one job of that number must be."""
+    schedd = story.subject.get("schedd")
+    if schedd is not None and not story.state and len(known) == 1:
+        ((key, only),) = known.items()
+        theirs = only.subject["schedd"]
+        if not schedd or is_address(schedd) or is_address(theirs) or theirs == UNKNOWN_HOST:
+            return key
+    return tuple(story.subject.values())
+
+
+def _once(lines: list[Evidence]) -> list[Evidence]:
+    """In order, and without the EventLog's copy of each event in a job's own log."""
+    kept: dict[tuple[object, ...], Evidence] = {}
+    for line in sorted(lines, key=in_order):
+        is_event = line.text[:3].isdigit() and line.text[3:5] == " ("
+        place = (
+            (line.text[:3], line.time.replace(microsecond=0))
+            if is_event
+            else (line.file, line.offset)
+        )
+        kept.setdefault((line.host, *place), line)
+    return list(kept.values())
+
+
+def _job_chapters(stage: JobStage, job: str) -> Iterable[Chapter]:
+    number = stage.store.saved_state(job)
+    for view in stage.views(job, number) if number else ():
+        assert number
+        queued = number.queues.get(view.schedd)
+        logs = queued.logs.values() if queued else ()
+        lines = [line for run in view.runs for line in run.evidence]
+        lines += [line for log in logs for line in (*log.other_lines, *(h.line for h in log.holds))]
+        lines += [note.line for notes in view.notes.values() for note in notes]
+        story = public.Story(
+            subject={"job": job, "schedd": view.schedd},
+            summary=of_job(view, known_to_schedd=queued is not None),
+            state=view.state if queued else "unknown",
+            owner=view.owner,
+            now=view.now,
+            runs=[_told(run, view.now - run.started) for run in view.runs],
+            earlier_runs=sum(view.totals.runs.values()) - sum(bool(run.ended) for run in view.runs),
+        )
+        verdicts = number.verdicts.get(view.schedd, {}).values()
+        yield Chapter(story, lines, [record for verdict in verdicts for record in verdict.findings])
+
+
+def _told(run: Run, so_far: timedelta) -> public.RunTold:
+    return public.RunTold(
+        run.started, run.ended, (run.duration if run.ended else so_far).total_seconds(), run.machine,
+        run.slot, run.outcome, run.cause, run.reason, run.exit_code, run.signal,
+    )  # fmt: skip
+
+
+def _machine_chapters(stage: SlotStage, name: str) -> Iterable[Chapter]:
+    for key in [key for key in stage.store.saved.rows if _is_called(key, name)]:
+        state = stage.store.saved_state(key)
+        assert state
+        view = machine_view(key, state, stage.store.saved.progress)
+        occurrences = [*view.policy_errors, *view.refusals, *state.update_errors]
+        occurrences += [note for notes in view.notes.values() for note in notes]
+        story = public.Story(
+            subject={"machine": key},
+            summary=of_machine(view, state.names, state.skew.offset()),
+            state="missing" if any(d.returned is None for d in view.dropouts) else "present",
+            now=view.now,
+            absences=[
+                public.Absence(d.time, d.returned, list(d.daemons), len(d.ads))
+                for d in view.dropouts
+            ],
+            slots=[
+                public.SlotTold(s.name, s.state, s.activity, s.since, s.job) for s in view.slots
+            ],
+        )
+        lines = [*state.timeline, *(item.line for item in occurrences)]
+        yield Chapter(story, lines, stage.records(key))
+
+
+def _pool_chapters(stage: PoolStage, subject: Subject) -> Iterable[Chapter]:
+    saved, name = stage.store.saved, subject.name.lower()
+    keys = {
+        saved.key_of_finding[brief.id]
+        for brief in saved.briefs.values()
+        if _is_called(brief.subject.get(subject.kind, ""), name)
+    }
+    view = stage.view() if subject.kind == "job" else None
+    for job in view.waiting if view else ():
+        if view and job.id == name:
+            story = public.Story(
+                subject={"job": job.id, "schedd": job.schedd},
+                summary=of_waits(job, view.idle),
+                owner=job.owner,
+            )
+            lines = [x for wait in job.waits for x in (wait.first, wait.last, wait.matched) if x]
+            yield Chapter(story, lines, [])
+    for record in (record for key in sorted(keys) for record in stage.records(key)):
+        about = record.brief.subject
+        if _is_called(about.get(subject.kind, ""), name):
+            named = {key: about[key] for key in (subject.kind, "schedd") if key in about}
+            yield Chapter(public.Story(subject=named), [], [record])
+
+
+def _is_called(known: str, asked: str) -> bool:
+    """A host may be asked for without its domain."""
+    return known == asked or (
+        not asked.replace(".", "").isdigit() and known.startswith(asked + ".")
+    )

@@ -1,0 +1,246 @@
+"""Reports and stories for a terminal. Log text is only ever printed as text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from poolwatch.export import public
+from poolwatch.export.narrative import ending
+from poolwatch.model.findings import subject_name
+from poolwatch.model.words import duration, listed, plural, when
+
+_STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold blue"}
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ADDRESS_PARAMETERS = re.compile(r"(<[^\s?>]+)\?[^\s>]*>")
+_STAMP = re.compile(r"^[\d/-]+[ T][\d:.]+ (?:\(pid:\d+\) )?|^\d{10} |(?<=\) )[\d/-]+[ T][\d:.]+Z? ")
+_INCIDENTS_IN_FULL = 3
+_MOST_INCIDENTS = 12
+_MOST_RUNS, _MOST_LINES = 20, 60
+
+
+def make_console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console.width = min(console.width, 120) if console.is_terminal else 120
+    return console
+
+
+def safe(text: str) -> str:
+    return _CONTROLS.sub(lambda found: " " if found[0] in "\t\n" else "\ufffd", text)
+
+
+class _Printer:
+    def __init__(self, console: Console, verbose: bool) -> None:
+        self.console, self.verbose = console, verbose
+
+    def say(self, text: str | Text, indent: int = 0, style: str = "", hang: int = 0) -> None:
+        text = Text(safe(text), style) if isinstance(text, str) else text
+        for number, line in enumerate(text.wrap(self.console, self.console.width - indent - hang)):
+            line.rstrip()
+            self.console.print(Text(" " * (indent + hang * bool(number))) + line, soft_wrap=True)
+
+    def labelled(self, label: str, text: str) -> None:
+        self.say(Text.assemble((f"{label}: ", "bold"), safe(text)), 2)
+
+    def heading(self, severity: str, detector: str, cause: str, rest: str) -> None:
+        words = (severity.upper(), _STYLES[severity]), "  ", (safe(f"{detector}: {cause}"), "bold")
+        self.say(Text.assemble(*words, (f"  {safe(rest)}", "dim")))
+
+    def quotes(self, lines: Iterable[public.Quote], indent: int) -> None:
+        for line in lines:
+            text = (
+                line.text
+                if self.verbose
+                else _ADDRESS_PARAMETERS.sub(r"\1>", _STAMP.sub("", line.text, 1))
+            )
+            where = f"{when(line.time)[11:19]} {line.host if self.verbose else _short(line.host)} {line.file}"
+            quoted = Text.assemble((safe(where), "dim"), "  ", safe(" ".join(text.split())))
+            if not self.verbose:
+                quoted.truncate(self.console.width - indent, overflow="ellipsis")
+            self.say(quoted, indent)
+
+
+def print_report(console: Console, report: public.Report, verbose: bool = False) -> None:
+    out, incidents = _Printer(console, verbose), report.incidents
+    if incidents:
+        still_open = sum(incident.state == "open" for incident in incidents)
+        out.say(
+            f"{plural(len(incidents), 'incident')}, {still_open or 'none'} still open.",
+            style="bold",
+        )
+    else:
+        out.say("Nothing wrong was found in these logs.", style="bold green")
+    by_id = {incident.id: incident for incident in incidents}
+    advised: set[str] = set()
+    for incident in incidents if verbose else incidents[:_MOST_INCIDENTS]:
+        console.print()
+        _print_incident(out, incident, by_id, advised, len(incidents) <= _INCIDENTS_IN_FULL)
+        if verbose and incident.findings > 1:
+            for finding in report.findings:
+                if finding.incident == incident.id:
+                    out.say(f"- {finding.summary}", 2, hang=2)
+    if not verbose and len(incidents) > _MOST_INCIDENTS:
+        rest = Counter(incident.detector for incident in incidents[_MOST_INCIDENTS:])
+        console.print()
+        out.say(f"And {listed((f'{n} {name}' for name, n in rest.items()), 9)}: see --verbose.")
+    if report.input:
+        console.print()
+        _print_input(out, report.input)
+
+
+def _print_incident(
+    out: _Printer,
+    incident: public.Incident,
+    by_id: dict[str, public.Incident],
+    advised: set[str],
+    roomy: bool,
+) -> None:
+    worst = incident.examples[0]
+    state = incident.state if incident.open in (0, incident.findings) else f"{incident.open:,} open"
+    sure = "" if worst.confidence == "unknown" else f"{worst.confidence}, "
+    out.heading(
+        incident.severity,
+        incident.detector,
+        incident.cause,
+        f"{sure}{state}, last seen {when(incident.last_seen)}",
+    )
+    out.say(incident.summary, 2)
+    if incident.findings > 1:
+        others = [f"{_brief_name(f.subject)} ({f.count:,})" for f in incident.examples[1:4]]
+        if more := incident.findings - 1 - len(others):
+            others.append(f"{more:,} more")
+        spread = [f"{_short(name)} ({count:,})" for name, count in incident.machines.items()]
+        where = (
+            f"; most on {', '.join(spread[:3])}"
+            if "job" in worst.subject and len(spread) > 1
+            else ""
+        )
+        out.labelled("Also", listed(others, 9) + where)
+    if causes := [by_id[name] for name in incident.caused_by if name in by_id]:
+        names = (
+            f"{c.detector} on {_brief_name(c.examples[0].subject)}" + "…" * (c.findings > 1)
+            for c in causes
+        )
+        out.labelled("Caused by", listed(names))
+    elif incident.advice and incident.advice not in advised:
+        out.labelled("What to do", incident.advice)
+    if causes and (roomy or out.verbose) and incident.advice:
+        out.labelled("What to do", incident.advice)
+    advised.add(incident.advice)
+    shown = (
+        len(worst.evidence)
+        if out.verbose
+        else 4
+        if roomy and len(by_id) == 1
+        else 2
+        if roomy
+        else 1
+    )
+    out.quotes(_distinct(worst.evidence, shown) if not out.verbose else worst.evidence, 4)
+
+
+def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:
+    """The latest lines that each say something new."""
+    chosen: dict[str, public.Quote] = {}
+    for line in reversed(lines):
+        chosen.setdefault(re.sub(r"[\d\W]+", "", _STAMP.sub("", line.text, 1))[:30], line)
+    return list(chosen.values())[:most][::-1]
+
+
+def _print_input(out: _Printer, read: public.Input) -> None:
+    hosts, lines = {file.host for file in read.files}, sum(file.lines for file in read.files)
+    span = f", {when(read.first)[:-4]} to {when(read.last)}" if read.first and read.last else ""
+    out.say(
+        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from {plural(len(hosts), 'host')}{span}.",
+        style="dim",
+    )
+    for file in read.files if out.verbose else ():
+        out.say(
+            f"{file.path}: {file.log} log of {file.host}, {plural(file.lines, 'line')}", 2, "dim"
+        )
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in read.skipped.items():
+        by_reason.setdefault(reason, []).append(path if out.verbose else path.rpartition("/")[2])
+    for reason, names in list(by_reason.items())[: None if out.verbose else 5]:
+        out.say(
+            f"Skipped {listed(names, len(names) if out.verbose else 3)}: {reason}.", style="dim"
+        )
+    if unclear := [file for file in read.files if file.unrecognised]:
+        count, file = sum(file.unrecognised for file in unclear), unclear[0]
+        out.say(
+            f"Did not understand {plural(count, 'line')}, such as this in "
+            f"{file.path.rpartition('/')[2]}: {file.first_unrecognised[:70]}",
+            style="dim",
+        )
+    for note in read.notes:
+        out.say(note, style="yellow")
+
+
+def print_stories(console: Console, stories: public.Stories, verbose: bool = False) -> None:
+    out = _Printer(console, verbose)
+    for number, story in enumerate(stories.stories):
+        if number:
+            console.print()
+        out.say(subject_name(story.subject), style="bold")
+        out.say(" ".join(story.summary), 2)
+        for finding in story.findings:
+            console.print()
+            out.heading(finding.severity, finding.detector, finding.cause, finding.state)
+            out.say(finding.summary, 2)
+            out.labelled("What to do", finding.advice)
+        if story.runs:
+            console.print()
+            _print_runs(out, story)
+        _print_timeline(out, story.timeline)
+    if stories.missing_partitions:
+        out.say(f"No worker answered for {listed(stories.missing_partitions)}.", style="yellow")
+
+
+def _print_runs(out: _Printer, story: public.Story) -> None:
+    runs = story.runs if out.verbose else story.runs[-_MOST_RUNS:]
+    before = story.earlier_runs + len(story.runs) - len(runs)
+    out.say(f"Runs (the last {len(runs)})" if before else "Runs", style="bold")
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for title in "#", "Started (UTC)", "Slot", "Ran for":
+        table.add_column(title, no_wrap=True)
+    table.add_column("Ending", overflow="fold")
+    for number, run in enumerate(runs, before + 1):
+        how = ending(run.outcome, run.cause, run.exit_code, run.signal)
+        cells = (
+            str(number),
+            when(run.started)[:-4],
+            "@".join(filter(None, (run.slot, run.machine))),
+            duration(timedelta(seconds=run.seconds)),
+            f"{how}: {run.reason}" if run.reason else how,
+        )
+        table.add_row(*(Text(safe(cell)) for cell in cells))
+    out.console.print(Padding(table, (0, 0, 0, 2), expand=False))
+
+
+def _print_timeline(out: _Printer, timeline: list[public.Quote]) -> None:
+    lines = timeline if out.verbose else timeline[-_MOST_LINES:]
+    cut = (
+        f", the last {len(lines)} of {len(timeline):,} lines; see --verbose"
+        if len(lines) < len(timeline)
+        else ""
+    )
+    day = ""
+    for line in lines:
+        if day != when(line.time)[:10]:
+            out.console.print()
+            out.say(f"Timeline, {when(line.time)[:10]} (UTC{'' if day else cut})", style="bold")
+            day = when(line.time)[:10]
+        out.quotes([line], 2)
+
+
+def _short(host: str) -> str:
+    return host if host[-1:].isdigit() and host[:1].isdigit() else host.partition(".")[0]
+
+
+def _brief_name(subject: dict[str, str]) -> str:
+    return subject.get("job") or subject_name(subject)

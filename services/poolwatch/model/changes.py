@@ -1,0 +1,65 @@
+"""The changes that wake detectors. A detector that names one is also woken by its subclasses."""
+
+
+class Change:
+    """Anything at all that happens to the subject."""
+
+
+class RunStarted(Change):
+    """A job was placed on a slot."""
+
+
+class RunEnded(Change):
+    """A run ended in any way, or more became known of how."""
+
+
+class RunEvicted(RunEnded):
+    """Some log says that a run was evicted."""
+
+
+class RunLost(RunEnded):
+    """A run ended with no exit, eviction or hold."""
+
+
+class RunFailed(RunEnded):
+    """A run ended in a shadow exception or a starter's error."""
+
+
+class JobHeld(Change):
+    """A job was put on hold. Pool detectors hear of it some seconds later."""
+
+
+class SlotChanged(Change):
+    """A slot changed state. For a pool detector: the idle slots changed."""
+
+
+class AdChanged(Change):
+    """An ad of the machine expired or came back."""
+
+
+class DaemonDied(Change):
+    """A daemon ended unplanned."""
+
+
+class PolicyFailed(Change):
+    """A policy expression could not be evaluated."""
+
+
+class PeerRefused(Change):
+    """Some daemon turned the machine away."""
+
+
+class Negotiated(Change):
+    """The negotiator ran a cycle, or its host went on without one."""
+
+
+class JobRejected(Change):
+    """The negotiator rejected a job, or matched one that it had rejected."""
+
+
+class JobsSettled(Change):
+    """For a pool detector: jobs succeeded, failed at once or used run time."""
+
+
+class Noted(Change):
+    """A line fitted a plugin's pattern, or a detector sent a note."""

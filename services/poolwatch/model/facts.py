@@ -1,0 +1,78 @@
+"""What stages tell each other. Facts travel as events do, but are no part of the public schema."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from poolwatch.model.events import Event
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.history import History
+from poolwatch.model.idle import MachineUse
+from poolwatch.model.machine import Refusal
+from poolwatch.model.pool import RunTime, TroubledJob
+
+
+class Fact(Event):
+    """Its `source` is a stage's partition, and its `offset` that of the record that caused it."""
+
+
+class Visit(Struct, frozen=True, array_like=True, gc=False):
+    """A run that ended badly, by the execute host's logs and clock."""
+
+    machine: str
+    slot: str
+    start: datetime
+    ending: datetime
+    """When the startd began to put the job off. The starter was gone at `end`."""
+    end: datetime
+    cause: str
+    line: Evidence
+    submitter_address: str = ""
+    submitter_name: str = ""
+    owner: str = ""
+    reason: str = ""
+
+
+class VisitEnded(Fact, tag="fact.visit_ended"):
+    job: str
+    visit: Visit
+
+
+class MachineUsed(Fact, tag="fact.machine_used"):
+    """Its spells are those that are open, and those that have closed since the last such fact."""
+
+    machine: str
+    use: MachineUse
+
+
+class AddressClaimed(Fact, tag="fact.address_claimed"):
+    address: str
+    machine: str
+
+
+class RefusalsTraced(Fact, tag="fact.refusals_traced"):
+    machine: str
+    address: str
+    refusals: History[Refusal]
+
+
+class SeenAtWork(Fact, tag="fact.seen_at_work"):
+    """A submit host heard a job finish on the machine."""
+
+    machine: str
+
+
+class JobTroubled(Fact, tag="fact.job_troubled"):
+    """It replaces what the pool knows of the job, but for what lies before `since`."""
+
+    trouble: TroubledJob
+    since: datetime | None
+
+
+class JobSucceeded(Fact, tag="fact.job_succeeded"):
+    job: str
+    machine: str
+
+
+class RunTimeSpent(Fact, tag="fact.run_time_spent"):
+    added: RunTime

@@ -1,0 +1,62 @@
+"""A finding as a stage keeps it."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.job import Confidence
+
+Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+
+
+class Brief(Struct, frozen=True, array_like=True, gc=False):
+    """What counting, sorting and grouping need. It stays in memory when the rest is packed."""
+
+    id: str
+    detector: str
+    subject: dict[str, str]
+    severity: Severity
+    open: bool
+    cause: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+    lost_seconds: float
+    owner: str
+    machines: dict[str, int]
+    group: str
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    brief: Brief
+    confidence: Confidence
+    summary: str
+    advice: str
+    evidence: tuple[Evidence, ...]
+    knobs: tuple[str, ...]
+    caused_by: tuple[str, ...]
+    """Ids of findings that would explain this one, if they exist and were at the same time."""
+    idle_at: tuple[tuple[datetime, str], ...]
+
+
+def finding_id(pool: str, detector: str, subject: Mapping[str, str]) -> str:
+    named = "\0".join([pool, detector, *(f"{key}={subject[key]}" for key in sorted(subject))])
+    return hashlib.sha256(named.encode()).hexdigest()[:16]
+
+
+def subject_name(subject: Mapping[str, str]) -> str:
+    """The subject in a few words, as in a label or a heading."""
+    if "job" in subject:
+        name = f"{subject['job']}@{subject['schedd']}" if "schedd" in subject else subject["job"]
+    else:
+        name = subject.get("machine") or subject.get("pool", "")
+    extras = [value for key, value in subject.items() if key not in _MAIN_KEYS]
+    return f"{name} ({', '.join(extras)})" if extras else name
+
+
+_MAIN_KEYS = ("job", "schedd", "machine", "pool")

@@ -1,0 +1,22 @@
+"""Jobs and machines as people type them."""
+
+import re
+
+from poolwatch.model.errors import UserError
+
+_JOB = re.compile(r"(?:([^#]+)#)?\(?(\d{1,10})(?:\.(\d{1,10}))?(?:\.\d+)?\)?(?:#\d+|@(.+))?")
+
+
+def job_id(typed: str) -> tuple[str, str]:
+    """The job and, if given, its schedd: from `101`, `101.0`, `101.0@ap1` or a GlobalJobId."""
+    found = _JOB.fullmatch(typed.strip())
+    if not found:
+        raise UserError(f"{typed!r} is not a job id; give one such as 101.0, or 101.0@SCHEDD")
+    return f"{int(found[2])}.{int(found[3] or 0)}", (found[1] or found[4] or "").lower()
+
+
+def machine_name(typed: str) -> str:
+    """The machine, also from the name of one of its slots."""
+    if not (name := typed.strip().rpartition("@")[2].lower()):
+        raise UserError(f"{typed!r} names no machine; give its host name")
+    return name

@@ -1,0 +1,119 @@
+"""The pool, as detectors see it."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.history import History, Note, Occurrence
+from poolwatch.model.idle import IdleSlots
+from poolwatch.model.job import Hold
+
+
+class MatchAnalysis(Occurrence, frozen=True):
+    """What the job's ad and the slots' ads said of each other."""
+
+    verdict: Literal["start_refuses", "job_requirements", "slots_busy", "would_match"]
+    clause: str
+    explanation: str
+    machines: tuple[str, ...]
+
+
+class Wait(Struct, frozen=True, array_like=True, gc=False):
+    """Cycles in a row in which the negotiator rejected a job, up to its match if it got one."""
+
+    cycles: tuple[datetime, ...]
+    """The latest of them. `total` counts them all."""
+    total: int
+    first: Evidence
+    last: Evidence
+    reason: str
+    matched: Evidence | None = None
+    matched_machine: str = ""
+
+
+class WaitingJob(Struct, frozen=True, array_like=True, gc=False):
+    """A job that the negotiator has rejected. It stands for the jobs like it, too."""
+
+    id: str
+    schedd: str
+    owner: str = ""
+    waits: tuple[Wait, ...] = ()
+    analysis: MatchAnalysis | None = None
+
+
+class QuickFailure(Occurrence, frozen=True):
+    """A run that failed within a minute of its start."""
+
+    machine: str
+    how: Literal["exit", "starter"]
+    duration: timedelta
+    detail: str
+    explanation: Evidence | None = None
+
+
+class TroubledJob(Struct, frozen=True, array_like=True, gc=False):
+    """A job that was held or failed at once."""
+
+    id: str
+    schedd: str
+    owner: str
+    holds: tuple[Hold, ...]
+    failures: tuple[QuickFailure, ...]
+
+    @property
+    def cluster(self) -> tuple[str, str]:
+        return self.schedd, self.id.partition(".")[0]
+
+
+class Cluster(Struct, frozen=True, array_like=True, gc=False):
+    """How the jobs of one cluster succeeded."""
+
+    successes: int
+    machines: tuple[tuple[str, datetime], ...]
+    """The machines that had a success last, and when."""
+
+
+class Pause(Struct, frozen=True, array_like=True, gc=False):
+    """The time after a negotiation cycle began, up to the next one, or still going on."""
+
+    cycle: Evidence
+    until: datetime | None
+    usual: timedelta
+    """The gap that cycles had before."""
+
+
+class Negotiator(Struct, frozen=True, gc=False):
+    host: str
+    pauses: tuple[Pause, ...]
+    """Past pauses of over twice the usual gap, and then the present one."""
+    host_logged: tuple[datetime, ...]
+    """Times at which its host wrote to some other log."""
+    exits: tuple[Evidence, ...]
+    ad_expiries: tuple[Evidence, ...]
+    logs: tuple[str, ...]
+
+
+class RunTime(Struct, frozen=True, array_like=True, gc=False):
+    """Run time that ended in one hour, and how much of it was thrown away."""
+
+    hour: datetime
+    spent: timedelta
+    lost: timedelta
+    example: Evidence | None
+
+
+class Pool(Struct, frozen=True, gc=False):
+    name: str
+    now: datetime
+    """How far the central manager's logs have been read, or else the submit hosts'."""
+    idle: IdleSlots
+    negotiators: tuple[Negotiator, ...]
+    waiting: tuple[WaitingJob, ...]
+    troubled: tuple[TroubledJob, ...]
+    clusters: Mapping[tuple[str, str], Cluster]
+    """By schedd and cluster number."""
+    run_time: tuple[RunTime, ...]
+    notes: Mapping[str, History[Note]]

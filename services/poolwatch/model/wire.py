@@ -1,0 +1,85 @@
+"""Events as lines of JSON. A Kafka record holds one or more."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import msgspec
+import orjson
+
+from poolwatch.model import facts
+from poolwatch.model.events import Event
+
+FORMAT = 1
+RECORD_LIMIT = 512 * 1024
+"""Records are cut at this size, which is half of what a broker takes by default."""
+_EARLIEST, _LATEST = datetime(1969, 1, 1, tzinfo=UTC), datetime(2300, 1, 1, tzinfo=UTC)
+
+
+def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
+    for child in kind.__subclasses__():
+        if child.__struct_config__.tag != child.__name__:
+            yield child
+        yield from _leaves(child)
+
+
+ALL_TYPES = tuple(_leaves(Event))
+PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
+_decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
+
+
+class BadLine(msgspec.Struct):
+    line: bytes
+    reason: str
+    detail: str
+
+
+def encode(events: Iterable[Event]) -> list[bytes]:
+    lines = []
+    for fields in msgspec.to_builtins(list(events)):
+        fields["v"] = FORMAT
+        lines.append(orjson.dumps(fields))
+    return lines
+
+
+def records(events: Iterable[Event]) -> Iterator[bytes]:
+    record, size = list[bytes](), 0
+    for line in encode(events):
+        if record and size + len(line) > RECORD_LIMIT:
+            yield b"\n".join(record)
+            record, size = [], 0
+        record.append(line)
+        size += len(line) + 1
+    if record:
+        yield b"\n".join(record)
+
+
+def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
+    """The events of a record. A bad line does not cost the good ones beside it."""
+    try:
+        events = _decoder.decode_lines(record)
+        if events and all([_EARLIEST < event.time < _LATEST for event in events]):
+            return events, []
+    except (ValueError, RecursionError):
+        pass
+    events, bad = [], []
+    for line in filter(bytes.strip, record.split(b"\n")):
+        try:
+            event = _decoder.decode(line)
+            if not _EARLIEST < event.time < _LATEST:
+                raise ValueError(f"no log was written in the year {event.time.year}")
+            events.append(event)
+        except (ValueError, RecursionError) as error:
+            bad.append(BadLine(line, _fault_of(line), str(error)[:300]))
+    return events, bad if events or bad else [BadLine(record, "undecodable", "an empty record")]
+
+
+def _fault_of(line: bytes) -> str:
+    try:
+        fields = orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return "undecodable"
+    version = fields.get("v") if isinstance(fields, dict) else None
+    return "newer_schema" if isinstance(version, int) and version > FORMAT else "invalid"

@@ -1,0 +1,1 @@
+"""Finds plugins, checks them and gives them their settings."""

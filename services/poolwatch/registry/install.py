@@ -1,0 +1,156 @@
+"""Checks one detector class and gives it its settings."""
+
+import inspect
+import math
+import re
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from poolwatch.engine.installed import BIT, Installed
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.model import changes
+from poolwatch.model.events import LOG_KINDS, SubjectKind
+from poolwatch.model.findings import Severity
+from poolwatch.registry.discovery import BrokenPlugin, describe
+from poolwatch.sdk._detectors import Detector, JobDetector, MachineDetector, Pattern, PoolDetector
+from poolwatch.sdk._results import Counter, Gauge
+from poolwatch.settings.values import convert, unknown_name
+
+_KINDS: dict[type[Detector], SubjectKind] = {
+    JobDetector: "job",
+    MachineDetector: "machine",
+    PoolDetector: "pool",
+}
+_WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
+_COMMON = ("enabled", "severity")
+_MOST_SERIES = 100
+_RESERVED_LABELS = ("pool", "partition", "job", "instance")
+
+
+@dataclass(frozen=True)
+class Setting:
+    type: Any
+    default: Any
+    meaning: str
+
+
+def settings_of(cls: type[Detector]) -> dict[str, Setting]:
+    try:
+        hints = typing.get_type_hints(cls, include_extras=True)
+    except Exception as error:
+        raise BrokenPlugin(f"its annotations cannot be read: {describe(error)}") from None
+    return {
+        name: Setting(
+            hint,
+            getattr(cls, name, inspect.Parameter.empty),
+            next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)), ""),
+        )
+        for name, hint in hints.items()
+        if name not in Detector.__annotations__
+        and name[0] != "_"
+        and typing.get_origin(hint) is not ClassVar
+        and not isinstance(getattr(cls, name, None), Gauge | Counter)
+    }
+
+
+def install(
+    cls: type[Detector], origin: str, given: Mapping[str, Any], opportunistic: bool = False
+) -> Installed:
+    """Raises BrokenPlugin for a fault of the class, and UserError for one of the settings."""
+    base = _check_shape(cls)
+    known, table = settings_of(cls), f"detectors.{cls.name}"
+    if clash := known.keys() & set(_COMMON):
+        raise BrokenPlugin(f"a setting cannot be called {clash.pop()}, which every detector has")
+    for name in given.keys() - known.keys() - set(_COMMON):
+        raise unknown_name("setting", f"{table}.{name}", [*known, *_COMMON])
+    by_default = opportunistic or not cls.only_when_opportunistic
+    enabled = convert(given.get("enabled", by_default), bool, f"{table}.enabled")
+    values = {}
+    for name, setting in known.items():
+        try:
+            values[name] = (
+                convert(given[name], setting.type, f"{table}.{name}")
+                if name in given
+                else setting.default
+            )
+        except TypeError as error:
+            raise BrokenPlugin(
+                f"its setting {name} has a type that TOML cannot give: {error}"
+            ) from None
+        if values[name] is inspect.Parameter.empty and enabled:
+            raise BrokenPlugin(f"its setting {name} has no default, so set {table}.{name}")
+    try:
+        detector = cls()
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"it cannot be made with no arguments: {describe(error)}") from None
+    vars(detector).update(values)
+    wakes = set(cls.wakes_on) | ({changes.Noted} if cls.patterns else set()) or {changes.Change}
+    severity = (
+        convert(given["severity"], Severity, f"{table}.severity") if "severity" in given else None
+    )
+    return Installed(
+        cls.name, origin, _KINDS[base], detector, sum(BIT[change] for change in wakes), enabled,
+        severity, values, _metrics(cls),
+    )  # fmt: skip
+
+
+def patterns_of(found: Installed) -> list[LinePattern]:
+    patterns = found.detector.patterns
+    if not isinstance(patterns, Mapping):
+        raise BrokenPlugin("`patterns` must be a dict of names and regular expressions")
+    compiled = []
+    for name, given in patterns.items():
+        pattern = given if isinstance(given, Pattern) else Pattern(given)
+        if pattern.log and pattern.log not in LOG_KINDS:
+            raise BrokenPlugin(
+                f"the pattern {name} names the log {pattern.log!r}; choose from {', '.join(LOG_KINDS)}"
+            )
+        try:
+            compiled.append(
+                LinePattern(str(name), re.compile(pattern.regex), found.kind, pattern.log)
+            )
+        except (re.error, TypeError) as error:
+            raise BrokenPlugin(f"the pattern {name} is not a regular expression: {error}") from None
+    return compiled
+
+
+def _check_shape(cls: type[Detector]) -> type[Detector]:
+    bases = [base for base in _KINDS if issubclass(cls, base)]
+    if len(bases) != 1:
+        raise BrokenPlugin("it must extend just one of JobDetector, MachineDetector, PoolDetector")
+    if not (isinstance(cls.name, str) and _WORD.fullmatch(cls.name)):
+        raise BrokenPlugin(f"its name must be a snake_case word, not {cls.name!r}")
+    check, wanted = getattr(cls, "check", None), f"check(self, {_KINDS[bases[0]]})"
+    if check is vars(bases[0])["check"] or not callable(check):
+        raise BrokenPlugin(f"it has no method {wanted}")
+    if inspect.iscoroutinefunction(check) or inspect.isasyncgenfunction(check):
+        raise BrokenPlugin(f"{wanted} must not be async")
+    signature = inspect.signature(check)
+    try:
+        signature.bind(None, None)
+    except TypeError:
+        found = ", ".join(signature.parameters)
+        raise BrokenPlugin(f"its signature is check({found}), and must be {wanted}") from None
+    wakes_on: Any = cls.wakes_on
+    if not isinstance(wakes_on, set | frozenset | list | tuple) or not all(
+        inspect.isclass(change) and change in BIT for change in wakes_on
+    ):
+        raise BrokenPlugin("`wakes_on` must be a set of changes from poolwatch.sdk, as {RunEnded}")
+    return bases[0]
+
+
+def _metrics(cls: type[Detector]) -> dict[str, Gauge | Counter]:
+    metrics = dict(inspect.getmembers(cls, lambda member: isinstance(member, Gauge | Counter)))
+    for name, metric in metrics.items():
+        if not all(_WORD.fullmatch(word) for word in (name, *metric.labels)):
+            raise BrokenPlugin(f"the metric {name} and its labels must be snake_case words")
+        if reserved := metric.labels.keys() & set(_RESERVED_LABELS):
+            raise BrokenPlugin(f"the metric {name} cannot have the label {reserved.pop()}")
+        values = [value for values in metric.labels.values() for value in values]
+        if not all(isinstance(value, str) and "|" not in value for value in values):
+            raise BrokenPlugin(f"the label values of the metric {name} must be text without `|`")
+        if math.prod(len(values) + 1 for values in metric.labels.values()) > _MOST_SERIES:
+            raise BrokenPlugin(f"the labels of the metric {name} allow over {_MOST_SERIES} series")
+    return metrics

@@ -1,0 +1,81 @@
+"""Detectors that are written in TOML: a pattern, a subject, a count, a window and a message."""
+
+import re
+import string
+from collections.abc import Iterator
+from typing import Any
+
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import LOG_KINDS
+from poolwatch.model.history import burst
+from poolwatch.sdk import (
+    Finding,
+    JobDetector,
+    MachineDetector,
+    Pattern,
+    PoolDetector,
+    Result,
+    WakeAt,
+)
+from poolwatch.sdk._detectors import Detector
+from poolwatch.settings.schema import Rule
+from poolwatch.settings.values import unknown_name
+
+_BASES = {"job": JobDetector, "machine": MachineDetector, "pool": PoolDetector}
+
+
+def detector_of(rule: Rule) -> type[Detector]:
+    blank = dict.fromkeys(_check(rule), "")
+
+    def check(self: Detector, subject: Any) -> Iterator[Result]:
+        notes = subject.notes[rule.name]
+        if not burst(notes, rule.count, rule.window):
+            return
+        name = subject.id if rule.subject == "job" else subject.name
+        fields = blank | notes[-1].fields | {"count": notes.total, "subject": name}
+        quiet_from = notes[-1].time + rule.window
+        yield WakeAt(quiet_from)
+        yield Finding(
+            summary=rule.message.format_map(fields),
+            advice=rule.advice.format_map(fields) or f"See the rule {rule.name} in the settings.",
+            evidence=notes,
+            cause="pattern",
+            confidence="confirmed",
+            count=notes.total,
+            first_seen=notes.first,
+            severity=rule.severity,
+            ongoing=subject.now < quiet_from and not getattr(subject, "finished", False),
+        )
+
+    members = {
+        "__doc__": f"{rule.count} or more lines that fit {rule.pattern}",
+        "name": rule.name,
+        "patterns": {rule.name: Pattern(rule.pattern, rule.log)},
+        "check": check,
+    }
+    return type(rule.name, (_BASES[rule.subject],), members)
+
+
+def _check(rule: Rule) -> list[str]:
+    """The names of the pattern's groups."""
+    where = f"the rule {rule.name}"
+    try:
+        groups = list(re.compile(rule.pattern).groupindex)
+    except re.error as error:
+        raise UserError(f"the pattern of {where} is not a regular expression: {error}") from None
+    if rule.log and rule.log not in LOG_KINDS:
+        raise unknown_name(f"log in {where}:", rule.log, LOG_KINDS)
+    if rule.subject == "job" and "job" not in groups and rule.log not in ("", "shadow", "events"):
+        raise UserError(f"{where} counts for jobs, so its pattern needs a group (?P<job>...)")
+    if not rule.message:
+        raise UserError(f"{where} has an empty message; say what the lines mean")
+    known = {"count": 1, "subject": "", **dict.fromkeys(groups, "")}
+    for text in rule.message, rule.advice:
+        try:
+            for _, name, _, _ in string.Formatter().parse(text):
+                if name is not None and name not in known:
+                    raise unknown_name(f"field in the text of {where}:", name or "{}", known)
+            text.format_map(known)
+        except (ValueError, KeyError, IndexError) as error:
+            raise UserError(f"bad text in {where}: {error}; write {{{{ for a brace") from None
+    return groups

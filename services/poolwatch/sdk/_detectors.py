@@ -1,0 +1,85 @@
+"""The classes that a detector extends."""
+
+import re
+from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta
+
+from poolwatch.model.changes import Change
+from poolwatch.model.job import Job
+from poolwatch.model.machine import Machine
+from poolwatch.model.pool import Pool
+from poolwatch.sdk._results import Result
+
+Count = Annotated[int, Meta(ge=1)]
+"""The type of a setting that must be a whole number, one or more."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A regular expression that shippers look for in each log message.
+
+    Lines that fit become the subject's `notes`, with the named groups as their fields. A group
+    named `job` or `machine` says whose line it is, where the log itself does not. `log` keeps the
+    search to one kind of log: collector, negotiator, schedd, shadow, startd, starter, master,
+    events or other.
+    """
+
+    regex: str
+    log: str = ""
+
+
+class Detector:
+    """Says what one subject's history shows. poolwatch opens and resolves findings to match.
+
+    `check` may be called at any time and any number of times, so it must depend only on its
+    argument, its settings and `memory`. Each annotated class attribute is a setting.
+    """
+
+    name: ClassVar[str]
+    """Used in findings, metrics and settings. By default, the class's name in snake case."""
+
+    wakes_on: ClassVar[AbstractSet[type[Change]]] = frozenset()
+    """The changes that could give a finding. By default: its patterns, or else any change.
+
+    Once a subject has a finding, other changes wake the detector too, so that it can resolve.
+    """
+
+    patterns: ClassVar[Mapping[str, Pattern | str]] = {}
+    """Log lines to collect, by the name that they get in `notes`."""
+
+    unit: ClassVar[str] = ""
+    """What a finding's `count` counts, in the singular, for the totals of an incident."""
+
+    routine_when_opportunistic: ClassVar[bool] = False
+    """Whether its findings are only `info` under the `opportunistic` profile."""
+
+    only_when_opportunistic: ClassVar[bool] = False
+    """Whether it is off by default under the `dedicated` profile."""
+
+    memory: dict[str, Any]
+    """Up to 4 KB of JSON values that `check` may change, kept with the subject it is checking."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+
+class JobDetector(Detector):
+    def check(self, job: Job) -> Iterable[Result]:
+        raise NotImplementedError
+
+
+class MachineDetector(Detector):
+    def check(self, machine: Machine) -> Iterable[Result]:
+        raise NotImplementedError
+
+
+class PoolDetector(Detector):
+    """Compares subjects. Its findings may name any job or machine."""
+
+    def check(self, pool: Pool) -> Iterable[Result]:
+        raise NotImplementedError

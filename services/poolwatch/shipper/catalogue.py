@@ -1,0 +1,230 @@
+"""Knows which file is which, through renames, copies, truncation and reuse of inodes."""
+
+import hashlib
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.logs.recognise import PARSERS, Head, looks_like_daemon_log, recognise
+from poolwatch.logs.stamps import Clock, TimeFormat
+from poolwatch.model.events import Event
+from poolwatch.model.rotation import family_of
+from poolwatch.settings.schema import Settings
+from poolwatch.shipper.hosts import HostNames, Zones
+from poolwatch.shipper.listing import Found, Listing
+from poolwatch.shipper.log_file import PREFIX, LogFile, Position, header_checksum, printable
+from poolwatch.shipper.unpack import is_packed
+from poolwatch.shipper.years import Years
+
+SAMPLE = 64 * 1024
+NOT_A_LOG = "not an HTCondor log"
+EMPTY = "empty"
+_REMEMBER_GONE = 3600
+
+
+@dataclass(frozen=True)
+class Skipped:
+    found: Found
+    reason: str
+    for_good: bool = False
+    """Growing cannot make it a log."""
+
+
+class Catalogue:
+    def __init__(
+        self,
+        settings: Settings,
+        fallback_host: str,
+        patterns: Sequence[LinePattern] = (),
+        positions: Iterable[Position] = (),
+        everything: bool = False,
+        live: bool = False,
+    ) -> None:
+        self.zones = Zones(settings.timezone)
+        self._form = TimeFormat(settings.time_format)
+        self._hosts = HostNames(settings.host, fallback_host)
+        self._years = Years(self._form, settings.year)
+        self._patterns, self._everything, self._live = patterns, everything, live
+        self.files = {position.source: self._open(position) for position in positions}
+        self.skipped: dict[tuple[int, int], Skipped] = {}
+        self.unreadable: dict[str, str] = {}
+        self.gaps: list[Event] = []
+        for file in self.files.values():
+            self._hosts.learn(file.at.folder, file.at.kind, file.at.host)
+
+    def update(self, listing: Listing, roots: Sequence[str]) -> None:
+        """`roots` are the paths that were listed. Files elsewhere are not taken to be gone."""
+        self.unreadable = dict(listing.unreadable)
+        by_inode = {file.at.inode: file for file in self.files.values() if not file.at.gone}
+        before = {file: file.found for file in self.files.values()}
+        for file in self.files.values():
+            file.found = None
+        strangers = [
+            found
+            for found in listing.files
+            if not self._claim(by_inode.get(found.inode), found, before)
+        ]
+        lost = any(found and not file.found for file, found in before.items())
+        skipped, self.skipped = self.skipped, {}
+        new: list[tuple[Found, Head, bytes]] = []
+        for found in strangers:
+            known = skipped.get(found.inode)
+            if known and _still_skipped(known, found) and (known.for_good or not lost):
+                self.skipped[found.inode] = known
+            elif recognised := self._recognise(found):
+                new.append((found, *recognised))
+        self._adopt(new)
+        for file in list(self.files.values()):
+            if file.found is None and _is_under(file, roots, self.unreadable):
+                self._lose(file)
+
+    def _claim(
+        self, file: LogFile | None, found: Found, before: dict[LogFile, Found | None]
+    ) -> bool:
+        if file is None:
+            return False
+        seen = before[file]
+        if not (
+            seen and (seen.size, seen.modified) == (found.size, found.modified) and not file.error
+        ):
+            try:
+                if found.size < file.at.offset or not file.continues_in(found.path):
+                    return False
+                file.error = ""
+            except OSError as error:
+                file.error = self.unreadable[found.shown] = error.strerror or "cannot be read"
+        file.is_at(found)
+        return True
+
+    def _recognise(self, found: Found) -> tuple[Head, bytes] | None:
+        try:
+            with open(found.path, "rb") as stream:
+                data = sample = stream.read(min(SAMPLE, found.size))
+                if self._live:  # Its first line may be half written.
+                    sample = data[: data.rfind(b"\n") + 1]
+                head = recognise(sample, found.name, self._form)
+                if head is None and found.size > SAMPLE and not is_packed(data):
+                    stream.seek(max(found.size - SAMPLE, 0))
+                    if head := recognise(stream.read(SAMPLE), found.name, self._form):
+                        head = Head(head.kind, data.decode("latin-1"), head.stamp, head.host)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            self.unreadable[found.shown] = error.strerror or "cannot be read"
+            return None
+        if head is None:
+            self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
+        return (head, data[:PREFIX]) if head else None
+
+    def _adopt(self, new: list[tuple[Found, Head, bytes]]) -> None:
+        for found, head, _ in new:
+            self._hosts.learn(found.folder, head.kind, head.host)
+        named = [
+            (found, head, data, printable(self._hosts.of(found, head))) for found, head, data in new
+        ]
+        for _, head, _, host in named:
+            self._years.learn(host, head.stamp)
+        with_negotiator = {host for _, head, _, host in named if head.kind == "negotiator"}
+        with_negotiator |= {f.at.host for f in self.files.values() if f.at.kind == "negotiator"}
+        for found, head, data, host in sorted(
+            named, key=lambda item: (-item[0].size, item[0].shown)
+        ):
+            if head.kind == "match" and host in with_negotiator:
+                self.skipped[found.inode] = Skipped(found, "the NegotiatorLog has the same lines")
+                continue
+            try:
+                self._adopt_one(found, head, data, host)
+            except OSError:
+                continue  # It was rotated meanwhile, and the next listing will have it.
+
+    def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
+        # Logs of one kind on one host start alike only if they are per slot or per job.
+        many = head.kind in ("starter", "other") or (
+            head.kind == "events" and head.sequence is None
+        )
+        identity = "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
+        source = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
+        while file := self.files.get(source):
+            if file.continues_in(found.path) or _is_start_of(data, file):
+                if file.found and file.found.size >= found.size:
+                    self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
+                else:
+                    file.is_at(found)
+                return
+            source = hashlib.sha256(source.encode()).hexdigest()[:16]
+        start = self._years.start_of(found, host, head.stamp, head.kind == "events")
+        clock = Clock(self._form, self.zones.of(host), start)
+        position = Position(
+            source=source, host=host, kind=head.kind, folder=found.folder, name=found.name,
+            first=clock.read(head.stamp) or start, inode=found.inode, rotated_in=head.rotated_in,
+            prefix=(len(data), crc32(data) if head.sequence is None else header_checksum(data[:1024])),
+            sequence=head.sequence, bytes_before=head.bytes_before,
+        )  # fmt: skip
+        self.files[source] = self._open(position)
+        self.files[source].is_at(found)
+
+    def _open(self, position: Position) -> LogFile:
+        kind = "negotiator" if position.kind == "match" else position.kind
+        parser = PARSERS[position.kind](
+            position.host,
+            printable(position.name),
+            position.source,
+            Clock(self._form, self.zones.of(position.host), position.first),
+            [pattern for pattern in self._patterns if pattern.log in ("", kind, position.kind)],
+            self._everything,
+        )
+        return LogFile(position, parser)
+
+    def _lose(self, file: LogFile) -> None:
+        at = file.at
+        if not at.gone:
+            at.gone = time.time()
+            if at.size > at.offset and at.size != file.drained_at:
+                what = f"{at.name} was removed with at least {at.size - at.offset:,} bytes unread"
+                self.gaps.append(file.gap_after(printable(what)))
+        elif time.time() - at.gone > _REMEMBER_GONE and not file.pending:
+            del self.files[at.source]
+
+    def logs_by_host(self) -> dict[str, list[LogFile]]:
+        by_host: dict[str, list[LogFile]] = defaultdict(list)
+        for file in self.files.values():
+            if file.found:
+                by_host[file.at.host].append(file)
+        return by_host
+
+
+def _still_skipped(known: Skipped, found: Found) -> bool:
+    if known.for_good:
+        return found.size >= known.found.size and found.path == known.found.path
+    return (known.found.size, known.found.modified) == (found.size, found.modified)
+
+
+def _is_start_of(data: bytes, file: LogFile) -> bool:
+    """Whether a file too short to be checked is a copy of this one's start."""
+    if not file.found or len(data) >= file.at.prefix[0]:
+        return False
+    with open(file.found.path, "rb") as stream:
+        return stream.read(len(data)) == data
+
+
+def _is_under(file: LogFile, roots: Sequence[str], unreadable: dict[str, str]) -> bool:
+    path = os.path.join(file.at.folder, file.at.name)
+
+    def within(root: str) -> bool:
+        return path.startswith(root.rstrip("/") + "/") or family_of(path) == family_of(root)
+
+    return any(map(within, roots)) and not any(map(within, unreadable))
+
+
+def _why_not(data: bytes) -> str:
+    if not data.strip():
+        return EMPTY
+    if is_packed(data):
+        return "compressed, which only saved logs may be"
+    if looks_like_daemon_log(data):
+        return "it has HTCondor's messages but no time stamps that can be read; give --time-format"
+    return NOT_A_LOG

@@ -1,0 +1,83 @@
+"""Which host wrote a log, and in which time zone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import PurePath
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from poolwatch.logs.recognise import Head
+from poolwatch.model.errors import UserError
+from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
+from poolwatch.shipper.listing import Found
+
+_HOST_NAME = re.compile(
+    r"(?!tmp\.)(?:[A-Za-z0-9][\w-]*\.)+(?!(?:logs?|old|bak|d|dag|tar)$)[A-Za-z]{2,}"
+)
+_USUAL_FOLDERS = ("log", "logs", "condor", "htcondor", "var", "home")
+
+
+class HostNames:
+    """A flag beats a folder named for a host, which beats the name that the logs give themselves."""
+
+    def __init__(self, given: str, fallback: str) -> None:
+        self._given, self._fallback = given, fallback
+        self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def learn(self, folder: str, kind: str, host: str) -> None:
+        if host:
+            self._named[folder, _role(kind)].add(host)
+
+    def of(self, found: Found, head: Head) -> str:
+        if self._given:
+            return self._given
+        if name := next(filter(_HOST_NAME.fullmatch, reversed(found.folders)), None):
+            return name
+        if head.host:
+            return head.host
+        for role in _role(head.kind), "any":
+            if len(names := self._named.get((found.folder, role), ())) == 1:
+                return next(iter(names))
+        inner = [name for name in found.folders if name.lower() not in _USUAL_FOLDERS]
+        if inner:
+            return inner[-1]
+        parent = PurePath(found.folder).name
+        return parent if _HOST_NAME.fullmatch(parent) else self._fallback
+
+
+def _role(kind: str) -> str:
+    if kind in ("master", "other"):
+        return "any"
+    return "submit" if kind in SUBMIT_LOGS else "manager" if kind in MANAGER_LOGS else "execute"
+
+
+class Zones:
+    def __init__(self, choices: Iterable[str]) -> None:
+        self.by_host: dict[str, tzinfo] = {}
+        for choice in choices:
+            host, _, name = choice.strip().rpartition("=")
+            try:
+                self.by_host[host.lower()] = ZoneInfo(name)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise UserError(
+                    f"unknown time zone {name!r}; give --timezone a name such as UTC or Europe/Paris"
+                ) from None
+
+    def of(self, host: str) -> tzinfo:
+        host, known = host.lower(), self.by_host
+        return known.get(host) or known.get(host.partition(".")[0]) or known.get("") or self._local
+
+    def unused(self, hosts: Iterable[str]) -> list[str]:
+        names = {name for host in hosts for name in (host.lower(), host.lower().partition(".")[0])}
+        return sorted(self.by_host.keys() - names - {""})
+
+    @cached_property
+    def _local(self) -> tzinfo:
+        from tzlocal import get_localzone
+
+        try:
+            return get_localzone()
+        except (LookupError, ValueError, OSError):
+            raise UserError("cannot tell this host's time zone; give it with --timezone") from None

@@ -1,0 +1,95 @@
+"""Lists the files under the paths that the user gave."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from poolwatch.model.errors import UserError
+
+STANDARD_INPUT = "-"
+_DEEPEST = 8
+
+
+class Found(NamedTuple):
+    path: str
+    """Where its plain bytes are."""
+    shown: str
+    """What the user knows it as, which differs for a file that was unpacked."""
+    folders: tuple[str, ...]
+    """The folders between the path that was given and the file."""
+    inode: tuple[int, int]
+    size: int
+    modified: float
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.shown)
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.shown)
+
+
+@dataclass
+class Listing:
+    files: list[Found] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Paths that could not be looked at, and why."""
+
+
+def check_paths(paths: Sequence[str]) -> None:
+    for path in paths:
+        try:
+            if path != STANDARD_INPUT and stat.S_ISDIR(os.stat(path).st_mode):
+                os.scandir(path).close()
+        except OSError as error:
+            fix = (
+                "check the path"
+                if isinstance(error, FileNotFoundError)
+                else "check its permissions"
+            )
+            raise UserError(f"cannot read {path}: {error.strerror}; {fix}") from None
+
+
+def list_files(paths: Sequence[str]) -> Listing:
+    listing, seen = Listing(), set[tuple[int, int]]()
+    for path in paths:
+        listing.files += _walk(os.path.abspath(path), (), listing, seen, top=True)
+    return listing
+
+
+def found_at(path: Path, shown: str, folders: tuple[str, ...], modified: float) -> Found:
+    status = path.stat()
+    return Found(
+        str(path), shown, folders, (status.st_dev, status.st_ino), status.st_size, modified
+    )
+
+
+def _walk(
+    path: str,
+    folders: tuple[str, ...],
+    listing: Listing,
+    seen: set[tuple[int, int]],
+    top: bool = False,
+) -> Iterator[Found]:
+    try:
+        status = os.stat(path)
+        # Some file systems give every file the inode 0.
+        inode = status.st_dev, status.st_ino or hash(path) % 2**62
+        if inode in seen:
+            return
+        seen.add(inode)
+        if stat.S_ISREG(status.st_mode):
+            yield Found(path, path, folders, inode, status.st_size, status.st_mtime)
+        elif stat.S_ISDIR(status.st_mode) and len(folders) < _DEEPEST:
+            inside = folders if top else (*folders, os.path.basename(path))
+            for name in sorted(os.listdir(path)):
+                if name[0] != ".":
+                    yield from _walk(os.path.join(path, name), inside, listing, seen)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        listing.unreadable[path] = error.strerror or "cannot be read"

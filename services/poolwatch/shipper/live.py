@@ -1,0 +1,136 @@
+"""Follows live logs, and gives batches of events with progress marks."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import Event, LogGap
+from poolwatch.model.rotation import family_of
+from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
+from poolwatch.settings.schema import Settings
+from poolwatch.shipper.catalogue import Catalogue
+from poolwatch.shipper.listing import STANDARD_INPUT, Listing, check_paths, list_files
+from poolwatch.shipper.log_file import LogFile, Position
+from poolwatch.shipper.marks import mark_of
+from poolwatch.shipper.merge import Batch, read_all
+
+log = logging.getLogger(__name__)
+
+# Timers wait on the marks of submit hosts and central managers. Execute hosts are many.
+_HEARTBEAT, _EXECUTE_HEARTBEAT = 5, 60
+_REPORT_LINES = 15
+_FASTEST_POLL, _SLOWEST_POLL = 0.5, 5
+
+
+class LiveLogs:
+    """Follows files as they grow and are rotated."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        settings: Settings,
+        patterns: Sequence[LinePattern],
+        positions: Iterable[Position],
+    ) -> None:
+        check_paths(paths)
+        if STANDARD_INPUT in paths:
+            raise UserError("standard input cannot be followed; use `analyze -` or `ship --once -`")
+        self.host = settings.host or socket.getfqdn().lower()
+        self.catalogue = Catalogue(settings, self.host, patterns, positions, live=True)
+        self.pause = _FASTEST_POLL
+        """Seconds to wait before the next poll."""
+        self._roots = [os.path.abspath(path) for path in paths]
+        self._single_files = {root for root in self._roots if not os.path.isdir(root)}
+        self._listing: Listing | None = None
+        self._by_host: dict[str, list[LogFile]] = {}
+        self._marked: dict[str, float] = {}
+        self._unreported: dict[str, dict[LogFile, None]] = {}
+        self._complained: set[str] = set()
+
+    def poll(self) -> Iterator[list[Event]]:
+        """What is new. Each batch must be made safe before `positions` is saved."""
+        now, began = datetime.now(UTC), time.process_time()
+        changed = self._look()
+        self.pause = min(max(50 * (time.process_time() - began), _FASTEST_POLL), _SLOWEST_POLL)
+        for batch in read_all(self.catalogue, live=True) if changed else [Batch()]:
+            if not batch.complete:
+                self._listing = None
+            if events := self._with_marks(batch, now):
+                yield events
+        self._complain()
+
+    def positions(self) -> list[Position]:
+        return [file.position() for file in self.catalogue.files.values()]
+
+    def _look(self) -> bool:
+        listing = self._list()
+        if listing == self._listing and not self.catalogue.unreadable:
+            return False
+        # A rotation in the middle of a listing hides a file, so the names must hold still.
+        for _ in range(5):
+            if _names(listing) == _names(self._listing):
+                break
+            self._listing, listing = listing, self._list()
+        self._listing = listing
+        self.catalogue.update(listing, self._roots)
+        self._by_host = self.catalogue.logs_by_host() or {self.host: []}
+        return True
+
+    def _list(self) -> Listing:
+        """A file that is given by name brings its rotated files with it."""
+        paths = [root for root in self._roots if root not in self._single_files]
+        for root in self._single_files:
+            folder, name = os.path.split(root)
+            try:
+                paths += [
+                    f"{folder}/{n}" for n in sorted(os.listdir(folder)) if name in (n, family_of(n))
+                ]
+            except OSError:
+                paths.append(root)
+        return list_files(paths)
+
+    def _with_marks(self, batch: Batch, now: datetime) -> list[Event]:
+        events, clock = batch.events, time.monotonic()
+        for gap in events:
+            if type(gap) is LogGap:
+                log.warning("gap in the logs of %s: %s", gap.host, gap.text)
+        for file in batch.files:
+            self._unreported.setdefault(file.at.host, {})[file] = None
+        busy = {event.host for event in events}
+        for host, files in self._by_host.items():
+            central = any(f.at.kind in SUBMIT_LOGS or f.at.kind in MANAGER_LOGS for f in files)
+            unreported = self._unreported.get(host, {})
+            wait = _HEARTBEAT if central else _REPORT_LINES if unreported else _EXECUTE_HEARTBEAT
+            if host in busy or clock - self._marked.get(host, -wait) >= wait:
+                for file in [file for file in unreported if not file.pending]:
+                    events.append(file.report())
+                    del unreported[file]
+                self._marked[host] = clock
+                if batch.reached or not batch.complete:
+                    reached = batch.reached or min((f.reached for f in files), default=now)
+                    mark = mark_of(host, files, min(reached, now), "log")
+                else:
+                    mark = mark_of(host, files, now, "clock")
+                mark.unreadable = len(self.catalogue.unreadable)
+                events.append(mark)
+        return events
+
+    def _complain(self) -> None:
+        unreadable = self.catalogue.unreadable
+        problems = {
+            f"cannot read {path}: {why}; it will be tried again" for path, why in unreadable.items()
+        }
+        if not self.catalogue.files:
+            problems.add(f"no HTCondor log in {', '.join(self._roots)} yet; waiting for one")
+        for problem in sorted(problems - self._complained):
+            log.warning("%s", problem)
+        self._complained = problems
+
+
+def _names(listing: Listing | None) -> list[tuple[str, tuple[int, int]]] | None:
+    return [(found.path, found.inode) for found in listing.files] if listing else None

@@ -1,0 +1,32 @@
+"""Asks HTCondor where this host's logs are."""
+
+import os
+import subprocess
+
+from poolwatch.model.errors import UserError
+
+_KNOBS = (
+    "LOG", "EVENT_LOG", "COLLECTOR_LOG", "NEGOTIATOR_LOG", "SCHEDD_LOG", "SHADOW_LOG", "STARTD_LOG",
+    "MASTER_LOG",
+)  # fmt: skip
+
+
+def own_logs() -> list[str]:
+    """The log folder, and any log that is kept outside it."""
+    folder, *files = map(_value, _KNOBS)
+    if not os.path.isdir(folder):
+        problem = f"its LOG folder {folder} does not exist" if folder else "it does not define LOG"
+        raise UserError(f"condor_config_val was asked for the logs, but {problem}; give a PATH")
+    inside = folder.rstrip("/") + "/"
+    return [folder, *(f for f in files if os.path.isabs(f) and not f.startswith(inside))]
+
+
+def _value(knob: str) -> str:
+    try:
+        done = subprocess.run(
+            ["condor_config_val", knob], capture_output=True, text=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        why = "is not on PATH" if isinstance(error, FileNotFoundError) else f"failed: {error}"
+        raise UserError(f"no PATH was given, and condor_config_val {why}; name the logs") from None
+    return done.stdout.strip() if done.returncode == 0 else ""

@@ -1,0 +1,149 @@
+"""One file of a log, under whatever name it has now."""
+
+import os
+from datetime import datetime
+from typing import Any
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
+from poolwatch.logs.redaction import clean
+from poolwatch.model.events import Event, FileRead, LogGap
+from poolwatch.shipper.listing import Found
+
+PREFIX = 4096
+_TAIL = 128
+
+
+class Position(Struct, kw_only=True):
+    """All that is needed to go on reading a file. It holds checksums of log text, not the text."""
+
+    source: str
+    host: str
+    kind: str
+    folder: str
+    name: str
+    first: datetime
+    prefix: tuple[int, int]
+    """The length and checksum of its first bytes. The EventLog's header has an id in their place."""
+    inode: tuple[int, int]
+    size: int = 0
+    offset: int = 0
+    tail: int = 0
+    """The checksum of the bytes just before `offset`."""
+    rotated_in: bool = False
+    sequence: int | None = None
+    bytes_before: int | None = None
+    gone: float = 0
+    """When it was found to be gone."""
+    parser: dict[str, Any] | None = None
+
+
+class LogFile:
+    """It is opened for each read and never held, so that it cannot hinder rotation."""
+
+    def __init__(self, position: Position, parser: Parser) -> None:
+        self.at, self.parser = position, parser
+        self.saved = replace(position)
+        self.found: Found | None = None
+        self.pending: list[Event] = []
+        self.started = position.parser is not None
+        self.reported = position.offset
+        self.drained_at = -1
+        """The size at which only an unfinished entry was left."""
+        self.error = ""
+        if position.parser:
+            parser.restore(position.parser)
+
+    @property
+    def reached(self) -> datetime:
+        return self.parser.logged or self.at.first
+
+    @property
+    def has_more(self) -> bool:
+        size = self.found.size if self.found else 0
+        return size > self.at.offset and size != self.drained_at
+
+    def is_at(self, found: Found) -> None:
+        self.found, at = found, self.at
+        at.folder, at.name, at.inode, at.gone = found.folder, found.name, found.inode, 0
+        at.size, self.parser.file = found.size, printable(found.name)
+
+    def continues_in(self, path: str) -> bool:
+        """Whether that file starts as this one does, and differs in nothing that was read."""
+        with open(path, "rb", buffering=0) as stream:
+            return self._fits(stream.fileno())
+
+    def read(self, block: int, last_ending: Ending) -> bool:
+        """Read one block into `pending`. False if the file has changed since it was listed."""
+        assert self.found
+        at, left = self.at, self.found.size - self.at.offset
+        with open(self.found.path, "rb", buffering=0) as stream:
+            while True:
+                data = os.pread(stream.fileno(), min(block, left), at.offset)
+                # Checked after the read, so that a truncation in between cannot go unseen.
+                if len(data) < min(block, left) or not self._fits(stream.fileno()):
+                    return False
+                ending = last_ending if len(data) == left else Ending.MORE
+                events, used = self.parser.feed(data, at.offset, ending)
+                if used or ending is not Ending.MORE:
+                    break
+                block = min(block * 4, ENTRY_LIMIT)
+            if used < _TAIL:
+                before = min(at.offset, _TAIL)
+                data, tail_end = (
+                    os.pread(stream.fileno(), before, at.offset - before) + data,
+                    before + used,
+                )
+            else:
+                tail_end = used
+        at.offset, at.tail = at.offset + used, crc32(data[max(tail_end - _TAIL, 0) : tail_end])
+        self.pending += events
+        if not used:
+            self.drained_at = self.found.size
+        return True
+
+    def report(self) -> FileRead:
+        at, counts = self.at, self.parser.counts
+        self.reported = at.offset
+        return FileRead(
+            self.reached, at.host, self.parser.file, at.source, at.offset, "", at.kind,
+            counts.lines, counts.unrecognised, counts.dropped,
+        )  # fmt: skip
+
+    def gap_after(self, what: str) -> LogGap:
+        at = self.at
+        return LogGap(self.reached, at.host, self.parser.file, f"{at.source}.gap", 0, what, at.kind)
+
+    def position(self) -> Position:
+        """Where to go on from, given that every event that was handed out is safe."""
+        at, saved = self.at, self.saved
+        if self.started and not self.pending and self.reported == at.offset:
+            if saved.offset != at.offset or saved.parser is None:
+                saved = replace(at, parser=self.parser.save())
+        self.saved = replace(at, offset=saved.offset, tail=saved.tail, parser=saved.parser)
+        return self.saved
+
+    def _fits(self, descriptor: int) -> bool:
+        at = self.at
+        length, checksum = at.prefix
+        if at.sequence is not None:
+            return header_checksum(os.pread(descriptor, 1024, 0)) == checksum
+        if crc32(os.pread(descriptor, length, 0)) != checksum:
+            return False
+        start = max(at.offset - _TAIL, 0)
+        tail = os.pread(descriptor, at.offset - start, start)
+        # A copy that was made before the last lines were read has nothing new, but is no other file.
+        return len(tail) < at.offset - start or crc32(tail) == at.tail
+
+
+def header_checksum(head: bytes) -> int:
+    """The EventLog's header is rewritten in place at rotation, all but its id."""
+    identity = head.partition(b"Global JobLog: ")[2].partition(b" size=")[0]
+    return crc32(identity.partition(b"\n")[0].rstrip())
+
+
+def printable(name: str) -> str:
+    return clean(os.fsencode(name).decode("latin-1"))

@@ -1,0 +1,104 @@
+"""The shipper's position file."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from poolwatch.logs.recognise import PARSERS
+from poolwatch.model.errors import UserError
+from poolwatch.shipper.log_file import Position
+
+log = logging.getLogger(__name__)
+
+POSITIONS_FORMAT = 1
+
+
+class _Version(Struct):
+    format: int
+
+
+class _Positions(_Version):
+    files: list[Position]
+
+
+def encode_positions(positions: list[Position]) -> bytes:
+    escaped = [_renamed(position, _escape) for position in positions]
+    return msgspec.json.encode(_Positions(POSITIONS_FORMAT, escaped))
+
+
+def decode_positions(data: bytes, name: str) -> list[Position]:
+    """Raises ValueError if they are damaged."""
+    if (version := msgspec.json.decode(data, type=_Version).format) > POSITIONS_FORMAT:
+        raise UserError(
+            f"{name} has format {version}, from a newer poolwatch; upgrade, or use another --state-dir"
+        )
+    files = msgspec.json.decode(data, type=_Positions).files
+    for position in files:
+        if position.kind not in PARSERS or position.offset < 0:
+            raise ValueError(f"the position of {position.name} is impossible")
+        if position.parser:
+            PARSERS[position.kind].check_saved(position.parser)
+    return [_renamed(position, _unescape) for position in files]
+
+
+class PositionFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._written = b""
+        self._failing = False
+
+    def load(self) -> list[Position]:
+        try:
+            self._written = self._path.read_bytes()
+            return decode_positions(self._written, str(self._path))
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise UserError(
+                f"cannot read {self._path}: {error.strerror}; check --state-dir"
+            ) from None
+        except ValueError as error:
+            log.warning(
+                "%s is damaged (%s), so the logs are read again from their start. "
+                "Workers drop what they already have.",
+                self._path, error,
+            )  # fmt: skip
+            return []
+
+    def save(self, positions: list[Position]) -> None:
+        """A full disk stops nothing: the old file stays, and a restart sends some events again."""
+        data, fresh = encode_positions(positions), self._path.with_suffix(".new")
+        if data == self._written:
+            return
+        try:
+            with open(os.open(fresh, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as out:
+                out.write(data)
+                out.flush()
+                os.fsync(out.fileno())
+            os.replace(fresh, self._path)
+        except OSError as error:
+            if not self._failing:
+                log.warning("cannot save %s: %s; shipping goes on", self._path, error.strerror)
+            self._failing = True
+        else:
+            self._written, self._failing = data, False
+
+
+def _renamed(position: Position, change: Callable[[str], str]) -> Position:
+    if position.folder.isascii() and position.name.isascii():
+        return position
+    return replace(position, folder=change(position.folder), name=change(position.name))
+
+
+def _escape(path: str) -> str:
+    """A path need not be valid Unicode, so its bytes are stored one to a character."""
+    return os.fsencode(path).decode("latin-1")
+
+
+def _unescape(stored: str) -> str:
+    return os.fsdecode(stored.encode("latin-1"))

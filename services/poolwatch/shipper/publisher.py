@@ -1,0 +1,100 @@
+"""Publishes events to Kafka, and returns only once the brokers have them."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+
+from poolwatch.broker.connection import client_options, explain
+from poolwatch.broker.topics import LARGEST_MESSAGE, Topics, ensure_topics
+from poolwatch.model import wire
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import Event
+from poolwatch.model.routing import Place, route
+from poolwatch.settings.schema import Settings
+
+log = logging.getLogger(__name__)
+
+_ACK_SECONDS = 20
+
+
+class Publisher:
+    def __init__(self, settings: Settings, stop: threading.Event, patience: float | None) -> None:
+        """With no `patience`, in seconds, it waits for absent brokers until `stop` is set."""
+        self._settings, self._stop, self._patience = settings, stop, patience
+        self._topics = Topics(settings.pool)
+        self._partitions = ensure_topics(settings, for_worker=False)
+        self._producer: Any = None
+
+    def publish(self, events: Iterable[Event]) -> bool:
+        """False if it was stopped first.
+
+        A partition has one record in flight at a time. If a later one got in while an earlier one
+        failed, workers would take the earlier one's second try for a duplicate.
+        """
+        routed = route(events, self._partitions)
+        for wave in zip_longest(*map(wire.records, routed.values())):
+            if not self._deliver({p: r for p, r in zip(routed, wave, strict=True) if r}):
+                return False
+        return True
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            try:
+                producer.close(timeout=1)
+            except KafkaError as error:
+                log.debug("closing the producer: %s", error)
+
+    def _deliver(self, records: dict[Place, bytes]) -> bool:
+        failing_since = None
+        while True:
+            try:
+                self._send(records)
+            except (KafkaError, OSError) as error:
+                self.close()
+                problem = explain(error, self._settings)
+                if failing_since is None:
+                    failing_since = time.monotonic()
+                    log.warning("%s. Waiting: the events stay in their logs.", problem)
+                if self._patience is not None and time.monotonic() - failing_since > self._patience:
+                    raise UserError(problem) from None
+                if self._stop.wait(1):
+                    return False
+            else:
+                if failing_since is not None:
+                    log.info("the brokers are back")
+                return True
+
+    def _send(self, records: dict[Place, bytes]) -> None:
+        """Removes each record that is acknowledged."""
+        self._producer = self._producer or KafkaProducer(
+            **client_options(self._settings),
+            acks="all",
+            enable_idempotence=True,
+            compression_type="zstd",
+            linger_ms=5,
+            max_request_size=LARGEST_MESSAGE,
+            max_block_ms=5000,
+            delivery_timeout_ms=_ACK_SECONDS * 1000,
+            metrics_enabled=False,
+        )
+        sent = {
+            place: self._producer.send(self._topics.of(place[0]), record, partition=place[1])
+            for place, record in records.items()
+        }
+        deadline = time.monotonic() + _ACK_SECONDS + 5
+        for place, future in sent.items():
+            while not future.is_done:
+                try:
+                    future.get(timeout=0.5)
+                except KafkaError:
+                    if future.is_done or self._stop.is_set() or time.monotonic() > deadline:
+                        raise
+            future.get(timeout=1)
+            del records[place]

@@ -1,0 +1,116 @@
+"""Reads saved logs to their ends, and gives batches of events with progress marks."""
+
+import gc
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from poolwatch.logs.parser import ENTRY_LIMIT
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import Event
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.words import plural
+from poolwatch.settings.schema import Settings
+from poolwatch.shipper.catalogue import EMPTY, NOT_A_LOG, Catalogue
+from poolwatch.shipper.listing import STANDARD_INPUT, Listing, check_paths
+from poolwatch.shipper.log_file import Position
+from poolwatch.shipper.marks import mark_of
+from poolwatch.shipper.merge import read_all
+from poolwatch.shipper.unpack import unpack
+
+
+class SavedLogs:
+    """Reads files once, to their ends."""
+
+    def __init__(self, catalogue: Catalogue, listing: Listing, paths: Sequence[str]) -> None:
+        catalogue.update(listing, [os.path.abspath(path) for path in paths])
+        self.catalogue, self._paths = catalogue, paths
+        self.by_host = catalogue.logs_by_host()
+        self.size = sum(
+            max(f.at.size - f.at.offset, 0) for files in self.by_host.values() for f in files
+        )
+        self.done = 0
+
+    def require_logs(self) -> None:
+        if self.by_host:
+            return
+        reasons = dict(self.catalogue.unreadable)
+        reasons |= {skip.found.shown: skip.reason for skip in self.catalogue.skipped.values()}
+        telling = [(path, why) for path, why in reasons.items() if why not in (NOT_A_LOG, EMPTY)]
+        where = ", ".join(
+            "standard input" if path == STANDARD_INPUT else path for path in self._paths[:3]
+        )
+        if telling:
+            raise UserError(f"no HTCondor log could be read in {where}. {': '.join(telling[0])}")
+        what = "it is empty" if set(reasons.values()) <= {EMPTY} else "nothing there looks like one"
+        raise UserError(
+            f"no HTCondor log in {where}: {what}; give a job's log file, or the folder that "
+            "`condor_config_val LOG` names"
+        )
+
+    def problems(self) -> list[str]:
+        """What could not be read, for commands that give no report."""
+        problems = [f"{path}: {why}" for path, why in self.catalogue.unreadable.items()]
+        problems += [
+            f"{skip.found.shown} was skipped: {skip.reason}"
+            for skip in self.catalogue.skipped.values()
+            if "--time-format" in skip.reason
+        ]
+        for file in (file for files in self.by_host.values() for file in files):
+            name, counts = file.parser.file, file.parser.counts
+            if counts.dropped:
+                problems.append(
+                    f"{name}: {plural(counts.dropped, 'line')} over the limit of {ENTRY_LIMIT >> 20} MiB went unread"
+                )
+            if counts.unrecognised:
+                problems.append(
+                    f"{name}: {plural(counts.unrecognised, 'line')} not understood, such as: {file.parser.example[:70]}"
+                )
+        return problems
+
+    def positions(self) -> list[Position]:
+        return [file.position() for file in self.catalogue.files.values()]
+
+    def batches(self, others: Sequence[Event] = ()) -> Iterator[list[Event]]:
+        """`others` are events from elsewhere. They go out when the logs reach their time."""
+        others = list(others)
+        for batch in read_all(self.catalogue, live=False):
+            self.done += batch.size
+            events = batch.events
+            if others and (batch.reached is None or batch.reached >= others[0].time):
+                events, others = events + others, []
+            events += [file.report() for file in batch.files if not file.pending]
+            hosts = {f.at.host: None for f in batch.files} if batch.reached else self.by_host
+            for host in hosts:
+                files = self.by_host[host]
+                last = max(file.reached for file in files)
+                if batch.reached:
+                    events.append(mark_of(host, files, min(last, batch.reached), "log"))
+                else:
+                    events.append(mark_of(host, files, last, "end"))
+            yield events
+
+
+@contextmanager
+def saved_logs(
+    paths: Sequence[str],
+    settings: Settings,
+    patterns: Sequence[LinePattern],
+    positions: Iterable[Position] = (),
+    fallback_host: str = UNKNOWN_HOST,
+    everything: bool = False,
+) -> Iterator[SavedLogs]:
+    check_paths(paths)
+    catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
+    with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
+        logs = SavedLogs(catalogue, unpack(paths, Path(scratch)), paths)
+        # Reading makes much garbage but no cycles, so frequent collections would only cost time.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(50_000, 20, 100)
+        try:
+            yield logs
+        finally:
+            gc.set_threshold(*thresholds)

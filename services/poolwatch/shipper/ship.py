@@ -1,0 +1,83 @@
+"""The shipper: logs in, Kafka out, positions saved only behind acknowledged events."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.model.events import FileRead, Mark
+from poolwatch.settings.load import state_dir
+from poolwatch.settings.lock import locked
+from poolwatch.settings.schema import Settings
+from poolwatch.shipper.live import LiveLogs
+from poolwatch.shipper.polling import Polling
+from poolwatch.shipper.positions import PositionFile
+from poolwatch.shipper.publisher import Publisher
+from poolwatch.shipper.saved import saved_logs
+from poolwatch.shipper.snapshots import snapshot_events
+
+log = logging.getLogger(__name__)
+
+_SAVE_EVERY = 2
+_PATIENCE_ONCE = 60
+
+
+def follow(
+    paths: Sequence[str], settings: Settings, patterns: Sequence[LinePattern], stop: threading.Event
+) -> None:
+    path = state_dir(settings) / f"{settings.pool}.positions.json"
+    with locked(path):
+        positions = PositionFile(path)
+        logs = LiveLogs(paths, settings, patterns, positions.load())
+        with (
+            closing(Polling(settings, logs.host)) as polling,
+            closing(Publisher(settings, stop, None)) as publisher,
+        ):
+            log.info("shipping %s to %s", ", ".join(paths), settings.brokers)
+            saved, unsaved = 0.0, False
+            while not stop.is_set():
+                for events in polling.beside(logs.poll()):
+                    if not publisher.publish(events):
+                        return
+                    unsaved = True
+                    if time.monotonic() - saved >= _SAVE_EVERY:
+                        positions.save(logs.positions())
+                        saved, unsaved = time.monotonic(), False
+                    if stop.is_set():
+                        break
+                if stop.wait(logs.pause) or (unsaved and time.monotonic() - saved >= _SAVE_EVERY):
+                    positions.save(logs.positions())
+                    saved, unsaved = time.monotonic(), False
+
+
+def once(
+    paths: Sequence[str],
+    settings: Settings,
+    patterns: Sequence[LinePattern],
+    stop: threading.Event,
+    progress: Callable[[int, int], None],
+) -> int | None:
+    """The number of events that were sent, or None if it was stopped."""
+    path, sent = state_dir(settings) / f"{settings.pool}.positions.json", 0
+    positions, host = PositionFile(path), settings.host or socket.getfqdn().lower()
+    with locked(path), saved_logs(paths, settings, patterns, positions.load(), host) as logs:
+        ads, notes = snapshot_events(logs.catalogue)
+        if not ads:
+            logs.require_logs()
+        with closing(Publisher(settings, stop, _PATIENCE_ONCE)) as publisher:
+            saved = time.monotonic()
+            for events in logs.batches(ads):
+                if stop.is_set() or not publisher.publish(events):
+                    return None
+                sent += sum(type(event) not in (Mark, FileRead) for event in events)
+                progress(logs.done, logs.size)
+                if time.monotonic() - saved >= _SAVE_EVERY:
+                    positions.save(logs.positions())
+                    saved = time.monotonic()
+        positions.save(logs.positions())
+        for note in notes + logs.problems():
+            log.warning("%s", note)
+    return sent

@@ -1,0 +1,146 @@
+"""What one collector's log says of one machine's ads."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from poolwatch.model import events as e
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.history import EPISODE_GAP
+from poolwatch.state.slots import parent_of
+
+DEFAULT_LIFETIME = timedelta(minutes=15)
+_KEPT = 16
+_MOST_ADS = 1024
+_SWEEP = timedelta(seconds=30)
+_SAME_UPDATE = timedelta(seconds=2)
+
+
+class Outage(Struct, array_like=True, gc=False):
+    """Ads that expired together, or one after another with none coming back."""
+
+    lines: list[Evidence]
+    lifetime: timedelta | None
+    last_heard: datetime | None
+    interval: timedelta | None
+    swept: datetime
+    ads: dict[str, list[str]] = {}
+    """The names that expired, by daemon."""
+    back: dict[str, datetime] = {}
+    machines: int = 1
+    heard: dict[str, datetime] = {}
+    """When each daemon whose own ad did not expire was last heard of, around that time."""
+    slots_stayed: bool = False
+
+    @property
+    def time(self) -> datetime:
+        return self.lines[0].time
+
+    @property
+    def returned(self) -> datetime | None:
+        return max(self.back.values()) if len(self.back) == len(self.ads) else None
+
+
+class Ads(Struct, array_like=True, gc=False):
+    outages: list[Outage] = []
+    total: int = 0
+    heard: dict[str, tuple[datetime, timedelta | None]] = {}
+    """For each daemon, its last update and the time since the one before."""
+    slots: dict[str, bool] = {}
+    """The slots that the collector is known to hold, but for dynamic ones."""
+    horizon: datetime | None = None
+
+    def expire(self, event: e.AdExpired) -> bool:
+        """Whether the ad is news: each one is logged again for its private twin."""
+        lifetime = timedelta(seconds=event.lifetime) if event.lifetime else None
+        outage = self.outages[-1] if self.outages else None
+        reach = 1.5 * (lifetime or DEFAULT_LIFETIME)
+        same_sweep = outage is not None and event.time - outage.swept <= min(reach / 3, _SWEEP)
+        if outage is None or not (
+            same_sweep or (not outage.back and event.time - outage.swept <= reach)
+        ):
+            outage = self._begin(event, lifetime)
+        names = outage.ads.setdefault(event.daemon, [])
+        if event.ad in names:
+            return False
+        if not names and len(outage.ads) > 1:
+            outage.lines.append(event.quote())
+        names += [event.ad] if len(names) < _MOST_ADS else []
+        outage.swept = event.time
+        if event.daemon == "STARTD":
+            self.slots.pop(event.ad, None)
+            outage.slots_stayed = bool(self.slots)
+        # A dynamic slot is gone for good once its job ends, so nothing is waited for.
+        if all(map(_is_dynamic, names)):
+            outage.back[event.daemon] = event.time
+        else:
+            outage.back.pop(event.daemon, None)
+        return True
+
+    def end_sweep(self, event: e.SweepEnded) -> None:
+        if self.outages:
+            self.outages[-1].machines = max(self.outages[-1].machines, event.machines)
+
+    def hear(self, event: e.AdHeard) -> bool:
+        """Whether this ends an outage of the daemon."""
+        daemon = event.daemon
+        if daemon == "STARTD" and "@" in event.ad and len(self.slots) < _MOST_ADS:
+            self.slots[event.ad] = True
+        last, interval = self.heard.get(daemon, (None, None))
+        if last is None or event.time - last > _SAME_UPDATE:
+            self.heard[daemon] = event.time, event.time - last if last else interval
+        returned = event.new and self._come_back(event)
+        if self.outages and not returned:
+            outage = self.outages[-1]
+            if (
+                event.time - outage.time <= (outage.lifetime or DEFAULT_LIFETIME)
+                and not outage.back
+            ):
+                outage.heard[daemon] = event.time
+        return returned
+
+    def withdraw(self, event: e.AdWithdrawn) -> bool:
+        self.slots.pop(event.ad, None)
+        self.heard.pop(event.daemon, None)
+        return self._come_back(event)
+
+    def missing(self, daemon: str) -> bool:
+        return any(
+            daemon in outage.ads and daemon not in outage.back and not outage.slots_stayed
+            for outage in self.outages
+        )
+
+    def _come_back(self, event: e.AdEvent) -> bool:
+        waiting = [
+            outage
+            for outage in self.outages
+            if event.daemon in outage.ads
+            and event.daemon not in outage.back
+            and (event.ad in outage.ads[event.daemon] or not outage.slots_stayed)
+        ]
+        for outage in waiting:
+            outage.back[event.daemon] = event.time
+            if outage.returned:
+                outage.lines.append(event.quote())
+        return bool(waiting) or any(
+            event.ad in outage.ads.get(event.daemon, ())
+            and event.time - outage.back.get(event.daemon, event.time) <= _SWEEP
+            for outage in self.outages[-1:]
+        )
+
+    def _begin(self, event: e.AdExpired, lifetime: timedelta | None) -> Outage:
+        if self.outages and event.time - (self.outages[-1].returned or event.time) > EPISODE_GAP:
+            self.horizon, self.outages, self.total = self.outages[-1].time, [], 0
+        last_heard, interval = self.heard.get(event.daemon, (None, None))
+        outage = Outage([event.quote()], lifetime, last_heard, interval, event.time)
+        outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}
+        self.outages.append(outage)
+        self.total += 1
+        if len(self.outages) > _KEPT:
+            self.horizon = self.outages.pop(0).time
+        return outage
+
+
+def _is_dynamic(ad: str) -> bool:
+    slot, at, _ = ad.partition("@")
+    return bool(at) and parent_of(slot) != slot

@@ -1,0 +1,64 @@
+"""What a job's settled runs add to the counters, and what the pool must hear of them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from poolwatch.model.job import WASTEFUL_OUTCOMES, Hold, Job, Run
+from poolwatch.model.pool import QuickFailure, TroubledJob
+from poolwatch.state.job_log import gist
+from poolwatch.state.job_state import QueuedJob
+
+_QUICK = timedelta(minutes=1)
+
+
+def amounts(queued: QueuedJob, runs: list[Run], holds: Sequence[Hold]) -> dict[str, float]:
+    """Everything that the job has added to counters in its life, by counter."""
+    tally = queued.tally(runs)
+    totals: dict[str, float] = dict(queued.past_causes)
+    for name, values in (
+        ("runs_ended", tally.runs),
+        ("run_seconds", tally.seconds),
+        ("lost_seconds", tally.lost),
+    ):
+        for outcome, value in values.items():
+            totals[f"{name}|{outcome}"] = value
+    add_causes(totals, runs, holds)
+    return totals
+
+
+def add_causes(totals: dict[str, float], runs: Sequence[Run], holds: Sequence[Hold]) -> None:
+    for hold in holds:
+        if not hold.deliberate:
+            totals[f"holds|{hold.cause}"] = totals.get(f"holds|{hold.cause}", 0) + 1
+    for run in runs:
+        if run.cause:
+            key = f"run_causes|{run.outcome}|{run.cause}"
+            totals[key] = totals.get(key, 0) + 1
+            if run.outcome in WASTEFUL_OUTCOMES and not run.checkpointed:
+                key = f"cause_lost_seconds|{run.cause}"
+                totals[key] = totals.get(key, 0) + run.duration.total_seconds()
+
+
+def trouble_of(job: Job, runs: list[Run]) -> TroubledJob | None:
+    holds = tuple(hold for hold in job.holds if not hold.deliberate)
+    failures = tuple(failure for run in runs if (failure := _quick_failure(run)))
+    return (
+        TroubledJob(job.id, job.schedd, job.owner, holds, failures) if holds or failures else None
+    )
+
+
+def succeeded(run: Run) -> bool:
+    return run.outcome == "completed" and run.exit_code == 0
+
+
+def _quick_failure(run: Run) -> QuickFailure | None:
+    if not run.machine or run.ended is None or run.duration > _QUICK:
+        return None
+    ending = next((line for line in run.evidence if line.time >= run.ended), run.evidence[-1])
+    if run.outcome in ("completed", "requeued") and (run.exit_code or run.signal):
+        status = f"exit code {run.exit_code}" if run.exit_code else f"signal {run.signal}"
+        return QuickFailure(ending, run.machine, "exit", run.duration, status)
+    if (run.outcome == "exception" and run.starter_erred) or run.cause == "starter_died":
+        own = next((line for line in run.evidence[::-1] if line.host.lower() == run.machine), None)
+        return QuickFailure(ending, run.machine, "starter", run.duration, gist(run.reason), own)
+    return None

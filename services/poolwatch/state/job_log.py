@@ -1,0 +1,245 @@
+"""What one log says of one job. A log's lines come in order, so this is a plain fold."""
+
+import re
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Literal
+
+from msgspec import Struct
+
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.job import WASTEFUL_OUTCOMES, Hold, JobState
+from poolwatch.state.hold_reasons import classify
+
+Woken = type[changes.Change]
+
+# The shadow logs the end of a run, and the schedd then logs the hold or removal behind it.
+_SAME_ENDING = timedelta(seconds=10)
+_MOST_LINES = 5
+_MOST_KINDS_OF_EXCEPTION = 64
+_WOKEN: dict[str, Woken] = {
+    "evicted": changes.RunEvicted,
+    "lost": changes.RunLost,
+    "exception": changes.RunFailed,
+}
+_CAUSE_OF_SILENCE = {"schedd_restarted": "schedd_down", "match_deleted": "lease_expired"}
+_STATE_AFTER: dict[str, JobState] = {"completed": "completed", "removed": "removed", "held": "held"}
+
+
+class Report(Struct, array_like=True, gc=False):
+    """One run, as one log tells it."""
+
+    start: datetime
+    began: bool
+    """Whether the log shows its start. If not, `start` is the time of its ending."""
+    machine: str
+    slot: str
+    lines: list[Evidence]
+    outcome: e.Outcome | Literal["running"] = "running"
+    end: datetime | None = None
+    until: datetime | None = None
+    """When the log was done with it, which for a lost run is later than its `end`."""
+    silent: bool = False
+    """Only the next start shows that it ended."""
+    cause: str = ""
+    reason: str = ""
+    exit_code: int | None = None
+    signal: int | None = None
+    checkpointed: bool = False
+    exception: bool = False
+    hint: str = ""
+
+
+class Tally(Struct, array_like=True, gc=False):
+    """Counts of runs, for those that are no longer kept."""
+
+    runs: dict[str, int] = {}
+    seconds: dict[str, float] = {}
+    lost: dict[str, float] = {}
+    first: dict[str, datetime] = {}
+    exceptions: dict[tuple[str, str], int] = {}
+
+    def add(self, outcome: str, start: datetime, end: datetime, checkpointed: bool) -> None:
+        seconds = max((end - start).total_seconds(), 0)
+        self.runs[outcome] = self.runs.get(outcome, 0) + 1
+        self.seconds[outcome] = self.seconds.get(outcome, 0) + seconds
+        self.first.setdefault(outcome, end)
+        if outcome in WASTEFUL_OUTCOMES and not checkpointed:
+            self.lost[outcome] = self.lost.get(outcome, 0) + seconds
+
+    def add_exception(self, reason: str, machine: str) -> None:
+        key = gist(reason), machine
+        if key not in self.exceptions and len(self.exceptions) >= _MOST_KINDS_OF_EXCEPTION:
+            key = key[0] if any(key[0] == known for known, _ in self.exceptions) else "", ""
+        self.exceptions[key] = self.exceptions.get(key, 0) + 1
+
+    def copy(self) -> "Tally":
+        return Tally(
+            dict(self.runs), dict(self.seconds), dict(self.lost), dict(self.first),
+            dict(self.exceptions),
+        )  # fmt: skip
+
+
+class JobLog(Struct, array_like=True, gc=False):
+    kind: e.JobLog
+    changed: datetime
+    state: JobState = "idle"
+    reports: list[Report] = []
+    holds: list[Hold] = []
+    other_lines: list[Evidence] = []
+    starts: int = 0
+    past: Tally | None = None
+    past_holds: int = 0
+    awaited: str = ""
+    """An ending that is still to come, and that belongs to no run of its own."""
+
+    def apply(self, event: e.JobEvent) -> Woken:
+        self.changed = event.time
+        last = self.reports[-1] if self.reports else None
+        running = last if last and last.outcome == "running" else None
+        if isinstance(event, e.RunStarted):
+            return self._start(event, running)
+        if isinstance(event, e.RunEnded):
+            return self._end(event, running)
+        if isinstance(event, e.RunDisturbed):
+            self._disturb(event, running)
+        elif isinstance(event, e.JobHeld):
+            self.holds.append(classify(event))
+            self._take_over(event, "held", last)
+            return changes.JobHeld
+        else:
+            self.other_lines.append(event.quote())
+            if isinstance(event, e.JobRemoved):
+                self._take_over(event, "removed", last)
+                return changes.RunEnded if last else changes.Change
+            if isinstance(event, e.JobReleased):
+                self.state = "idle"
+        return changes.Change
+
+    def total(self) -> int:
+        return len(self.reports) + (sum(self.past.runs.values()) if self.past else 0)
+
+    def trim(self, keep: int) -> None:
+        for report in self.reports[:-keep]:
+            self.past = self.past or Tally()
+            self.past.add(
+                report.outcome, report.start, report.end or report.start, report.checkpointed
+            )
+            if report.exception or report.outcome == "exception":
+                self.past.add_exception(report.reason, report.machine)
+        self.past_holds += sum(not hold.deliberate for hold in self.holds[:-keep])
+        del self.reports[:-keep], self.holds[:-keep], self.other_lines[1:-keep]
+
+    def _start(self, event: e.RunStarted, running: Report | None) -> Woken:
+        woken: Woken = changes.RunStarted
+        if running and not running.began:  # The starter had complained before the job began.
+            self.reports.pop()
+        elif running:
+            # Grid jobs may repeat this event, and a log that is named twice doubles it.
+            repeated = running.machine == event.machine and not running.hint
+            if repeated and (running.start == event.time or (not event.machine and event.code)):
+                return changes.Change
+            running.outcome, running.silent, woken = "lost", True, changes.RunLost
+            running.end, running.until = running.end or event.time, event.time
+            running.cause = _CAUSE_OF_SILENCE.get(running.hint, "")
+        elif self.reports and self.reports[-1].outcome in ("lost", "exception"):
+            woken = changes.RunLost  # Only now has the job started over.
+        self.reports.append(Report(event.time, True, event.machine, event.slot, [event.quote()]))
+        self.state, self.awaited = "running", ""
+        self.starts += 1
+        return woken
+
+    def _end(self, event: e.RunEnded, report: Report | None) -> Woken:
+        if report is None:
+            if not self._is_a_run(event):
+                return changes.Change
+            report = Report(event.time, False, "", "", [])
+            self.reports.append(report)
+        outcome, cause, hint = event.outcome, event.cause, report.hint
+        if outcome == "evicted" and not cause:
+            if hint == "starter_error":
+                outcome = "exception"
+            elif hint == "removing":
+                outcome = "removed"
+            elif hint == "transfer_failed":
+                outcome = "unknown"
+        elif outcome == "lost" and hint == "schedd_restarted" and cause != "shadow_died":
+            cause = "schedd_down"
+        report.outcome, report.cause, report.until = outcome, cause, event.time
+        report.end = (outcome == "lost" and report.end) or event.time
+        report.exception = event.outcome == "exception" and event.code != 4 and bool(event.reason)
+        report.reason = event.reason or report.reason
+        report.exit_code, report.signal = event.exit_code, event.signal
+        report.checkpointed = event.checkpointed
+        report.machine, report.slot = event.machine or report.machine, event.slot or report.slot
+        report.lines.append(event.quote())
+        # The shadow is told to remove a job that is only being held, too.
+        self.state = "idle" if hint == "removing" else _STATE_AFTER.get(outcome, "idle")
+        self.awaited = "eviction" if outcome == "lost" and event.code == 24 else ""
+        return _WOKEN.get(outcome, changes.RunEnded)
+
+    def _is_a_run(self, event: e.RunEnded) -> bool:
+        """Whether an ending that follows no start is a run, or one more line about the last."""
+        awaited, self.awaited = self.awaited, ""
+        if awaited and (event.code == 4 or event.outcome == "evicted"):
+            return False
+        if not self.reports:
+            return True
+        if self.kind == "events":
+            return self.state not in ("completed", "removed", "held")
+        return self.kind == "shadow" and event.outcome == "exception" and self.state == "idle"
+
+    def _disturb(self, event: e.RunDisturbed, running: Report | None) -> None:
+        if event.what == "never_started":
+            if self.kind == "shadow":
+                self.awaited = "eviction"
+            elif running and (self.kind == "schedd" or not running.began):
+                self.reports.pop()
+                self.starts -= running.began
+                self.state = "idle"
+            return
+        if running is None:
+            if event.what != "starter_error" or self.state not in ("idle", "running"):
+                return
+            running = Report(event.time, False, event.machine, "", [])
+            self.reports.append(running)
+        if event.what == "reconnected":
+            running.hint, running.end = "", None
+        elif running.hint in ("", "disconnected") or event.what == "removing":
+            running.hint = event.what
+            running.reason = event.reason if event.what == "starter_error" else running.reason
+            if event.what in ("disconnected", "schedd_restarted", "match_deleted"):
+                running.end = running.end or event.time
+        running.machine = event.machine or running.machine
+        running.lines.append(event.quote())
+        del running.lines[1:-_MOST_LINES]
+
+    def _take_over(
+        self,
+        event: e.JobHeld | e.JobRemoved,
+        outcome: Literal["held", "removed"],
+        last: Report | None,
+    ) -> None:
+        """A hold or removal ends the run, or turns out to be why it just ended."""
+        if last and last.outcome == "running":
+            last.outcome, last.end, last.until = outcome, event.time, event.time
+            last.reason = event.reason or last.reason
+            self.awaited = "eviction"
+        elif last and last.until and self.state == "idle":
+            explained = ("evicted", "unknown", "exception" if outcome == "held" else "")
+            if last.outcome in explained and event.time - last.until <= _SAME_ENDING:
+                last.outcome = last.outcome if last.cause else outcome
+                last.reason = last.reason or event.reason
+        self.state = outcome
+
+
+_PARTICULARS = re.compile(r"^Error from \S+ |<[^>\s]*>|\b\d+(?:\.\d+){3}\b|(?<=dir_)\d+|\b\d{4,}\b")
+
+
+@lru_cache(maxsize=1024)
+def gist(reason: str) -> str:
+    """A message without the slots, addresses and process ids that differ from run to run."""
+    without = _PARTICULARS.sub(lambda found: "" if found[0].startswith("Error") else "…", reason)
+    return without.strip()[:200]

@@ -1,0 +1,178 @@
+"""All that is known of one machine, or of one address that no log has named yet."""
+
+from bisect import insort
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model import facts as f
+from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.history import History, Occurrence, T, added
+from poolwatch.model.machine import Death, PolicyError, Refusal
+from poolwatch.state.activity import Activity
+from poolwatch.state.ads import Ads
+from poolwatch.state.job_log import Woken
+from poolwatch.state.notes import Notes, add_note
+from poolwatch.state.skew import Skew, remember
+from poolwatch.state.slots import Slots, parent_of
+from poolwatch.state.subject import Verdict
+
+_KEPT = 32
+_MOST_NAMES = 64
+
+
+class DaemonState(Struct, array_like=True, gc=False):
+    by_master: History[Death] = field(default_factory=History)
+    by_itself: History[Death] = field(default_factory=History)
+    exits: History[Occurrence] = field(default_factory=History)
+    starts: History[Occurrence] = field(default_factory=History)
+
+
+class MachineState(Struct, array_like=True, gc=False):
+    changed: datetime
+    host: str
+    """The host whose log last told of it. Its marks age the machine."""
+    slots: Slots = field(default_factory=Slots)
+    ads: dict[str, Ads] = {}
+    """By collector."""
+    daemons: dict[str, DaemonState] = {}
+    policy_errors: History[PolicyError] = field(default_factory=History)
+    update_errors: History[Occurrence] = field(default_factory=History)
+    refusals: dict[str, History[Refusal]] = {}
+    """By the address that was refused."""
+    addresses: list[str] = []
+    names: list[str] = []
+    """If this is an address: the machines that have it. With just one, refusals are theirs."""
+    submitters: dict[str, str] = {}
+    activity: Activity = field(default_factory=Activity)
+    seen_at_work: Activity = field(default_factory=Activity)
+    skew: Skew = field(default_factory=Skew)
+    timeline: list[Evidence] = []
+    notes: Notes = {}
+    horizon: datetime | None = None
+    verdicts: dict[str, Verdict] = {}
+    reported_until: datetime | None = None
+    reported_offset: float | None = None
+
+    def apply_slot_event(self, event: e.Event) -> Woken:
+        self.activity.add(event.time)
+        if isinstance(event, e.SlotChanged):
+            if self.slots.change(event):
+                remember(self.skew.claims, event.time, parent_of(event.slot))
+        elif isinstance(event, e.SlotSignalled):
+            self.slots.signal(event)
+            if event.what not in ("released", "starter_exited"):
+                self._note(event)
+        elif isinstance(event, e.SlotActivated):
+            self.slots.activate(event)
+            self._note(event)
+        elif isinstance(event, e.SlotSized):
+            self.slots.size(event)
+        return changes.SlotChanged
+
+    def apply_ad_event(self, event: e.AdEvent | e.SweepEnded) -> tuple[Woken, bool]:
+        """Also says whether an ad expired that had not been counted."""
+        ads = self.ads.get(event.host) or self.ads.setdefault(event.host, Ads())
+        if isinstance(event, e.SweepEnded):
+            ads.end_sweep(event)
+        elif isinstance(event, e.AdExpired):
+            if ads.expire(event):
+                self._note(event)
+                return changes.AdChanged, True
+        elif isinstance(event, e.AdWithdrawn):
+            ads.withdraw(event)
+            self._note(event)
+        elif isinstance(event, e.AdHeard):
+            is_first = event.daemon not in ads.heard
+            last, _ = ads.heard.get(event.daemon, (event.time, None))
+            returned = ads.hear(event)
+            if not event.new:
+                return changes.Change, False
+            if not returned and (is_first or (event.time - last).total_seconds() > 30):
+                remember(self.skew.first_ads, event.time, event.daemon)
+            self._note(event)
+        return changes.AdChanged, False
+
+    def apply_other(self, event: e.Event) -> Woken:
+        match event:
+            case e.Matched():
+                remember(self.skew.matches, event.time, event.slot)
+                if event.victim:
+                    self._note(event)
+            case f.SeenAtWork():
+                self.seen_at_work.add(event.time)
+            case e.DaemonStarted() | e.DaemonExited():
+                self._note(event)
+                return self._daemon_event(event)
+            case e.PolicyFailed():
+                error = PolicyError(event.quote(), event.knob, event.expression)
+                self.policy_errors = self._added(self.policy_errors, error)
+                return changes.PolicyFailed
+            case e.UpdateFailed():
+                self.update_errors = added(self.update_errors, Occurrence(event.quote()), 2 * _KEPT)
+            case e.PeerRefused():
+                refusal = Refusal(
+                    event.quote(), event.why, event.daemon, event.address, event.command,
+                    event.level, event.user,
+                )  # fmt: skip
+                known = self.refusals.get(event.address, History())
+                self.refusals[event.address] = self._added(known, refusal)
+                return changes.PeerRefused
+            case f.RefusalsTraced():
+                self.refusals[event.address] = event.refusals
+                return changes.PeerRefused
+            case f.AddressClaimed() if event.machine not in self.names:
+                self.names = sorted([*self.names, event.machine])[:2]
+                return changes.PeerRefused
+            case e.AddressNamed() if event.name != event.host.lower():
+                if len(self.submitters) < _MOST_NAMES:
+                    self.submitters[event.address] = event.name
+            case e.Noted():
+                add_note(self.notes, event)
+                return changes.Noted
+        return changes.Change
+
+    def _daemon_event(self, event: e.DaemonStarted | e.DaemonExited) -> Woken:
+        daemon = self.daemons.setdefault(event.daemon, DaemonState())
+        line = event.quote()
+        if isinstance(event, e.DaemonStarted):
+            daemon.starts = added(daemon.starts, Occurrence(line), _KEPT // 4)
+            remember(self.skew.banners, event.time, event.daemon)
+            if event.daemon == "STARTD":
+                self.slots.clear(event)
+            return changes.Change
+        if event.daemon == "STARTD" and event.witness == "self":
+            self.slots.clear(event)
+        daemon.exits = added(daemon.exits, Occurrence(line), _KEPT // 2)
+        if event.how == "planned":
+            return changes.Change
+        death = Death(line, event.how, event.detail)
+        if event.witness == "master":
+            daemon.by_master = self._added(daemon.by_master, death)
+        elif not _same_death(daemon, event.time):
+            daemon.by_itself = self._added(daemon.by_itself, death)
+        return changes.DaemonDied
+
+    def _added(self, history: History[T], item: T) -> History[T]:
+        grown = added(history, item, _KEPT)
+        if history and len(grown) <= len(history):
+            self.horizon = max(history[0].time, self.horizon or history[0].time)
+        return grown
+
+    def _note(self, event: e.Event) -> None:
+        line, timeline = event.quote(), self.timeline
+        if timeline and line.time <= timeline[-1].time:
+            insort(timeline, line, key=in_order)
+        else:
+            timeline.append(line)
+
+
+def _same_death(daemon: DaemonState, time: datetime) -> bool:
+    """A fatal error may be followed by a stack dump or an exit line, with no start between."""
+    if not daemon.by_itself:
+        return False
+    last = daemon.by_itself[-1].time
+    restarted = bool(daemon.starts) and last < daemon.starts[-1].time <= time
+    return not restarted and abs((time - last).total_seconds()) <= 5

@@ -1,0 +1,110 @@
+"""Finds the run that each visit belongs to, though the two hosts' clocks may be minutes apart."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import NamedTuple
+
+from poolwatch.model.facts import Visit
+from poolwatch.model.machine import UNKNOWN_HOST
+
+_SLACK = 5.0
+_MOST_OFFSET = 15 * 60.0
+_LOOSE = 0.6
+
+
+class Span(NamedTuple):
+    """A run by the submit host's clock."""
+
+    machine: str
+    slot: str
+    start: datetime | None
+    exact: bool
+    """`start` is when the slot took the job, not when it began after its input came."""
+    end: datetime | None
+    """None if the submit host did not see it end."""
+
+
+class _Fit(NamedTuple):
+    """The run and the visit agree if the execute host's clock is `low` to `high` seconds ahead."""
+
+    low: float
+    high: float
+    weight: float
+    run: int
+    visit: int
+
+
+def pair(spans: list[Span], visits: list[Visit], only_tight: set[int]) -> dict[int, Visit]:
+    """Visits by the index of their run.
+
+    Lengths do not depend on clocks, so each pair that agrees in length votes for an offset, and
+    the offset that explains the most visits on a machine wins. Visits in `only_tight` are in
+    doubt already, and must agree in both slot and length.
+    """
+    by_machine: dict[str, list[int]] = defaultdict(list)
+    for number, span in enumerate(spans):
+        by_machine[span.machine].append(number)
+    fits: dict[tuple[str, str], list[_Fit]] = defaultdict(list)
+    vague = [name for name in by_machine if "." not in name or name[-1].isdigit() or ":" in name]
+    for v, visit in enumerate(visits):
+        named = "." in visit.machine
+        for name in dict.fromkeys((visit.machine, *vague)) if named else by_machine:
+            if name in by_machine and _may_be(name, visit.machine):
+                for r in by_machine[name]:
+                    fit = _fit(spans[r], visit, r, v)
+                    if fit and (v not in only_tight or (fit.weight == 1 and spans[r].slot)):
+                        fits[visit.machine, name].append(fit)
+    paired: dict[int, Visit] = {}
+    taken = set()
+    for _, agreeing in sorted(map(_best_offset, fits.values())):
+        for fit in agreeing:
+            if fit.run not in paired and fit.visit not in taken:
+                paired[fit.run] = visits[fit.visit]
+                taken.add(fit.visit)
+    return paired
+
+
+def is_address(name: str) -> bool:
+    return ":" in name or name.replace(".", "").isdigit()
+
+
+def _may_be(name: str, machine: str) -> bool:
+    if name == machine or not name or machine == UNKNOWN_HOST or is_address(name):
+        return True
+    short = "." not in name or "." not in machine
+    return short and name.partition(".")[0] == machine.partition(".")[0]
+
+
+def _fit(span: Span, visit: Visit, run: int, number: int) -> _Fit | None:
+    if span.slot and visit.slot and span.slot != visit.slot:
+        return None
+    low, high, weight = -_MOST_OFFSET, _MOST_OFFSET, _LOOSE
+    if span.end:
+        low = max(low, (visit.ending - span.end).total_seconds() - _SLACK)
+        high = min(high, (visit.end - span.end).total_seconds() + _SLACK)
+    if span.start:
+        ahead = (visit.start - span.start).total_seconds()
+        if span.end and low <= ahead <= high:
+            weight = 1
+        low = max(low, ahead - _SLACK)
+        latest = ahead if span.exact else (visit.end - span.start).total_seconds()
+        high = min(high, latest + _SLACK)
+    return _Fit(low, high, weight, run, number) if low <= high else None
+
+
+def _best_offset(fits: list[_Fit]) -> tuple[tuple[float, float], list[_Fit]]:
+    """A rank, best first, and the fits that agree with the best offset."""
+    if len(fits) == 1:
+        return (-fits[0].weight, abs(fits[0].low + fits[0].high) / 2), fits
+    edges = sorted(
+        [(fit.low, 0, fit.weight) for fit in fits] + [(fit.high, 1, -fit.weight) for fit in fits]
+    )
+    best, support = (0.0, 0.0, 0.0), 0.0
+    for (low, _, weight), (high, _, _) in zip(edges, edges[1:], strict=False):
+        support += weight
+        offset = min(max(0.0, low), high)
+        best = min(best, (-round(support, 3), abs(offset), offset))
+    offset = best[2]
+    agreeing = [fit for fit in fits if fit.low <= offset <= fit.high]
+    agreeing.sort(key=lambda fit: (-fit.weight, abs((fit.low + fit.high) / 2 - offset), fit.run))
+    return best[:2], agreeing

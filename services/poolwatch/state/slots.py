@@ -1,0 +1,173 @@
+"""A machine's slots by its StartLog: their states, their jobs, and when they stood idle."""
+
+import re
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from poolwatch.model import events as e
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.facts import Visit
+from poolwatch.model.idle import Spell
+
+_SHORTEST_SPELL = timedelta(seconds=10)
+_DYNAMIC = re.compile(r"(\D+\d+)[_.]\d+")
+_RUNNING = ("Busy", "Retiring", "Suspended")
+
+
+class Tenant(Struct, array_like=True, gc=False):
+    """The job on a slot."""
+
+    job: str
+    address: str
+    owner: str
+    start: datetime
+    cause: str = ""
+    line: Evidence | None = None
+    ending: datetime | None = None
+    """When the startd began to evict it. Until then a cause is only a threat."""
+    released: bool = False
+
+
+class SlotState(Struct, array_like=True, gc=False):
+    since: datetime
+    state: str = ""
+    activity: str = ""
+    cpus: float = 0
+    memory: int = 0
+    tenant: Tenant | None = None
+    has_worked: bool = True
+
+
+class Slots(Struct, array_like=True, gc=False):
+    slots: dict[str, SlotState] = {}
+    threat: tuple[str, Evidence] | None = None
+    """A drain or shutdown, which the startd logs once for all its slots."""
+    idle: dict[str, Spell] = {}
+    closed: list[Spell] = []
+    idle_changed: bool = False
+    ended: list[tuple[str, Visit]] = []
+    """Jobs whose runs ended badly, until the stage has passed them on."""
+
+    def size(self, event: e.SlotSized) -> None:
+        slot = self.slots.get(event.slot)
+        if slot is None:
+            slot = self.slots[event.slot] = SlotState(event.time, has_worked=False)
+        slot.cpus, slot.memory = event.cpus, event.memory
+
+    def change(self, event: e.SlotChanged) -> bool:
+        """Whether the slot became claimed."""
+        name, state = event.slot, event.state
+        slot = self.slots.get(name) or self._new(name, event.time)
+        if tenant := slot.tenant:
+            if state == "Preempting":
+                if not tenant.released and tenant.ending is None:
+                    tenant.ending = event.time
+                    if not tenant.cause and self.threat:
+                        tenant.cause, tenant.line = self.threat
+            elif event.activity == "Idle" or (state and state != "Claimed"):
+                self._vacate(name, slot, event)
+        claimed = state == "Claimed" and slot.state != "Claimed"
+        slot.since, slot.activity = event.time, event.activity or slot.activity or "Idle"
+        if not state:
+            slot.state = slot.state or ("Claimed" if event.activity in _RUNNING else "")
+            return False
+        slot.state = state
+        parent = parent_of(name)
+        if state == "Delete":
+            del self.slots[name]
+        if parent == name or state in ("Delete", "Claimed"):
+            self._judge_idleness(parent, event.time)
+        return claimed
+
+    def activate(self, event: e.SlotActivated) -> None:
+        slot = self.slots.get(event.slot) or self._new(event.slot, event.time)
+        self._vacate(event.slot, slot, event)
+        slot.tenant = Tenant(event.job, event.address, event.owner, event.time)
+
+    def signal(self, event: e.SlotSignalled) -> None:
+        what = event.what
+        if what in ("drain", "startd_shutdown"):
+            self.threat = what, event.quote()
+        elif what == "drain_over":
+            self.threat = None if self.threat and self.threat[0] == "drain" else self.threat
+        elif not event.slot:
+            for name, slot in self.slots.items():
+                self._signal_tenant(name, slot, event)
+        elif found := self.slots.get(event.slot):
+            self._signal_tenant(event.slot, found, event)
+
+    def clear(self, event: e.Event) -> None:
+        """The startd is gone, and its slots with it."""
+        for name, slot in self.slots.items():
+            tenant = slot.tenant
+            if tenant and self.threat and not (tenant.cause or tenant.released):
+                (tenant.cause, tenant.line), tenant.ending = self.threat, self.threat[1].time
+            self._vacate(name, slot, event)
+        self.slots, self.threat = {}, None
+        for name in list(self.idle):
+            self._judge_idleness(name, event.time)
+
+    def _new(self, name: str, time: datetime) -> SlotState:
+        slot = self.slots[name] = SlotState(time)
+        return slot
+
+    def _signal_tenant(self, name: str, slot: SlotState, event: e.SlotSignalled) -> None:
+        tenant, what = slot.tenant, event.what
+        if tenant is None:
+            return
+        if what == "released":
+            tenant.released = tenant.ending is None
+        elif what in ("starter_exited", "starter_died"):
+            if what == "starter_died" and tenant.ending is None and not tenant.released:
+                tenant.cause, tenant.line, tenant.ending = what, event.quote(), event.time
+            self._vacate(name, slot, event)
+        elif what == "unretired":
+            tenant.cause, tenant.line = "", None
+        elif tenant.ending is None or what == "hold":
+            # A later cause may cut short the retirement that an earlier one began.
+            tenant.cause, tenant.line = what, event.quote()
+
+    def _vacate(self, name: str, slot: SlotState, event: e.Event) -> None:
+        tenant, slot.tenant = slot.tenant, None
+        if tenant and tenant.ending and tenant.line:
+            visit = Visit(
+                event.host.lower(), name, tenant.start, tenant.ending, event.time, tenant.cause,
+                tenant.line, tenant.address, "", tenant.owner,
+            )  # fmt: skip
+            self.ended.append((tenant.job, visit))
+
+    def _judge_idleness(self, name: str, time: datetime) -> None:
+        slot = self.slots.get(name)
+        is_idle = slot is not None and slot.state == "Unclaimed" and self._has_room(name, slot)
+        if slot and is_idle and name not in self.idle:
+            self.idle[name], self.idle_changed = Spell(name, time, slot.has_worked), True
+        elif not is_idle:
+            if slot and slot.state not in ("", "Owner"):
+                slot.has_worked = True
+            if spell := self.idle.pop(name, None):
+                self.idle_changed = True
+                if time - spell.since >= _SHORTEST_SPELL:
+                    self.closed.append(replace(spell, until=time))
+
+    def _has_room(self, name: str, slot: SlotState) -> bool:
+        """A partitionable slot is always Unclaimed. It has room if its largest job fits again."""
+        children = [
+            child
+            for other, child in self.slots.items()
+            if other != name and parent_of(other) == name
+        ]
+        if not children:
+            return True
+        cpus, memory = [child.cpus for child in children], [child.memory for child in children]
+        return all(cpus) and (
+            slot.cpus - sum(cpus) >= max(cpus) and slot.memory - sum(memory) >= max(memory)
+        )
+
+
+@lru_cache(maxsize=4096)
+def parent_of(slot: str) -> str:
+    found = _DYNAMIC.fullmatch(slot)
+    return found[1] if found else slot

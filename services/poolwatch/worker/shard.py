@@ -1,0 +1,82 @@
+"""One partition while this worker owns it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from poolwatch.engine.pipeline import STAGE_TYPES
+from poolwatch.engine.stage import Context
+from poolwatch.model import wire
+from poolwatch.model.events import Event
+from poolwatch.model.routing import Place, belongs_to
+from poolwatch.model.wire import BadLine
+from poolwatch.worker.journal import Journal
+
+# Faust can drop records around a rebalance. Offsets that are still missing after this many
+# fresh reads are really gone.
+_READS_TO_BELIEVE_A_GAP = 3
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    place: Place
+    offset: int
+    bad: BadLine
+
+
+@dataclass
+class Outbox:
+    """What must reach the brokers before the next checkpoint may."""
+
+    facts: list[Event] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+
+
+class Shard:
+    def __init__(self, place: Place, context: Context, rows: Iterable[bytes]) -> None:
+        self.place = place
+        self.journal = Journal(place[1], rows)
+        self.stage = STAGE_TYPES[place[0]](place[1], context, self.journal.recovered)
+        self.must_seek = True
+        self.last_stored = 0.0
+        """When the broker stored the record that was applied last."""
+        self._gap = -1, 0
+
+    @property
+    def next_offset(self) -> int:
+        return self.stage.store.ledger.next_offset
+
+    def take(self, offset: int, stored: float, record: bytes, outbox: Outbox) -> None:
+        """Apply the record if it is the next one."""
+        if offset != self.next_offset and not self._follows_a_gap(offset):
+            return
+        events, bad = wire.decode(record)
+        if not all(map(belongs_to(self.place[0]).__contains__, map(type, events))):
+            events = self._without_strays(events, bad)
+        outbox.facts += self.stage.apply(events, offset, stored)
+        for event in self.stage.refused:
+            bad.append(BadLine(msgspec.json.encode(event), "invalid", "it could not be applied"))
+        for line in bad:
+            self.stage.count(f"dead_letters|{line.reason}")
+            outbox.dead_letters.append(DeadLetter(self.place, offset, line))
+        self.last_stored, self._gap = stored, (-1, 0)
+
+    def _follows_a_gap(self, offset: int) -> bool:
+        first, reads = self._gap
+        if offset < self.next_offset or (reads and offset > first):
+            return False
+        self._gap = offset, reads + 1 if offset == first else 1
+        if self._gap[1] < _READS_TO_BELIEVE_A_GAP:
+            self.must_seek = True
+            return False
+        self.stage.count("records_lost", offset - self.next_offset)
+        return True
+
+    def _without_strays(self, events: list[Event], bad: list[BadLine]) -> list[Event]:
+        own = belongs_to(self.place[0])
+        why = f"this kind of event does not belong in the topic of {self.place[0]}"
+        bad += [
+            BadLine(msgspec.json.encode(e), "invalid", why) for e in events if type(e) not in own
+        ]
+        return [event for event in events if type(event) in own]

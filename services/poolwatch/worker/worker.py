@@ -1,0 +1,222 @@
+"""A worker's partitions: applying records, checkpoints, and the right to speak for them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any
+
+from poolwatch.drivers.pace import Pace
+from poolwatch.export.queries import Stages
+from poolwatch.export.source import Lag, Source
+from poolwatch.model.routing import POOL, Place
+from poolwatch.model.words import plural
+from poolwatch.registry.plugins import Plugins
+from poolwatch.worker.app import App, Recovered
+from poolwatch.worker.shard import Outbox, Shard
+from poolwatch.worker.writer import Writer
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.25
+_CHECKPOINT_EVERY = 1.0
+_STUCK_AFTER = 5
+_YIELD_EVERY = 0.05
+_MOST_WAITING_FACTS = 100_000
+_WRITE_SECONDS = 120
+
+
+class Worker(Source):
+    def __init__(self, plugins: Plugins) -> None:
+        super().__init__(plugins, {}, plugins.settings.kafka.partitions)
+        self._context = plugins.context()
+        self._shards: dict[Place, Shard] | None = None
+        self._outbox = Outbox()
+        self._writing = asyncio.Lock()
+        self._lease_until = self._yielded = 0.0
+        self._reviews = Pace()
+        self._url = ""
+        self._app: App | None = None
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def stages(self) -> Stages:
+        return {place: shard.stage for place, shard in self._held().items()}
+
+    def is_ready(self) -> bool:
+        return self._shards is not None and (not self._shards or self._has_lease())
+
+    def peers(self) -> Sequence[str]:
+        workers = self._app.assignor.tables_metadata() if self._app else {}
+        return [
+            url.rstrip("/")
+            for url, held in workers.items()
+            if held and url.rstrip("/") != self._url
+        ]
+
+    def lag(self) -> Mapping[Place, Lag]:
+        lags = {}
+        for place, shard in self._held().items():
+            end = self._end_of(place)
+            waited = (
+                time.time() - shard.last_stored
+                if shard.last_stored and end > shard.next_offset
+                else 0
+            )
+            lags[place] = Lag(
+                max(end - shard.stage.store.saved.ledger.next_offset, 0), max(waited, 0)
+            )
+        return lags
+
+    async def work(self, url: str, datadir: str, partitions: int, stop: asyncio.Event) -> None:
+        """Returns when it is stopped. If it raises, the process must not go on with its state."""
+        self._url, self.partitions = url, partitions
+        app = self._app = App(self.plugins.settings, url, datadir, self._take, self._recovered)
+        writer = Writer(app, self.plugins.settings, partitions)
+        for signal in app.on_partitions_revoked, app.on_partitions_assigned:
+            signal.connect(self._let_go, weak=False)
+        stopping = asyncio.ensure_future(stop.wait())
+        work = (
+            self._run_faust(app),
+            self._write_loop(writer),
+            self._lease_loop(app),
+            self._seek_loop(app),
+        )
+        tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
+        done, _ = await asyncio.wait(
+            [stopping, self._failure, *tasks], return_when="FIRST_COMPLETED"
+        )
+        if stopping not in done:
+            self._shards = None
+            done.pop().result()
+        async with asyncio.timeout(8):
+            async with self._writing:
+                await self._checkpoint(writer)
+                self._shards = None
+                for task in tasks[1:]:
+                    task.cancel()
+            # Leaving the group hands the partitions on at once, not after the session's time-out.
+            await app.stop()
+
+    def _held(self) -> dict[Place, Shard]:
+        return self._shards if self._shards and self._has_lease() else {}
+
+    def _has_lease(self) -> bool:
+        return time.monotonic() < self._lease_until
+
+    def _end_of(self, place: Place) -> int:
+        assert self._app
+        try:
+            return self._app.consumer.highwater(self._app.partition(place)) or 0
+        except AssertionError:  # aiokafka has already given the partition up.
+            return 0
+
+    def _take(
+        self, place: Place, offset: int, stored: float, record: bytes
+    ) -> Awaitable[None] | None:
+        """Returns something to wait for, when other tasks are due a turn."""
+        if self._shards and (shard := self._shards.get(place)):
+            try:
+                shard.take(offset, stored, record, self._outbox)
+            except Exception as error:
+                self._fail(error)
+        if len(self._outbox.facts) + len(self._outbox.dead_letters) > _MOST_WAITING_FACTS:
+            return asyncio.sleep(_TICK)
+        if (now := time.monotonic()) - self._yielded > _YIELD_EVERY:
+            self._yielded = now
+            return asyncio.sleep(0)
+        return None
+
+    def _recovered(self, owned: Recovered) -> None:
+        try:
+            shards = {place: Shard(place, self._context, owned.pop(place)) for place in list(owned)}
+        except Exception as error:
+            self._fail(error)
+            return
+        self._shards, self._outbox, self._lease_until = shards, Outbox(), 0
+        log.info("recovered %s of %d", plural(len(shards), "partition"), len(self.expected()))
+
+    def _fail(self, error: Exception) -> None:
+        # Faust would restart the agent and go on, with a record half applied.
+        self._shards = None
+        if not self._failure.done():
+            self._failure.set_exception(error)
+
+    async def _let_go(self, *args: Any, **kwargs: Any) -> None:
+        self._shards = None
+        async with self._writing:
+            pass  # A checkpoint that is under way must land before the next owner reads.
+
+    async def _run_faust(self, app: App) -> None:
+        await app.start()
+        while not (app.should_stop or app.crashed):
+            await asyncio.sleep(_TICK)
+        raise app.crash_reason or RuntimeError("Faust stopped by itself")
+
+    async def _write_loop(self, writer: Writer) -> None:
+        due = 0.0
+        while True:
+            await asyncio.sleep(_TICK)
+            async with self._writing, asyncio.timeout(_WRITE_SECONDS):
+                if time.monotonic() >= due:
+                    due = time.monotonic() + _CHECKPOINT_EVERY - _TICK / 2
+                    await self._checkpoint(writer)
+                elif self._held():
+                    outbox, self._outbox = self._outbox, Outbox()
+                    await writer.send(outbox)
+
+    async def _checkpoint(self, writer: Writer) -> None:
+        shards = self._held()
+        if not shards:
+            return
+        if pool := shards.get(POOL):
+            self._reviews.run(pool.stage.review)
+        # No record may be applied between these two lines.
+        changed = [
+            (s, s.stage.store.checkpoint()) for s in shards.values() if s.stage.store.has_changes()
+        ]
+        outbox, self._outbox = self._outbox, Outbox()
+        await writer.send(outbox)
+        await asyncio.gather(
+            *(writer.write(s.place, s.journal.change(made)) for s, made in changed)
+        )
+        for shard, made in changed:
+            shard.stage.store.commit(made)
+        for shard in [shard for shard, _ in changed if shard.journal.wants_snapshot()][:1]:
+            first = await writer.write(shard.place, shard.journal.snapshot(shard.stage.store.saved))
+            if self._held() is shards:
+                await writer.delete_before(shard.place, first)
+
+    async def _lease_loop(self, app: App) -> None:
+        """The group takes a commit only from a member, which then stays one for a session more.
+
+        So a worker that was frozen or cut off stops exporting before another starts to.
+        """
+        lease = self.plugins.settings.kafka.session_timeout.total_seconds() * 0.8
+        while True:
+            shards, asked = self._shards, time.monotonic()
+            if shards and self._lease_until - asked < lease - min(lease / 4, 2):
+                offsets = {
+                    app.partition(p): s.stage.store.saved.ledger.next_offset
+                    for p, s in shards.items()
+                }
+                consumer: Any = app.consumer
+                assigned = offsets.keys() <= consumer.assignment()
+                if assigned and await consumer._commit(offsets) and self._shards is shards:
+                    self._lease_until = asked + lease
+            await asyncio.sleep(0.1)
+
+    async def _seek_loop(self, app: App) -> None:
+        """Keep the consumer at each checkpoint's offset, whatever Faust did in a rebalance."""
+        moved: dict[Place, tuple[int, float]] = {}
+        while True:
+            shards, now = self._shards or {}, time.monotonic()
+            for place, shard in shards.items():
+                offset, since = moved.get(place, (-1, now))
+                if offset != shard.next_offset or self._end_of(place) <= offset:
+                    moved[place] = shard.next_offset, now
+                elif now - since > _STUCK_AFTER:
+                    shard.must_seek = True
+                if shard.must_seek and self._shards is shards:
+                    shard.must_seek, moved[place] = False, (shard.next_offset, now)
+                    await app.seek(place, shard.next_offset)
+            await asyncio.sleep(0.1)
