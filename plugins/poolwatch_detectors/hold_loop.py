@@ -31,7 +31,8 @@ class HoldLoop(JobDetector):
         yield WakeAt(last + self.quiet)
         yield Finding(
             summary=f"Job {job.id} was held {times(job.totals.holds)}: {what_happened(shown[-1])}.",
-            advice=f"{advice_on(shown[-1])} Releasing it does not mend that, so cap periodic_release "
+            advice=f"{advice_on(shown[-1])} Releasing it does not mend that, so cap "
+            "periodic_release "
             "and SYSTEM_PERIODIC_RELEASE, as with `&& NumHolds < 3`.",
             cause=cause,
             confidence="confirmed",

@@ -32,7 +32,7 @@ _ADVICE = {
 
 
 class NegotiatorStalled(PoolDetector):
-    """No negotiation cycle for far longer than usual, while the negotiator's host goes on logging."""
+    """No negotiation cycle for far longer than usual, while its host goes on logging."""
 
     wakes_on = {Negotiated}
 

@@ -160,7 +160,7 @@ def _lifetime_is_too_short(dropouts: Sequence[Dropout]) -> bool:
 
 
 def _may_be_too_short(dropout: Dropout) -> bool:
-    """Several machines went at once under a short lifetime, and no update shows that it is enough."""
+    """Several machines went at once under a short lifetime, which no update shows to be enough."""
     lifetime, interval = dropout.lifetime, dropout.update_interval
     if lifetime is None or lifetime >= _DEFAULT_LIFETIME * 0.98 or dropout.machines_in_sweep < 2:
         return False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Annotated
 
@@ -85,7 +85,7 @@ class UnmatchedJob(PoolDetector):
         cycles = wait.cycles
         if wait.total < self.cycles and cycles[-1] - cycles[0] < self.waited:
             return None
-        visible, hidden, beside, span = list[int](), list[int](), set(), timedelta()
+        visible, hidden, beside, span = list[int](), list[int](), set[datetime](), timedelta()
         for earlier, later in pairwise(cycles):
             seen, unseen = pool.idle.during(earlier, later), pool.idle.hidden_during(earlier, later)
             if seen or unseen:
@@ -145,7 +145,8 @@ def _asks_for(clause: str, machine: str) -> bool:
 def _finding(job: WaitingJob, wait: Wait, found: _Diagnosis, idle: int) -> Finding:
     return Finding(
         summary=f"Job {job.id} was rejected in {plural(wait.total, 'cycle')} over "
-        f"{duration(wait.last.time - wait.first.time)} while {idle:,} or more slots stood idle. {found.why}",
+        f"{duration(wait.last.time - wait.first.time)} while {idle:,} or more slots stood idle. "
+        f"{found.why}",
         advice=_ADVICE[found.cause].format(job=job.id, machines=listed(found.machines) or "them"),
         subject={"job": job.id, "schedd": job.schedd},
         cause=found.cause,

@@ -104,7 +104,7 @@ def explain(error: BaseException, settings: Settings) -> str:
             "check kafka.username, the password and kafka.sasl_mechanism"
         )
     if "Authorization" in name:
-        return f"Kafka does not let this user use the topics {settings.pool}-poolwatch-*; check its ACLs"
+        return f"Kafka denies this user the topics {settings.pool}-poolwatch-*; check its ACLs"
     if "Timeout" in name or "Connection" in name:
         return (
             f"Kafka at {settings.brokers} does not answer; check that it is up, and "

@@ -49,6 +49,6 @@ def analyze(
         from poolwatch.export.terminal import make_console, print_report
 
         print_report(make_console(), report, verbose)
-    severities = [item.severity for item in (*report.findings, *report.incidents)]
+    severities = {f.severity for f in report.findings} | {i.severity for i in report.incidents}
     if fail_on and any(RANK[severity] <= RANK[fail_on] for severity in severities):
         sys.exit(FOUND)

@@ -52,7 +52,7 @@ class Coverage:
                 file.parser.counts.unrecognised,
                 file.parser.counts.dropped,
                 file.parser.example,
-            )  # fmt: skip
+            )
             for file in files
             if file.found
         ]
@@ -85,7 +85,8 @@ class Coverage:
         if absent:
             names = listed((name for name, _ in absent), 9).replace(" and ", " or ")
             notes.append(
-                f"With no {names}, this cannot show {listed((use for _, use in absent), 9).replace(' and ', ' or ')}."
+                f"With no {names}, this cannot show "
+                f"{listed((use for _, use in absent), 9).replace(' and ', ' or ')}."
             )
         with_log = {file.host.lower().partition(".")[0] for file in read if file.log == "startd"}
         without = sorted(
@@ -95,7 +96,8 @@ class Coverage:
         )
         if with_log and without:
             notes.append(
-                f"Jobs also ran on {listed(without)}, whose StartLog would say why any were evicted."
+                f"Jobs also ran on {listed(without)}, whose StartLog would say why any were "
+                "evicted."
             )
         return notes
 
@@ -103,9 +105,10 @@ class Coverage:
 def _damage(file: public.FileRead) -> str:
     name = os.path.basename(file.path)
     if file.dropped:
-        return f"{name} has {plural(file.dropped, 'line')} over the limit of {ENTRY_LIMIT >> 20} MiB, which went unread."
+        lines = plural(file.dropped, "line")
+        return f"{name} has {lines} over the limit of {ENTRY_LIMIT >> 20} MiB, which went unread."
     if file.unrecognised > 5 and file.unrecognised * 10 > file.lines and file.log != "events":
-        return f"Much of {name} was not understood. If DEBUG_TIME_FORMAT is set, give it with --time-format."
+        return f"Much of {name} was not understood. Give any DEBUG_TIME_FORMAT with --time-format."
     return ""
 
 
@@ -117,7 +120,8 @@ def _plugin_notes(plugins: Plugins) -> list[str]:
         if (health := found.health).errors:
             off = ", and was switched off" if health.switched_off else ""
             notes.append(
-                f"The detector {found.name} failed {times(health.errors)}{off}: {health.last_error}."
+                f"The detector {found.name} failed {times(health.errors)}{off}: "
+                f"{health.last_error}."
             )
     return notes
 

@@ -39,7 +39,8 @@ class StateFile:
             self.close()
             aside = self._path.with_suffix(".damaged")
             log.warning(
-                "%s is damaged (%s). It is kept as %s, and the logs are read again from their start.",
+                "%s is damaged (%s). It is kept as %s, and the logs are read again from their "
+                "start.",
                 self._path, error, aside.name,
             )  # fmt: skip
             os.replace(self._path, aside)
@@ -82,7 +83,8 @@ class StateFile:
         self._db = db = sqlite3.connect(self._path)
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > STATE_FORMAT:
             raise UserError(
-                f"{self._path} has format {version}, from a newer poolwatch; upgrade, or use another --state-dir"
+                f"{self._path} has format {version}, from a newer poolwatch; upgrade, or use "
+                "another --state-dir"
             )
         if not version:
             db.executescript(

@@ -56,7 +56,8 @@ class ZoneCheck:
             hours = abs(round(ahead / _QUARTER)) / 4
             notes.setdefault(
                 odd,
-                f"The logs of {odd} are {hours:g} h {'ahead of' if ahead > timedelta() else 'behind'} "
+                f"The logs of {odd} are {hours:g} h "
+                f"{'ahead of' if ahead > timedelta() else 'behind'} "
                 f"those of {other}, so they could not be joined. Give its time zone with "
                 f"--timezone {odd}=ZONE.",
             )

@@ -99,7 +99,8 @@ class PoolStage(Stage[rows.PoolRow]):
         self.store.ledger.pending |= WAKES[changes.Negotiated if manages else changes.Change]
 
     def _fold(self, event: e.Event) -> None:
-        self.store.ledger.pending |= WAKES[self._apply(event)]
+        woken = WAKES[self._apply(event)]
+        self.store.ledger.pending |= woken
 
     def _apply(self, event: e.Event) -> Woken:
         get = self.store.get

@@ -168,9 +168,18 @@ def _note(tell: Tell, by: Installed) -> Noted:
     kind: SubjectKind = "job" if tell.job else "machine" if tell.machine else "pool"
     line, subject = _line(tell.line), _text(tell.job or tell.machine, "Tell.machine").lower()
     return Noted(
-        line.time, line.host, line.file, "", line.offset, line.text, _text(tell.name, "Tell.name"),
-        kind, subject, _texts(tell.fields, "Tell.fields"), _text(tell.schedd, "Tell.schedd").lower(),
-    )  # fmt: skip
+        line.time,
+        line.host,
+        line.file,
+        "",
+        line.offset,
+        line.text,
+        _text(tell.name, "Tell.name"),
+        kind,
+        subject,
+        _texts(tell.fields, "Tell.fields"),
+        _text(tell.schedd, "Tell.schedd").lower(),
+    )
 
 
 def _metric_key(sample: Sample, by: Installed) -> str:

@@ -174,7 +174,7 @@ class Stage(ABC, Generic[S]):
         timers, progress = self._timers.get(host), self.store.progress[host]
         # At the end of saved logs nothing more will come, so each subject gets a last look.
         at_end = progress.basis == "end"
-        rung, waiting = {}, []
+        rung, waiting = dict[str, None](), []
         while timers and (at_end or timers[0][0] <= progress.time):
             time, key = heappop(timers)
             entry = self.store.entries.get(key)

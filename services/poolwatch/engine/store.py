@@ -188,7 +188,7 @@ class Store(Generic[S]):
     def checkpoint(self) -> Checkpoint:
         """Give it to `commit` once it is durable, and take no other before that."""
         rows: dict[str, Row | None] = {
-            key: entry and Row(entry, _pack(self._open[key]))
+            key: Row(entry, _pack(self._open[key])) if entry else None
             for key, entry in self.entries.take_changes().items()
         }
         return Checkpoint(

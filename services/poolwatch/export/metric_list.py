@@ -234,7 +234,8 @@ LAST_HEARTBEAT = Metric(
 SHIPPERS = Metric(
     "shippers",
     "gauge",
-    "Hosts by their shipper's state: following, catching_up, finished (--once) or silent for 5 minutes.",
+    "Hosts by their shipper's state: following, catching_up, finished (--once) or silent for 5 "
+    "minutes.",
     ("state",),
 )
 SILENT_SHIPPER = Metric(

@@ -193,7 +193,7 @@ class Metrics:
         health = {
             (name,): found.health for name, found in plugins.detectors.items() if found.enabled
         }
-        broken = {(problem.name,): 0.0 for problem in plugins.problems}
+        broken: Samples = {(problem.name,): 0.0 for problem in plugins.problems}
         up: dict[tuple[str, ...], float] = {
             name: not state.switched_off for name, state in health.items()
         }

@@ -81,7 +81,8 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
         told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
         if free := idle.during(first, last):
             told.append(
-                f"{free:,} or more slots stood idle then, and it and they did not accept each other."
+                f"{free:,} or more slots stood idle then, and it and they did not accept each "
+                "other."
             )
         elif idle.known:
             told.append("No slot is known to have stood idle then, so it was waiting its turn.")
@@ -95,7 +96,8 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
         told.append(job.analysis.explanation)
     elif job.waits and not job.waits[-1].matched:
         told.append(
-            "To learn which clause fails, add the output of `condor_status -json` and `condor_q -json`."
+            "To learn which clause fails, add the output of `condor_status -json` and `condor_q "
+            "-json`."
         )
     return told
 

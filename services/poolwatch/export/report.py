@@ -101,7 +101,8 @@ class Presenter:
         if not counts:
             return f"{record.summary} No slot is known to have stood idle at the time."
         often = "" if len(counts) == len(record.idle_at) else ", at times,"
-        return f"{record.summary.removesuffix('.')} while{often} {min(counts):,} or more slots stood idle."
+        summary = record.summary.removesuffix(".")
+        return f"{summary} while{often} {min(counts):,} or more slots stood idle."
 
 
 class Draft:

@@ -156,9 +156,17 @@ def _job_chapters(stage: JobStage, job: str) -> Iterable[Chapter]:
 
 def _told(run: Run, so_far: timedelta) -> public.RunTold:
     return public.RunTold(
-        run.started, run.ended, (run.duration if run.ended else so_far).total_seconds(), run.machine,
-        run.slot, run.outcome, run.cause, run.reason, run.exit_code, run.signal,
-    )  # fmt: skip
+        run.started,
+        run.ended,
+        (run.duration if run.ended else so_far).total_seconds(),
+        run.machine,
+        run.slot,
+        run.outcome,
+        run.cause,
+        run.reason,
+        run.exit_code,
+        run.signal,
+    )
 
 
 def _machine_chapters(stage: SlotStage, name: str) -> Iterable[Chapter]:

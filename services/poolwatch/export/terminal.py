@@ -58,7 +58,8 @@ class _Printer:
                 if self.verbose
                 else _ADDRESS_PARAMETERS.sub(r"\1>", _STAMP.sub("", line.text, 1))
             )
-            where = f"{when(line.time)[11:19]} {line.host if self.verbose else _short(line.host)} {line.file}"
+            host = line.host if self.verbose else _short(line.host)
+            where = f"{when(line.time)[11:19]} {host} {line.file}"
             quoted = Text.assemble((safe(where), "dim"), "  ", safe(" ".join(text.split())))
             if not self.verbose:
                 quoted.truncate(self.console.width - indent, overflow="ellipsis")
@@ -156,7 +157,8 @@ def _print_input(out: _Printer, read: public.Input) -> None:
     hosts, lines = {file.host for file in read.files}, sum(file.lines for file in read.files)
     span = f", {when(read.first)[:-4]} to {when(read.last)}" if read.first and read.last else ""
     out.say(
-        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from {plural(len(hosts), 'host')}{span}.",
+        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from "
+        f"{plural(len(hosts), 'host')}{span}.",
         style="dim",
     )
     for file in read.files if out.verbose else ():

@@ -15,7 +15,8 @@ from poolwatch.model.events import JobOther
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
 # a half-written line.
 HEADER = re.compile(
-    rf"\((?<=(?P<code>\d\d\d) \()(?P<id>-?\d{{1,10}}\.-?\d{{1,10}})\.-?\d+\) +(?P<stamp>{BUILT_IN}).*"
+    rf"\((?<=(?P<code>\d\d\d) \()(?P<id>-?\d{{1,10}}\.-?\d{{1,10}})\.-?\d+\)"
+    rf" +(?P<stamp>{BUILT_IN}).*"
 )
 _CODE_WIDTH = len("000 ")
 _TERMINATOR = re.compile(r"\n[ >]{0,8}\.\.\. *(?=\n|\Z)")

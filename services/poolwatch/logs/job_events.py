@@ -1,6 +1,7 @@
 """What each event of a job event log means, whichever form the log has."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from poolwatch.logs.names import address_of, host_of, split_slot
@@ -13,6 +14,7 @@ from poolwatch.logs.reasons import (
 from poolwatch.model.events import (
     JobEvent,
     JobHeld,
+    JobLog,
     JobOther,
     JobReleased,
     JobRemoved,
@@ -25,12 +27,13 @@ from poolwatch.model.events import (
 
 MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24})
 
+_Head = tuple[datetime, str, str, str, int, str, str, JobLog, int]
 Attributes = Mapping[str, Any]
 """An event as HTCondor's own ClassAd form names it. Text must already be redacted."""
 
 
 def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
-    head = (*at, job, "events", code)
+    head: _Head = (*at, job, "events", code)
     if "-" in job:
         return JobOther(*head)
     match code:

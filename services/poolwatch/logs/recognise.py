@@ -61,7 +61,8 @@ _BANNER = re.compile(r"\(CONDOR_(\w+)\) STARTING UP")
 _NEW_FILE = re.compile(r"Now in new log file (\S+)")
 _AD_TIME = re.compile(r'"EventTime"(?: *: *"|><s>)(?P<stamp>[^"<]{15,40})')
 _FILE_HEADER = re.compile(
-    r"Global JobLog: (ctime=\d+ id=\S+ sequence=(\d{1,12}))(?: size=\d+ events=\d+ offset=(\d{1,19}))?"
+    r"Global JobLog: (ctime=\d+ id=\S+ sequence=(\d{1,12}))"
+    r"(?: size=\d+ events=\d+ offset=(\d{1,19}))?"
 )
 _OWN_NAME = re.compile(
     r"(?:ommand [sS]ocket at|Job submitted from host:|SubmitHost\W+(?:s>&lt;)?) ?"

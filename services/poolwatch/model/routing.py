@@ -39,7 +39,9 @@ _MACHINE_KEYS: dict[type[e.Event], _Key] = {
     **dict.fromkeys((f.RefusalsTraced, f.SeenAtWork), _field("machine")),
     **dict.fromkeys((e.PeerRefused, f.AddressClaimed), _field("address")),
 }
-_JOB_TYPES = frozenset({*e.JobEvent.__subclasses__(), e.StarterFailed, f.VisitEnded})
+_JOB_TYPES: frozenset[type[e.Event]] = frozenset(
+    {*e.JobEvent.__subclasses__(), e.StarterFailed, f.VisitEnded}
+)
 
 
 def machine_key(event: e.Event) -> str:
@@ -89,7 +91,7 @@ def belongs_to(stage: StageName) -> frozenset[type[e.Event]]:
     return _TYPES_OF[stage]
 
 
-_ANYWHERE = (e.Mark, e.Noted)
+_ANYWHERE: tuple[type[e.Event], ...] = (e.Mark, e.Noted)
 _TYPES_OF: dict[StageName, frozenset[type[e.Event]]] = {
     "slots": frozenset({*_MACHINE_KEYS, *_ANYWHERE}),
     "jobs": _JOB_TYPES.union(_ANYWHERE),

@@ -60,7 +60,7 @@ def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
     """The events of a record. A bad line does not cost the good ones beside it."""
     try:
         events = _decoder.decode_lines(record)
-        if events and all([_EARLIEST < event.time < _LATEST for event in events]):
+        if events and all(_EARLIEST < event.time < _LATEST for event in events):
             return events, []
     except (ValueError, RecursionError):
         pass

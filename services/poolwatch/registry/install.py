@@ -105,7 +105,8 @@ def patterns_of(found: Installed) -> list[LinePattern]:
         pattern = given if isinstance(given, Pattern) else Pattern(given)
         if pattern.log and pattern.log not in LOG_KINDS:
             raise BrokenPlugin(
-                f"the pattern {name} names the log {pattern.log!r}; choose from {', '.join(LOG_KINDS)}"
+                f"the pattern {name} names the log {pattern.log!r}; choose from "
+                f"{', '.join(LOG_KINDS)}"
             )
         try:
             compiled.append(

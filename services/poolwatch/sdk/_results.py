@@ -103,7 +103,7 @@ class _Metric:
 
 
 class Gauge(_Metric):
-    """A class attribute `x` is exported as `poolwatch_plugin_<detector>_x`, summed over subjects."""
+    """An attribute `x` is exported as `poolwatch_plugin_<detector>_x`, summed over subjects."""
 
     def set(self, value: float, **labels: str) -> Sample:
         """Yield this to give the subject's present value."""

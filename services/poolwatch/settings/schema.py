@@ -14,7 +14,7 @@ class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class KafkaSettings(_Section):
+class KafkaSettings(_Section, frozen=True, kw_only=True):
     partitions: Annotated[
         int, _doc("Partitions of the slot and job topics, when a worker creates them.", ge=1)
     ] = 8
@@ -39,7 +39,7 @@ class KafkaSettings(_Section):
     password_file: Annotated[str, _doc("A file that holds the SASL password.")] = ""
 
 
-class ApiSettings(_Section):
+class ApiSettings(_Section, frozen=True, kw_only=True):
     token: Annotated[str, _doc("A bearer token that `/api/` and `/metrics` then require.")] = ""
     token_file: Annotated[str, _doc("A file that holds the token.")] = ""
     named_findings: Annotated[
@@ -47,7 +47,7 @@ class ApiSettings(_Section):
     ] = 50
 
 
-class PollSettings(_Section):
+class PollSettings(_Section, frozen=True, kw_only=True):
     enabled: Annotated[
         bool, _doc("Ask the pool which slots are idle and why rejected jobs do not match.")
     ] = False
@@ -56,7 +56,7 @@ class PollSettings(_Section):
     collector: Annotated[str, _doc("The collector to ask, if not this host's own.")] = ""
 
 
-class RetentionSettings(_Section):
+class RetentionSettings(_Section, frozen=True, kw_only=True):
     finished_jobs: Annotated[
         timedelta, _doc("How long a finished job with no finding is remembered.")
     ] = timedelta(minutes=30)
@@ -65,7 +65,7 @@ class RetentionSettings(_Section):
     ] = timedelta(hours=24)
 
 
-class Silence(_Section):
+class Silence(_Section, frozen=True, kw_only=True):
     subject: Annotated[
         dict[str, str], _doc('Shell patterns that the subject must fit: `{machine = "gpu*"}`.')
     ] = {}
@@ -74,7 +74,7 @@ class Silence(_Section):
     reason: Annotated[str, _doc("Why, for whoever reads the finding.")] = ""
 
 
-class Rule(_Section):
+class Rule(_Section, frozen=True, kw_only=True):
     name: Annotated[str, _doc("The detector's name.", pattern="^[a-z][a-z0-9_]*$")]
     pattern: Annotated[str, _doc("A regular expression to look for in each message.")]
     message: Annotated[
@@ -92,7 +92,7 @@ class Rule(_Section):
     advice: Annotated[str, _doc("What to do about it.")] = ""
 
 
-class Settings(_Section):
+class Settings(_Section, frozen=True, kw_only=True):
     pool: Annotated[
         str,
         _doc(

@@ -159,11 +159,21 @@ class Catalogue:
         start = self._years.start_of(found, host, head.stamp, head.kind == "events")
         clock = Clock(self._form, self.zones.of(host), start)
         position = Position(
-            source=source, host=host, kind=head.kind, folder=found.folder, name=found.name,
-            first=clock.read(head.stamp) or start, inode=found.inode, rotated_in=head.rotated_in,
-            prefix=(len(data), crc32(data) if head.sequence is None else header_checksum(data[:1024])),
-            sequence=head.sequence, bytes_before=head.bytes_before,
-        )  # fmt: skip
+            source=source,
+            host=host,
+            kind=head.kind,
+            folder=found.folder,
+            name=found.name,
+            first=clock.read(head.stamp) or start,
+            inode=found.inode,
+            rotated_in=head.rotated_in,
+            prefix=(
+                len(data),
+                crc32(data) if head.sequence is None else header_checksum(data[:1024]),
+            ),
+            sequence=head.sequence,
+            bytes_before=head.bytes_before,
+        )
         self.files[source] = self._open(position)
         self.files[source].is_at(found)
 

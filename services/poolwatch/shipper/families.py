@@ -33,9 +33,9 @@ def missing_between(earlier: LogFile, later: LogFile) -> str:
     if old.sequence is not None and new.sequence is not None:
         if new.sequence > old.sequence + 1:
             return f"{new.sequence - old.sequence - 1} whole files of {name} are missing"
-        if old.gone and new.sequence == old.sequence + 1 and new.bytes_before:
-            if (lost := new.bytes_before - (old.bytes_before or 0) - old.offset) > 0:
-                return f"{lost:,} bytes of {name} were rotated away unread"
+        lost = (new.bytes_before or 0) - (old.bytes_before or 0) - old.offset
+        if old.gone and new.sequence == old.sequence + 1 and lost > 0:
+            return f"{lost:,} bytes of {name} were rotated away unread"
         return ""
     if earlier.parser.sealed:
         if new.rotated_in and new.first - earlier.reached > _AT_ONCE:

@@ -20,7 +20,7 @@ _USUAL_FOLDERS = ("log", "logs", "condor", "htcondor", "var", "home")
 
 
 class HostNames:
-    """A flag beats a folder named for a host, which beats the name that the logs give themselves."""
+    """A flag beats a folder named for a host, which beats the name in the logs."""
 
     def __init__(self, given: str, fallback: str) -> None:
         self._given, self._fallback = given, fallback
@@ -62,7 +62,8 @@ class Zones:
                 self.by_host[host.lower()] = ZoneInfo(name)
             except (ZoneInfoNotFoundError, ValueError, OSError):
                 raise UserError(
-                    f"unknown time zone {name!r}; give --timezone a name such as UTC or Europe/Paris"
+                    f"unknown time zone {name!r}; give --timezone a name such as UTC or "
+                    "Europe/Paris"
                 ) from None
 
     def of(self, host: str) -> tzinfo:

@@ -27,7 +27,7 @@ class Position(Struct, kw_only=True):
     name: str
     first: datetime
     prefix: tuple[int, int]
-    """The length and checksum of its first bytes. The EventLog's header has an id in their place."""
+    """The length and checksum of its first bytes. For the EventLog, that of its id."""
     inode: tuple[int, int]
     size: int = 0
     offset: int = 0
@@ -120,9 +120,9 @@ class LogFile:
     def position(self) -> Position:
         """Where to go on from, given that every event that was handed out is safe."""
         at, saved = self.at, self.saved
-        if self.started and not self.pending and self.reported == at.offset:
-            if saved.offset != at.offset or saved.parser is None:
-                saved = replace(at, parser=self.parser.save())
+        handed_out = self.started and not self.pending and self.reported == at.offset
+        if handed_out and (saved.offset != at.offset or saved.parser is None):
+            saved = replace(at, parser=self.parser.save())
         self.saved = replace(at, offset=saved.offset, tail=saved.tail, parser=saved.parser)
         return self.saved
 
@@ -135,7 +135,7 @@ class LogFile:
             return False
         start = max(at.offset - _TAIL, 0)
         tail = os.pread(descriptor, at.offset - start, start)
-        # A copy that was made before the last lines were read has nothing new, but is no other file.
+        # A copy made before the last lines were read has nothing new, but is no other file.
         return len(tail) < at.offset - start or crc32(tail) == at.tail
 
 

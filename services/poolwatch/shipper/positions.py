@@ -35,7 +35,8 @@ def decode_positions(data: bytes, name: str) -> list[Position]:
     """Raises ValueError if they are damaged."""
     if (version := msgspec.json.decode(data, type=_Version).format) > POSITIONS_FORMAT:
         raise UserError(
-            f"{name} has format {version}, from a newer poolwatch; upgrade, or use another --state-dir"
+            f"{name} has format {version}, from a newer poolwatch; upgrade, or use another "
+            "--state-dir"
         )
     files = msgspec.json.decode(data, type=_Positions).files
     for position in files:

@@ -63,11 +63,13 @@ class SavedLogs:
             name, counts = file.parser.file, file.parser.counts
             if counts.dropped:
                 problems.append(
-                    f"{name}: {plural(counts.dropped, 'line')} over the limit of {ENTRY_LIMIT >> 20} MiB went unread"
+                    f"{name}: {plural(counts.dropped, 'line')} over the limit of "
+                    f"{ENTRY_LIMIT >> 20} MiB went unread"
                 )
             if counts.unrecognised:
                 problems.append(
-                    f"{name}: {plural(counts.unrecognised, 'line')} not understood, such as: {file.parser.example[:70]}"
+                    f"{name}: {plural(counts.unrecognised, 'line')} not understood, such as: "
+                    f"{file.parser.example[:70]}"
                 )
         return problems
 

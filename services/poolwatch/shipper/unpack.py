@@ -137,7 +137,8 @@ class _Unpacker:
                         view = view[out.write(view) :]
                 except OSError as error:
                     raise UserError(
-                        f"cannot unpack {self._archive}: {error.strerror}; set TMPDIR to a folder with room"
+                        f"cannot unpack {self._archive}: {error.strerror}; set TMPDIR to a folder "
+                        "with room"
                     ) from None
         return target
 
@@ -152,7 +153,8 @@ class _Unpacker:
         self._allowance -= size
         if self._allowance < 0:
             raise UserError(
-                f"{self._archive} unpacks to over {MOST_EXPANSION} times its size or {MOST_BYTES >> 30} GiB, "
+                f"{self._archive} unpacks to over {MOST_EXPANSION} times its size or "
+                f"{MOST_BYTES >> 30} GiB, "
                 "which no real log does; unpack it yourself if it is what it should be"
             )
 

@@ -94,9 +94,9 @@ def _host_state(
         return "at_work"
     if machine.activity.within(start, end):
         return "unclear"
-    if "MASTER" in outage.ads and not (restarted or outage.returned):
-        if own and own.logged and own.logged >= start + doubt:
-            return "at_work"
+    still_gone = "MASTER" in outage.ads and not (restarted or outage.returned)
+    if still_gone and own and own.logged and own.logged >= start + doubt:
+        return "at_work"
     # A submit host's clock is never lined up with the collector's.
     if machine.seen_at_work.within(start + MOST_SKEW, end - MOST_SKEW):
         return "at_work"

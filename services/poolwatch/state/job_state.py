@@ -216,7 +216,7 @@ class JobNumber(Struct, array_like=True, gc=False):
 
         An address that differs proves little, as hosts have several and NAT hides them.
         """
-        visits, doubtful = [], set()
+        visits, doubtful = list[Visit](), set[int]()
         own = self.queues[schedd].address
         for visit in self.visits:
             named = self._queue_named_by(visit)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from poolwatch.model.facts import Visit
@@ -100,7 +101,7 @@ def _best_offset(fits: list[_Fit]) -> tuple[tuple[float, float], list[_Fit]]:
         [(fit.low, 0, fit.weight) for fit in fits] + [(fit.high, 1, -fit.weight) for fit in fits]
     )
     best, support = (0.0, 0.0, 0.0), 0.0
-    for (low, _, weight), (high, _, _) in zip(edges, edges[1:], strict=False):
+    for (low, _, weight), (high, _, _) in pairwise(edges):
         support += weight
         offset = min(max(0.0, low), high)
         best = min(best, (-round(support, 3), abs(offset), offset))

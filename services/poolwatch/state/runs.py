@@ -20,13 +20,8 @@ EVICTION_CAUSES = frozenset(
 )
 # Logs say "evicted" of a hold, a removal, a retry and a lost connection too, so the log that
 # says anything more particular is right.
-_RANK = {
-    outcome: rank
-    for rank, outcome in enumerate(
-        ("running", "unknown", "evicted", "exception", "completed", "lost", "requeued", "removed", "held"),
-        2,
-    )
-} | {"running": 0}  # fmt: skip
+_ENDINGS = ("unknown", "evicted", "exception", "completed", "lost", "requeued", "removed", "held")
+_RANK = {"running": 0} | {outcome: rank for rank, outcome in enumerate(_ENDINGS, 2)}
 _SILENT_RANK, _STATED_RANK = 1, 20
 _LOSSES = ("schedd_down", "shadow_died", "lease_expired", "starter_died")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import faust
+from aiokafka.errors import ConsumerStoppedError
 from faust.transport.drivers.aiokafka import Consumer, ensure_aiokafka_TP
 from faust.types import TP
 
@@ -31,7 +32,7 @@ class _Consumer(Consumer):
                         await self.wait_first(self.callback(message), self.suspend_flow.wait())
                     else:
                         await self.callback(message)
-        except (*self.consumer_stopped_errors, asyncio.CancelledError):
+        except (ConsumerStoppedError, asyncio.CancelledError):
             if not self.app.should_stop:
                 raise
 
@@ -77,7 +78,8 @@ class App(faust.App):
             topic_disable_leader=True,
             web_enabled=False,
         )
-        self.transport.Consumer = _Consumer
+        transport: Any = self.transport
+        transport.Consumer = _Consumer
         self._state = {stage: self._add_stage(stage, take) for stage in STAGES}
 
     def partition(self, place: Place) -> TP:

@@ -72,7 +72,7 @@ async def _serve(plugins: Plugins) -> None:
 
 
 async def _wait_for_topics(settings: Settings, stop: asyncio.Event) -> int | None:
-    """At the first start, absent brokers are most likely a wrong setting. Later they are waited for."""
+    """At the first start absent brokers suggest a wrong setting. Later they are waited for."""
     told = False
     while not stop.is_set():
         try:

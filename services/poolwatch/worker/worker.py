@@ -82,9 +82,8 @@ class Worker(Source):
             self._seek_loop(app),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
-        done, _ = await asyncio.wait(
-            [stopping, self._failure, *tasks], return_when="FIRST_COMPLETED"
-        )
+        endings: list[asyncio.Future[Any]] = [stopping, self._failure, *tasks]
+        done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if stopping not in done:
             self._shards = None
             done.pop().result()
