@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from poolwatch.drivers.analysis import Progress, analyse
 from poolwatch.export import public
 from poolwatch.export.policy import Policy
-from poolwatch.export.stories import Chapter, Subject, local_stories
+from poolwatch.export.stories import Chapter, Library, Subject
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
 from poolwatch.model.words import listed
@@ -37,8 +37,8 @@ def explain(
         analysis = analyse(paths, plugins, progress, only_this_job, _RUNS_KEPT)
     else:
         analysis = analyse(paths, plugins, progress)
-    told = local_stories(
-        analysis.pipeline.stages, Policy(plugins), subject, matches, analysis.knobs
+    told = Library(analysis.pipeline.stages).stories(
+        Policy(plugins), subject, matches, analysis.knobs
     )
     if not told.stories:
         hosts = listed(sorted({file.host for file in analysis.input.files}), 6)

@@ -11,7 +11,17 @@ from aiohttp import web
 
 from poolwatch.export import stories
 from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Background, FollowUp, Question, Selection, look_up, select
+from poolwatch.export.queries import (
+    Background,
+    FollowUp,
+    Question,
+    Records,
+    Selection,
+    Wanted,
+    fetch,
+    look_up,
+    select,
+)
 from poolwatch.export.report import Draft
 from poolwatch.export.source import Source
 from poolwatch.model.errors import UserError
@@ -21,6 +31,8 @@ from poolwatch.settings.values import convert
 log = logging.getLogger(__name__)
 
 PAGE, LARGEST_PAGE = 500, 5000
+INCIDENTS = 200
+_LARGEST_OFFSET = 10**9
 _PEER_SECONDS = 4
 _A = TypeVar("_A")
 
@@ -38,10 +50,11 @@ class Api:
                 Question,
                 lambda asked: select(source.stages(), Policy(source.plugins), asked),
             ),
+            "fetch": (Wanted, lambda asked: fetch(source.stages(), asked)),
             "look-up": (FollowUp, lambda asked: look_up(source.stages(), asked)),
             "chapters": (
                 stories.Subject,
-                lambda asked: stories.chapters_of(source.stages(), asked),
+                lambda asked: stories.Library(source.stages()).chapters(asked),
             ),
         }
 
@@ -54,19 +67,12 @@ class Api:
         ]
 
     async def _findings(self, request: web.Request) -> web.Response:
-        try:
-            question: Question = convert(
-                {"state": "open", "limit": PAGE, **request.query}, Question, ""
-            )
-        except UserError as error:
-            raise UserError(str(error).replace("setting", "parameter", 1)) from None
-        if question.offset < 0 or question.limit is None or not 0 <= question.limit <= LARGEST_PAGE:
-            raise UserError(f"offset must not be negative, and limit must be 0 to {LARGEST_PAGE}")
-        source = self._source
-        draft = Draft(
-            Policy(source.plugins), question, await self._ask_all("select", question, Selection)
-        )
-        backgrounds = await self._ask_all("look-up", draft.follow_up, Background)
+        source, question = self._source, _question(request)
+        peers = list(source.peers())
+        selections = await self._ask_all(peers, "select", question, Selection)
+        draft = Draft(Policy(source.plugins), question, selections)
+        draft.take(await self._ask_all(peers, "fetch", draft.wanted, Records))
+        backgrounds = await self._ask_all(peers, "look-up", draft.follow_up, Background)
         return _json(
             draft.report(source.plugins.settings.pool, backgrounds, source.expected(), source.knobs)
         )
@@ -82,8 +88,11 @@ class Api:
 
     async def _stories(self, subject: stories.Subject) -> web.Response:
         source = self._source
-        answers = await self._ask_all("chapters", subject, stories.Chapters)
-        backgrounds = await self._ask_all("look-up", stories.follow_up_on(answers), Background)
+        peers = list(source.peers())
+        answers = await self._ask_all(peers, "chapters", subject, stories.Chapters)
+        backgrounds = await self._ask_all(
+            peers, "look-up", stories.follow_up_on(answers), Background
+        )
         told = stories.assemble(
             answers, backgrounds, Policy(source.plugins), source.expected(), source.knobs
         )
@@ -106,10 +115,12 @@ class Api:
             raise UserError(f"bad question: {error}") from None
         return web.Response(body=msgspec.msgpack.encode(answer(asked)))
 
-    async def _ask_all(self, name: str, asked: object, kind: type[_A]) -> list[_A]:
-        """A worker that does not answer is left out. Its partitions then show as missing."""
+    async def _ask_all(
+        self, peers: list[str], name: str, asked: object, kind: type[_A]
+    ) -> list[_A]:
+        """A worker that does not answer is taken off `peers`, and its partitions show as missing."""
         answers: list[_A] = [self._answers[name][1](asked)]
-        if not (peers := self._source.peers()):
+        if not peers:
             return answers
         body, timeout = msgspec.msgpack.encode(asked), aiohttp.ClientTimeout(total=_PEER_SECONDS)
 
@@ -120,10 +131,31 @@ class Api:
                     answers.append(msgspec.msgpack.decode(await reply.read(), type=kind))
             except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 log.debug("the worker at %s did not answer: %s", peer, type(error).__name__)
+                peers.remove(peer)
 
         async with aiohttp.ClientSession(timeout=timeout, headers=self._headers) as session:
             await asyncio.gather(*map(ask, peers))
         return answers
+
+
+def _question(request: web.Request) -> Question:
+    given = {name: value for name, value in request.query.items() if value}
+    if repeated := next((name for name in given if len(request.query.getall(name)) > 1), None):
+        raise UserError(f"the parameter {repeated} is given twice; give it once")
+    try:
+        question: Question = convert(
+            {"state": "open", "limit": PAGE, "incidents": INCIDENTS, **given}, Question, ""
+        )
+    except UserError as error:
+        raise UserError(str(error).replace("setting", "parameter", 1)) from None
+    for name, value, most in (
+        ("offset", question.offset, _LARGEST_OFFSET),
+        ("limit", question.limit, LARGEST_PAGE),
+        ("incidents", question.incidents, LARGEST_PAGE),
+    ):
+        if value is None or not 0 <= value <= most:
+            raise UserError(f"bad parameter {name}: give a number from 0 to {most}")
+    return question
 
 
 def _json(content: object, status: int = 200) -> web.Response:

@@ -57,8 +57,8 @@ class Finding(Struct, kw_only=True):
 class Incident(Struct, kw_only=True):
     """The findings of one detector and cause.
 
-    `findings` and `open` count them, `count` sums their counts, and `examples` are the worst.
-    `owners` has findings by owner and `machines` counts by machine, each for the top ten.
+    `findings` and `open` count them, `count` sums their counts of `unit`, and `examples` are the
+    worst. `owners` has findings by owner and `machines` counts by machine, each for the top ten.
     `caused_by` holds ids of incidents.
     """
 
@@ -70,6 +70,7 @@ class Incident(Struct, kw_only=True):
     findings: int
     open: int
     count: int
+    unit: str
     lost_seconds: float
     first_seen: datetime
     last_seen: datetime
@@ -106,6 +107,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
 
     Of the `total` that fit the question, `omitted` are on other pages; the next is at
     `next_offset`. `missing_partitions` could not be asked, so their findings are in no count.
+    `read_to` is how far the logs have been read, on the host that is furthest.
     """
 
     format: int
@@ -115,12 +117,16 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     counters: dict[str, float | dict[str, float]]
     total: int
     omitted: int
+    omitted_incidents: int
     next_offset: int | None
     missing_partitions: list[str]
+    read_to: datetime | None
     input: Input | None = None
 
 
 class RunTold(Struct):
+    """`ending` puts `outcome` and `cause` into words. `reason` is in HTCondor's own."""
+
     started: datetime
     ended: datetime | None
     seconds: float
@@ -131,6 +137,7 @@ class RunTold(Struct):
     reason: str
     exit_code: int | None
     signal: int | None
+    ending: str
 
 
 class Absence(Struct):

@@ -3,9 +3,11 @@
 import hashlib
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
+from operator import attrgetter
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -13,7 +15,8 @@ from msgspec import Struct
 from poolwatch.engine.pool_stage import PoolStage
 from poolwatch.engine.stage import Stage
 from poolwatch.export.policy import Policy
-from poolwatch.model.findings import Brief, Record, Severity, subject_name
+from poolwatch.model.findings import Brief, Record, Severity
+from poolwatch.model.pool import Pool
 from poolwatch.model.routing import POOL, Place
 
 Stages = Mapping[Place, Stage[Any]]
@@ -31,31 +34,46 @@ class Question(Struct, frozen=True):
     incident: str = ""
     id: str = ""
     search: str = ""
-    """A part of the subject, of its owner or of a machine that it ran on."""
+    """A part of the subject, owner, detector or cause, or of a machine that it ran on."""
     offset: int = 0
     limit: int | None = None
+    incidents: int | None = None
+    """The most incidents to describe."""
 
 
 class Group(Struct):
     """One incident, as far as one process knows it."""
 
-    severity: Severity
     findings: int
     open: int
     count: int
     lost_seconds: float
+    weight: tuple[int, float]
+    """The findings above `info`, and the seconds that they lost."""
     first_seen: datetime
     last_seen: datetime
     owners: dict[str, int]
     machines: dict[str, int]
-    examples: list[Record]
+    examples: list[Brief]
 
 
 class Selection(Struct):
-    records: list[Record]
+    """Only briefs, as most of them will turn out to be on no page."""
+
+    briefs: list[Brief]
     total: int
     groups: dict[str, Group]
     counters: dict[str, float]
+    partitions: list[str]
+    read_to: datetime | None
+
+
+class Wanted(Struct):
+    ids: list[str]
+
+
+class Records(Struct):
+    records: list[Record]
     partitions: list[str]
 
 
@@ -71,45 +89,51 @@ class Background(Struct):
 
 
 def select(stages: Stages, policy: Policy, question: Question) -> Selection:
-    members: dict[str, list[tuple[tuple[Any, ...], Brief, Place]]] = defaultdict(list)
-    for place, brief in _fitting(stages, policy, question):
-        members[incident_id(brief)].append((order(brief, policy), brief, place))
-    everything = [member for group in members.values() for member in group]
-    wanted = len(everything) if question.limit is None else question.offset + question.limit
-    opened: dict[tuple[Place, str], dict[str, Record]] = {}
-
-    def records(chosen: list[tuple[tuple[Any, ...], Brief, Place]], most: int) -> list[Record]:
-        found = []
-        for _, brief, place in heapq.nsmallest(most, chosen, key=lambda member: member[0]):
-            key = stages[place].store.saved.key_of_finding[brief.id]
-            if (place, key) not in opened:
-                opened[place, key] = {
-                    record.brief.id: record for record in stages[place].records(key)
-                }
-            found.append(opened[place, key][brief.id])
-        return found
-
+    wanted = None if question.limit is None else question.offset + question.limit
+    candidates: list[Brief] = []
+    groups: dict[str, Group] = {}
+    total = 0
+    for name, briefs in _fitting(stages, policy, question):
+        worst = worst_first(briefs, policy, None if wanted is None else max(wanted, EXAMPLES))
+        candidates += worst
+        total += len(briefs)
+        if question.incidents != 0:
+            groups[name] = _group(briefs, worst[:EXAMPLES], policy)
+    saved = [stage.store.saved for stage in stages.values()]
     counters: dict[str, float] = defaultdict(float)
-    for stage in stages.values():
-        for name, value in stage.store.saved.ledger.counters.items():
-            counters[name] += value
+    for name, value in chain.from_iterable(s.ledger.counters.items() for s in saved):
+        counters[name] += value
     return Selection(
-        records(everything, wanted),
-        len(everything),
-        {
-            name: _group([brief for _, brief, _ in group], records(group, EXAMPLES), policy)
-            for name, group in members.items()
-        },
+        worst_first(candidates, policy, wanted),
+        total,
+        groups,
         dict(counters),
         [place_name(place) for place in stages],
+        max((progress.time for s in saved for progress in s.progress.values()), default=None),
     )
 
 
-def look_up(stages: Stages, follow_up: FollowUp) -> Background:
+def fetch(stages: Stages, wanted: Wanted) -> Records:
+    ids, records = set(wanted.ids), list[Record]()
+    for stage in stages.values():
+        keys = stage.store.saved.key_of_finding
+        for key in {keys[name] for name in ids if name in keys}:
+            records += [record for record in stage.records(key) if record.brief.id in ids]
+    return Records(records, [place_name(place) for place in stages])
+
+
+def pool_of(stages: Stages) -> Pool | None:
+    stage = stages.get(POOL)
+    return stage.view() if isinstance(stage, PoolStage) else None
+
+
+def look_up(
+    stages: Stages, follow_up: FollowUp, pool: Callable[[], Pool | None] | None = None
+) -> Background:
+    """`pool` is for a caller that keeps the pool's view, which is costly to make."""
     saved = [stage.store.saved.briefs for stage in stages.values()]
     briefs = [known[name] for known in saved for name in follow_up.ids if name in known]
-    pool = stages.get(POOL)
-    view = pool.view() if follow_up.moments and isinstance(pool, PoolStage) else None
+    view = (pool() if pool else pool_of(stages)) if follow_up.moments else None
     if view is None or not view.idle.known:
         return Background(briefs, None)
     return Background(briefs, [view.idle.at(time, host) for time, host in follow_up.moments])
@@ -118,6 +142,11 @@ def look_up(stages: Stages, follow_up: FollowUp) -> Background:
 def order(brief: Brief, policy: Policy) -> tuple[Any, ...]:
     """Worst first."""
     return not brief.open, RANK[policy.severity(brief)], -brief.count, -brief.lost_seconds, brief.id
+
+
+def worst_first(briefs: Iterable[Brief], policy: Policy, most: int | None = None) -> list[Brief]:
+    key = partial(order, policy=policy)
+    return sorted(briefs, key=key) if most is None else heapq.nsmallest(most, briefs, key=key)
 
 
 def incident_id(brief: Brief) -> str:
@@ -133,41 +162,54 @@ def _incident_id(detector: str, cause: str, group: str) -> str:
     return hashlib.sha256(f"{detector}\0{cause}\0{group}".encode()).hexdigest()[:12]
 
 
-def _fitting(stages: Stages, policy: Policy, asked: Question) -> Iterator[tuple[Place, Brief]]:
-    search = asked.search.lower()
-    for place, stage in stages.items():
-        for brief in stage.store.saved.briefs.values():
-            if not (
-                brief.detector in policy.hidden
-                or (asked.state != "all" and brief.open != (asked.state == "open"))
-                or (asked.id and brief.id != asked.id)
-                or (asked.detector and brief.detector != asked.detector)
-                or (asked.cause and brief.cause != asked.cause)
-                or (asked.severity and RANK[policy.severity(brief)] > RANK[asked.severity])
-                or (asked.incident and incident_id(brief) != asked.incident)
-                or (search and search not in _words(brief))
-            ):
-                yield place, brief
+def _fitting(stages: Stages, policy: Policy, asked: Question) -> Iterator[tuple[str, list[Brief]]]:
+    """Each incident's id, and those of its findings that fit."""
+    kinds: dict[tuple[str, str, str], list[Brief]] = defaultdict(list)
+    for stage in stages.values():
+        known = stage.store.saved.briefs
+        for brief in filter(None, [known.get(asked.id)]) if asked.id else known.values():
+            kinds[brief.detector, brief.cause, brief.group].append(brief)
+    search = asked.search.strip().lower()
+    for (detector, cause, group), briefs in kinds.items():
+        name = _incident_id(detector, cause, group)
+        if (
+            detector in policy.hidden
+            or asked.detector not in ("", detector)
+            or asked.cause not in ("", cause)
+            or asked.incident not in ("", name)
+        ):
+            continue
+        if asked.state != "all":
+            is_open = asked.state == "open"
+            briefs = [brief for brief in briefs if brief.open == is_open]
+        if asked.severity:
+            briefs = [b for b in briefs if RANK[policy.severity(b)] <= RANK[asked.severity]]
+        if search.replace(" ", "_") not in f"{detector} {cause}":
+            briefs = [brief for brief in briefs if search in _words(brief)]
+        if briefs:
+            yield name, briefs
 
 
 def _words(brief: Brief) -> str:
-    return " ".join((subject_name(brief.subject), brief.owner, *brief.machines)).lower()
+    # Joined so that 101.0@SCHEDD is found.
+    return f"{'@'.join(brief.subject.values())} {brief.owner} {' '.join(brief.machines)}".lower()
 
 
-def _group(briefs: list[Brief], examples: list[Record], policy: Policy) -> Group:
+def _group(briefs: list[Brief], examples: list[Brief], policy: Policy) -> Group:
     machines: dict[str, int] = defaultdict(int)
     for brief in briefs:
         for name, count in brief.machines.items():
             machines[name] += count
+    weighty = [brief.lost_seconds for brief in briefs if policy.severity(brief) != "info"]
     return Group(
-        policy.severity(examples[0].brief),
         len(briefs),
-        sum([brief.open for brief in briefs]),
-        sum([brief.count for brief in briefs]),
-        sum([brief.lost_seconds for brief in briefs]),
-        min([brief.first_seen for brief in briefs]),
-        max([brief.last_seen for brief in briefs]),
-        top(Counter([brief.owner for brief in briefs if brief.owner]), _NAMES_PASSED_ON),
+        sum(map(attrgetter("open"), briefs)),
+        sum(map(attrgetter("count"), briefs)),
+        sum(map(attrgetter("lost_seconds"), briefs)),
+        (len(weighty), sum(weighty)),
+        min(map(attrgetter("first_seen"), briefs)),
+        max(map(attrgetter("last_seen"), briefs)),
+        top(Counter(filter(None, map(attrgetter("owner"), briefs))), _NAMES_PASSED_ON),
         top(machines, _NAMES_PASSED_ON),
         examples,
     )

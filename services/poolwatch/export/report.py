@@ -14,15 +14,18 @@ from poolwatch.export.queries import (
     FollowUp,
     Group,
     Question,
+    Records,
     Selection,
     Stages,
+    Wanted,
+    fetch,
     incident_id,
     look_up,
-    order,
     select,
     top,
+    worst_first,
 )
-from poolwatch.model.findings import Brief, Record
+from poolwatch.model.findings import Brief, Record, Severity
 from poolwatch.model.words import duration, listed, plural
 
 REPORT_FORMAT = 1
@@ -106,18 +109,30 @@ class Presenter:
 
 
 class Draft:
-    """A report that waits for the answers to `follow_up`."""
+    """A report in the making: fetch what is `wanted`, `take` it, look up `follow_up`, `report`."""
 
     def __init__(self, policy: Policy, question: Question, selections: Sequence[Selection]) -> None:
         self._policy, self._question, self._selections = policy, question, selections
         end = None if question.limit is None else question.offset + question.limit
-        self._records = self._worst(r for s in selections for r in s.records)[question.offset : end]
-        self._groups: dict[str, list[Group]] = {}
+        briefs = worst_first((brief for s in selections for brief in s.briefs), policy, end)
+        self._page = briefs[question.offset :]
+        parts: dict[str, list[Group]] = {}
         for selection in selections:
             for name, group in selection.groups.items():
-                self._groups.setdefault(name, []).append(group)
-        examples = [r for groups in self._groups.values() for g in groups for r in g.examples]
-        self.follow_up = follow_up([*self._records, *examples])
+                parts.setdefault(name, []).append(group)
+        groups = sorted(((n, _merged(p, policy)) for n, p in parts.items()), key=self._urgency)
+        self._groups, self._incidents = dict(groups[: question.incidents]), len(groups)
+        examples = [brief for group in self._groups.values() for brief in group.examples]
+        self.wanted = Wanted([brief.id for brief in (*self._page, *examples)])
+        self.follow_up = FollowUp([], [])
+        self._records: dict[str, Record] = {}
+        self._answered = {name for selection in selections for name in selection.partitions}
+
+    def take(self, answers: Sequence[Records]) -> None:
+        """A finding that has gone since it was selected is left out."""
+        self._records = {r.brief.id: r for answer in answers for r in answer.records}
+        self._answered &= {name for answer in answers for name in answer.partitions}
+        self.follow_up = follow_up(self._records.values())
 
     def report(
         self,
@@ -128,40 +143,47 @@ class Draft:
     ) -> public.Report:
         presenter = Presenter(self._policy, self.follow_up, answers, knobs)
         total = sum(selection.total for selection in self._selections)
-        shown_to = self._question.offset + len(self._records)
-        answered = {name for selection in self._selections for name in selection.partitions}
+        shown_to = self._question.offset + len(self._page)
+        findings = [presenter.finding(record) for record in self._records_of(self._page)]
         incidents = [
-            self._incident(name, groups, presenter) for name, groups in self._groups.items()
+            self._incident(name, group, records, presenter)
+            for name, group in self._groups.items()
+            if (records := self._records_of(group.examples))
         ]
-        incidents.sort(
-            key=lambda i: (i.state != "open", RANK[i.severity], bool(i.caused_by), -i.count, i.id)
-        )
+        incidents.sort(key=lambda i: (i.state != "open", RANK[i.severity], bool(i.caused_by)))
         return public.Report(
             format=REPORT_FORMAT,
             pool=pool,
-            findings=[presenter.finding(record) for record in self._records],
+            findings=findings,
             incidents=incidents,
             counters=_counters(self._selections),
             total=total,
-            omitted=total - len(self._records),
-            next_offset=shown_to if shown_to < total else None,
-            missing_partitions=[name for name in expected if name not in answered],
+            omitted=total - len(findings),
+            omitted_incidents=self._incidents - len(incidents),
+            next_offset=shown_to if self._page and shown_to < total else None,
+            missing_partitions=[name for name in expected if name not in self._answered],
+            read_to=max(filter(None, (s.read_to for s in self._selections)), default=None),
         )
 
-    def _worst(self, records: Iterable[Record]) -> list[Record]:
-        return sorted(records, key=lambda record: order(record.brief, self._policy))
+    def _records_of(self, briefs: list[Brief]) -> list[Record]:
+        return [self._records[brief.id] for brief in briefs if brief.id in self._records]
 
-    def _incident(self, name: str, groups: list[Group], presenter: Presenter) -> public.Incident:
-        records = self._worst(record for group in groups for record in group.examples)[:EXAMPLES]
-        examples = [presenter.finding(record) for record in records]
-        worst, findings = examples[0], sum(group.findings for group in groups)
-        lost = sum(group.lost_seconds for group in groups)
+    def _urgency(self, named: tuple[str, Group]) -> tuple[bool, int, int, str]:
+        name, group = named
+        return not group.open, RANK[self._severity(group)], -group.count, name
+
+    def _severity(self, group: Group) -> Severity:
+        worst, (findings, lost) = group.examples[0], group.weight
+        severity = self._policy.severity(worst)
         heavy = findings >= CRITICAL_FINDINGS or lost >= CRITICAL_LOST_SECONDS
-        raised = heavy and worst.severity == "warning" and worst.detector not in self._policy.fixed
-        owners, machines = Counter[str](), Counter[str]()
-        for group in groups:
-            owners.update(group.owners)
-            machines.update(group.machines)
+        raised = heavy and severity == "warning" and worst.detector not in self._policy.fixed
+        return "critical" if raised else severity
+
+    def _incident(
+        self, name: str, group: Group, records: list[Record], presenter: Presenter
+    ) -> public.Incident:
+        examples = [presenter.finding(record) for record in records]
+        worst = examples[0]
         causes = {
             incident_id(other): None for record in records for other in presenter.causes(record)
         }
@@ -169,23 +191,24 @@ class Draft:
             id=name,
             detector=worst.detector,
             cause=worst.cause,
-            severity="critical" if raised else worst.severity,
+            severity=self._severity(group),
             state=worst.state,
-            findings=findings,
-            open=sum(group.open for group in groups),
-            count=sum(group.count for group in groups),
-            lost_seconds=lost,
-            first_seen=min(group.first_seen for group in groups),
-            last_seen=max(group.last_seen for group in groups),
+            findings=group.findings,
+            open=group.open,
+            count=group.count,
+            unit=self._policy.units.get(worst.detector, ""),
+            lost_seconds=group.lost_seconds,
+            first_seen=group.first_seen,
+            last_seen=group.last_seen,
             summary=worst.summary,
             advice=worst.advice,
-            owners=top(owners, _NAMES_SHOWN),
-            machines=top(machines, _NAMES_SHOWN),
+            owners=top(group.owners, _NAMES_SHOWN),
+            machines=top(group.machines, _NAMES_SHOWN),
             examples=examples,
             caused_by=list(causes),
         )
-        if findings > 1:
-            incident.summary = _group_summary(incident, self._policy.units.get(worst.detector, ""))
+        if group.findings > 1:
+            incident.summary = _group_summary(incident, group)
         return incident
 
 
@@ -193,15 +216,38 @@ def local_report(
     pool: str, stages: Stages, policy: Policy, question: Question, knobs: Knobs | None = None
 ) -> public.Report:
     draft = Draft(policy, question, [select(stages, policy, question)])
+    draft.take([fetch(stages, draft.wanted)])
     return draft.report(pool, [look_up(stages, draft.follow_up)], (), knobs)
 
 
-def _group_summary(incident: public.Incident, unit: str) -> str:
-    worst = incident.examples[0]
-    noun = next((key for key in ("job", "machine") if key in worst.subject), "finding")
+def _merged(parts: list[Group], policy: Policy) -> Group:
+    if len(parts) == 1:
+        return parts[0]
+    owners, machines = Counter[str](), Counter[str]()
+    for part in parts:
+        owners.update(part.owners)
+        machines.update(part.machines)
+    return Group(
+        sum(part.findings for part in parts),
+        sum(part.open for part in parts),
+        sum(part.count for part in parts),
+        sum(part.lost_seconds for part in parts),
+        (sum(part.weight[0] for part in parts), sum(part.weight[1] for part in parts)),
+        min(part.first_seen for part in parts),
+        max(part.last_seen for part in parts),
+        owners,
+        machines,
+        worst_first((brief for part in parts for brief in part.examples), policy, EXAMPLES),
+    )
+
+
+def _group_summary(incident: public.Incident, group: Group) -> str:
+    worst, unit = incident.examples[0], incident.unit
+    # A machine with two failing daemons is two findings, and not two machines.
+    noun = next((key for key in ("job", "daemon", "machine") if key in worst.subject), "finding")
     parts = [plural(incident.findings, noun)]
     if incident.owners:
-        parts[0] += f" of {listed(incident.owners)}"
+        parts[0] += f" of {listed(top(group.owners, len(group.owners)))}"
     if unit:
         parts.append(plural(incident.count, unit))
         if (

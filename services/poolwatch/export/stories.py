@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -10,14 +11,15 @@ from poolwatch.engine.pool_stage import PoolStage
 from poolwatch.engine.slot_stage import SlotStage
 from poolwatch.export import public
 from poolwatch.export.knobs import Knobs
-from poolwatch.export.narrative import of_job, of_machine, of_waits
+from poolwatch.export.narrative import ending, of_job, of_machine, of_waits
 from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Background, FollowUp, Stages, look_up, place_name
+from poolwatch.export.queries import Background, FollowUp, Stages, look_up, place_name, pool_of
 from poolwatch.export.report import Presenter, follow_up
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import Record
 from poolwatch.model.job import Run
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.pool import Pool
 from poolwatch.state.machine_view import machine_view
 from poolwatch.state.pairing import is_address
 
@@ -41,20 +43,46 @@ class Chapters(Struct):
     partitions: list[str]
 
 
-def chapters_of(stages: Stages, subject: Subject) -> Chapters:
-    found: list[Chapter] = []
-    for stage in stages.values():
-        if isinstance(stage, JobStage) and subject.kind == "job":
-            found += _job_chapters(stage, subject.name)
-        elif isinstance(stage, SlotStage) and subject.kind == "machine":
-            found += _machine_chapters(stage, subject.name.lower())
-        elif isinstance(stage, PoolStage):
-            found += _pool_chapters(stage, subject)
-    wanted = subject.schedd.lower()
-    return Chapters(
-        [c for c in found if not wanted or _is_called(c.story.subject.get("schedd", ""), wanted)],
-        [place_name(place) for place in stages],
-    )
+class Library:
+    """What this process knows. Good for as long as the stages do not change."""
+
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+
+    def chapters(self, subject: Subject) -> Chapters:
+        found: list[Chapter] = []
+        for stage in self._stages.values():
+            if isinstance(stage, JobStage) and subject.kind == "job":
+                found += _job_chapters(stage, subject.name)
+            elif isinstance(stage, SlotStage) and subject.kind == "machine":
+                found += _machine_chapters(stage, subject.name.lower())
+            elif isinstance(stage, PoolStage):
+                found += _pool_chapters(
+                    stage, self._pool if subject.kind == "job" else None, subject
+                )
+        if wanted := subject.schedd.lower():
+            found = [c for c in found if _is_called(c.story.subject.get("schedd", ""), wanted)]
+        return Chapters(found, [place_name(place) for place in self._stages])
+
+    def stories(
+        self,
+        policy: Policy,
+        subject: Subject,
+        more: Sequence[Chapter] = (),
+        knobs: Knobs | None = None,
+    ) -> public.Stories:
+        answer = self.chapters(subject)
+        answer.chapters += more
+        background = look_up(self._stages, follow_up_on([answer]), lambda: self._pool)
+        return assemble([answer], [background], policy, (), knobs)
+
+    def machines(self) -> list[str]:
+        stages = [stage for stage in self._stages.values() if isinstance(stage, SlotStage)]
+        return sorted(name for stage in stages for name in stage.store.saved.rows)
+
+    @cached_property
+    def _pool(self) -> Pool | None:
+        return pool_of(self._stages)
 
 
 def follow_up_on(answers: Sequence[Chapters]) -> FollowUp:
@@ -93,18 +121,6 @@ def assemble(
         [stories[key] for key in sorted(stories)],
         [name for name in expected if name not in answered],
     )
-
-
-def local_stories(
-    stages: Stages,
-    policy: Policy,
-    subject: Subject,
-    more: Sequence[Chapter] = (),
-    knobs: Knobs | None = None,
-) -> public.Stories:
-    answer = chapters_of(stages, subject)
-    answer.chapters += more
-    return assemble([answer], [look_up(stages, follow_up_on([answer]))], policy, (), knobs)
 
 
 def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) -> tuple[str, ...]:
@@ -158,7 +174,7 @@ def _told(run: Run, so_far: timedelta) -> public.RunTold:
     return public.RunTold(
         run.started,
         run.ended,
-        (run.duration if run.ended else so_far).total_seconds(),
+        max((run.duration if run.ended else so_far).total_seconds(), 0),
         run.machine,
         run.slot,
         run.outcome,
@@ -166,6 +182,7 @@ def _told(run: Run, so_far: timedelta) -> public.RunTold:
         run.reason,
         run.exit_code,
         run.signal,
+        ending(run.outcome, run.cause, run.exit_code, run.signal),
     )
 
 
@@ -193,14 +210,13 @@ def _machine_chapters(stage: SlotStage, name: str) -> Iterable[Chapter]:
         yield Chapter(story, lines, stage.records(key))
 
 
-def _pool_chapters(stage: PoolStage, subject: Subject) -> Iterable[Chapter]:
+def _pool_chapters(stage: PoolStage, view: Pool | None, subject: Subject) -> Iterable[Chapter]:
     saved, name = stage.store.saved, subject.name.lower()
     keys = {
         saved.key_of_finding[brief.id]
         for brief in saved.briefs.values()
         if _is_called(brief.subject.get(subject.kind, ""), name)
     }
-    view = stage.view() if subject.kind == "job" else None
     for job in view.waiting if view else ():
         if view and job.id == name:
             story = public.Story(

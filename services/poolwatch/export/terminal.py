@@ -11,7 +11,6 @@ from rich.table import Table
 from rich.text import Text
 
 from poolwatch.export import public
-from poolwatch.export.narrative import ending
 from poolwatch.model.findings import subject_name
 from poolwatch.model.words import duration, listed, plural, when
 
@@ -212,13 +211,12 @@ def _print_runs(out: _Printer, story: public.Story) -> None:
         table.add_column(title, no_wrap=True)
     table.add_column("Ending", overflow="fold")
     for number, run in enumerate(runs, before + 1):
-        how = ending(run.outcome, run.cause, run.exit_code, run.signal)
         cells = (
             str(number),
             when(run.started)[:-4],
             "@".join(filter(None, (run.slot, run.machine))),
             duration(timedelta(seconds=run.seconds)),
-            f"{how}: {run.reason}" if run.reason else how,
+            f"{run.ending}: {run.reason}" if run.reason else run.ending,
         )
         table.add_row(*(Text(safe(cell)) for cell in cells))
     out.console.print(Padding(table, (0, 0, 0, 2), expand=False))
