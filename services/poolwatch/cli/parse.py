@@ -9,7 +9,6 @@ import click
 from poolwatch.cli import options
 from poolwatch.cli.output import progress_bar
 from poolwatch.model import wire
-from poolwatch.model.events import FileRead, Mark
 from poolwatch.shipper.saved import saved_logs
 
 log = logging.getLogger(__name__)
@@ -26,11 +25,8 @@ def parse(paths: tuple[str, ...], **flags: Any) -> None:
         progress_bar("Reading") as progress,
     ):
         logs.require_logs()
-        for events in logs.batches():
-            if lines := wire.encode(
-                [event for event in events if type(event) not in (Mark, FileRead)]
-            ):
-                sys.stdout.buffer.write(b"\n".join([*lines, b""]))
+        for events in logs.events():
+            sys.stdout.buffer.write(wire.encode_lines(events))
             if not sys.stdout.isatty():
                 progress(logs.done, logs.size)
         sys.stdout.flush()

@@ -3,20 +3,24 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import ClassVar, TypeVar
 
 from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, is_wrapped
-from poolwatch.logs.redaction import clean
+from poolwatch.logs.redaction import clean, is_plain
+from poolwatch.logs.stamps import BUILT_IN
 from poolwatch.model.events import DaemonExited
 
 JOB = r"(\d{1,10}\.\d{1,10})"
 SINFUL = r"(<[^>\s]*+>)"
 
 _Handler = Callable[..., None]
+_Fields = Callable[[re.Match[str]], tuple[str, ...]]
 _H = TypeVar("_H", bound=_Handler)
 _FLAGS = r"(?: *+\((?:pid:|D_|fd:|tid:|cid:|bt:)[^)\n]{0,60}+\))*+[ \t]*+"
+_GROUP = re.compile(r"(?<!\\)\((?!\?)")
 # Lines with no header that HTCondor itself writes: ad dumps, stack dumps, old rotation markers.
 _CONTINUATION = re.compile(
     r"[\w.+]+ = |Caught signal |Stack dump for |\S+ ?\[0x[0-9a-f]+\]|Saving log file"
@@ -28,7 +32,8 @@ _SECOND_HEADER = re.compile(
     r"/(?:(?<=[^\s/]\d\d/)(?<!\n>\d\d/)(?<!\n20\d\d/)\d\d(?:/\d\d)?|(?<=[^\s>] \d\d/)\d\d/\d\d)"
     r" \d\d:\d\d:\d\d[ .]"
 )
-_DATE = re.compile(r"\n(\d\d/\d\d/\d\d )")
+_DAY = re.compile(r"\n([0-9/-]{3,10}+ )\d\d:\d\d:\d\d(\.\d+)? ")
+_DAMAGED_HEADER = re.compile(r".{3,10} ..:..:..")
 
 
 def rule(message: str) -> Callable[[_H], _H]:
@@ -66,48 +71,69 @@ class DaemonParser(Parser):
 
     def _scan(self, base: int) -> None:
         text = self._text
-        cuts = _second_headers(text)
-        for start, end in pairwise([1, *cuts, len(text)]):
-            self._text, self._dated = "\n" + text[start:end] if cuts else text, 0
-            self._scan_lines(base + start - 1)
+        if uniform := self._uniform_header():
+            self._scan_lines(base, *uniform)
+        else:
+            stamp = self.clock.form.pattern
+            for start, end in pairwise([1, *_second_headers(text), len(text)]):
+                self._text, self._dated = "\n" + text[start:end], 0
+                headerless = list(_headerless_pattern(stamp).finditer(self._text))
+                self._scan_lines(base + start - 1, _header(stamp), headerless)
 
-    def _scan_lines(self, base: int) -> None:
+    def _uniform_header(self) -> tuple[str, list[re.Match[str]]] | None:
+        """A far cheaper pattern for this block's headers, and its lines that have none.
+
+        There is one if all headers are of one day and one width, and stand at a line's start.
+        """
+        text, stamp = self._text, self.clock.form.pattern
+        first = _DAY.match(text)
+        if not first or stamp != BUILT_IN:
+            return None
+        day, time = first[1], "..:..:.." + ("\\." + "." * (len(first[2]) - 1) if first[2] else "")
+        others = [found.start() for found in _other_lines(day + time).finditer(text)]
+        if text.count(day) != text.count("\n") - len(others):
+            return None
+        if any(self._stamps().match(text, start) for start in others):
+            return None
+        headerless = (_headerless_pattern(stamp).match(text, start) for start in others)
+        shape = re.sub(r"\d", ".", day) + time
+        return rf"\n({shape})(?= ){_FLAGS}", list(filter(None, headerless))
+
+    def _scan_lines(self, base: int, header: str, headerless: list[re.Match[str]]) -> None:
         known, before = len(self._events), self.clock.last
-        self._sort_out_headerless(base)
+        self._sort_out(headerless, base)
         unordered = len(self._events) > known
-        self._apply_rules(base)
+        self._apply_rules(header, base)
         if self._patterns:
             self.clock.last, self._dated = before, 0
             self._apply_patterns(base)
         if unordered or self._patterns:
-            self._in_file_order()
+            self._in_file_order(known)
         self._read_last_line()
 
-    def _apply_rules(self, base: int) -> None:
-        pattern, handlers = _rules(type(self), self.clock.form.pattern)
-        host, file, source = self.host, self.file, self.source
+    def _apply_rules(self, header: str, base: int) -> None:
+        """The hot loop of daemon logs."""
+        pattern, handlers = _rules(type(self), header)
+        host, file, source, base = self.host, self.file, self.source, base + 1
+        matches = list(pattern.finditer(self._text))
+        joined = "".join(map(re.Match.group, matches))
+        lines = list(map(str.rstrip, joined.split("\n")[1:]))
+        plain = is_plain(joined) and max(map(len, lines), default=0) <= TEXT_LIMIT
         last_stamp, time = "", None
-        for found in pattern.finditer(self._text):
+        for found, line in zip(matches, lines, strict=True):
             position = found.start()
-            raw = found[0][1 : TEXT_LIMIT * 4]
-            line = clean(raw)
-            if line is not raw or len(line) > TEXT_LIMIT:
+            if found[1] != last_stamp:
+                last_stamp = found[1]
+                time = self._time(last_stamp, position)
+            read: re.Match[str] | None = found
+            if not plain and (safe := clean(line[: TEXT_LIMIT * 4])[:TEXT_LIMIT]) != line:
                 # Fields must come from the cleaned line, so that no secret reaches one.
-                line = line[:TEXT_LIMIT]
-                if not (again := pattern.match("\n" + line)):
-                    self._unrecognised(line)
-                    continue
-                found = again
-            handler, groups = handlers[found.lastindex or 0]
-            stamp, *fields = found.group(*groups)
-            if stamp != last_stamp:
-                last_stamp, time = stamp, self._time(stamp, position)
-            if time is None:
-                self._unrecognised(line)
+                line, read = safe.rstrip(), pattern.match("\n" + safe)
+            if time and read:
+                handler, fields = handlers[read.lastindex]
+                handler(self, (time, host, file, source, base + position, line), *fields(read))
             else:
-                handler(
-                    self, (time, host, file, source, base + position + 1, line.rstrip()), *fields
-                )
+                self._unrecognised(position + 1, found.end())
 
     def _apply_patterns(self, base: int) -> None:
         text, searches = self._text, [pattern.regex.search for pattern in self._patterns]
@@ -126,10 +152,10 @@ class DaemonParser(Parser):
         """The job and the schedd that a line with this prefix is about, where the log knows."""
         return "", ""
 
-    def _sort_out_headerless(self, base: int) -> None:
+    def _sort_out(self, headerless: list[re.Match[str]], base: int) -> None:
         """Mend lines that a mail client wrapped, note crashes, and count the rest."""
         text, joins = self._text, list[int]()
-        for found in _headerless_pattern(self.clock.form.pattern).finditer(text):
+        for found in headerless:
             start, line = found.start(), found[1][:TEXT_LIMIT]
             previous = text.rfind("\n", 0, start)
             if dump := _STACK_DUMP.match(line):
@@ -139,12 +165,14 @@ class DaemonParser(Parser):
                     self._events.append(DaemonExited(*at, self.daemon, "signal", "", "self"))
             elif _CONTINUATION.match(line) and not line.startswith("= "):
                 self.sealed |= line.startswith("Saving log file")
-            elif is_wrapped(text[previous + 1 : start], line) and (
-                joins[-1:] == [previous] or self._stamps().match(text, max(previous, 0))
+            elif (
+                is_wrapped(text[previous + 1 : start], line)
+                and not _DAMAGED_HEADER.match(line)
+                and (joins[-1:] == [previous] or self._stamps().match(text, max(previous, 0)))
             ):
                 joins.append(start)
             else:
-                self._unrecognised(clean(line))
+                self._unrecognised(start + 1, found.end())
         if joins:
             pieces = (text[a + 1 : b] for a, b in pairwise([-1, *joins, len(text)]))
             self._text = " ".join(pieces)
@@ -159,17 +187,28 @@ class DaemonParser(Parser):
 
 
 def _second_headers(text: str) -> list[int]:
-    """Where a header stands in the middle of a line."""
-    first, last = _DATE.match(text), _DATE.match(text, text.rfind("\n", 0, len(text) - 1))
-    # Within one day, counting is far cheaper than searching.
-    if first and last and first[1] == last[1] and text.count(first[1]) == text.count(first[0]):
-        return []
-    return [found.start() - 2 for found in _SECOND_HEADER.finditer(text)]
+    """Where a header stands in the middle of a line. One of another day is only being quoted."""
+    cuts, start, searched = [], 0, 0
+    for found in _SECOND_HEADER.finditer(text):
+        cut = found.start() - 2
+        start, searched = max(start, text.rfind("\n", searched, cut) + 1), cut
+        if text[cut : found.end()].partition(" ")[0] + " " in text[start : min(start + 20, cut)]:
+            cuts.append(cut)
+    return cuts
+
+
+def _header(stamp: str) -> str:
+    return rf"\n[ >]{{0,8}}+(?P<stamp>{stamp}){_FLAGS}"
 
 
 @cache
 def _line_pattern(stamp: str, prefix: str) -> re.Pattern[str]:
-    return re.compile(rf"\n[ >]{{0,8}}+(?P<stamp>{stamp}){_FLAGS}{prefix}")
+    return re.compile(_header(stamp) + prefix, re.ASCII)
+
+
+@lru_cache(maxsize=64)
+def _other_lines(start: str) -> re.Pattern[str]:
+    return re.compile(rf"\n(?!{start} )")
 
 
 @cache
@@ -179,18 +218,25 @@ def _headerless_pattern(stamp: str) -> re.Pattern[str]:
 
 @cache
 def _rules(
-    parser: type[DaemonParser], stamp: str
-) -> tuple[re.Pattern[str], dict[int, tuple[_Handler, tuple[int, ...]]]]:
+    parser: type[DaemonParser], header: str
+) -> tuple[re.Pattern[str], dict[int | None, tuple[_Handler, _Fields]]]:
     """One pattern for all of a parser's rules, so that other lines never reach Python.
 
     Each rule ends in an empty group, whose number says which rule matched.
     """
-    messages, handlers, group = [], {}, 2
+    messages, group = [], 2
+    handlers: dict[int | None, tuple[_Handler, _Fields]] = {}
     for ancestor in parser.__mro__:
         for name, member in vars(ancestor).items():
             for message in getattr(member, "messages", ()):
-                first, group = group + 1, group + re.compile(message).groups + 1
+                first, group = group + 1, group + len(_GROUP.findall(message)) + 1
                 messages.append(f"{message}()")
-                handlers[group] = getattr(parser, name), (1, 2, *range(first, group))
-    header = _line_pattern(stamp, parser.prefix).pattern
-    return re.compile(f"{header}(?:{'|'.join(messages)}).*"), handlers
+                fields = itemgetter(2, *range(first, group)) if group > first else _prefix_alone
+                handlers[group] = getattr(parser, name), fields
+    pattern = re.compile(f"{header}{parser.prefix}(?:{'|'.join(messages)}).*", re.ASCII)
+    assert pattern.groups == group, "a rule has a bracket that is neither a group nor escaped"
+    return pattern, handlers
+
+
+def _prefix_alone(found: re.Match[str]) -> tuple[str]:
+    return (found[2],)

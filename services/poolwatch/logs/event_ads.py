@@ -1,7 +1,6 @@
 """A job event in XML or JSON form, as attributes."""
 
 from typing import Any
-from xml.etree import ElementTree
 
 import orjson
 
@@ -23,7 +22,7 @@ def read_ad(raw: str) -> dict[str, Any] | None:
         text = raw
     try:
         ad = _from_xml(text) if text.startswith("<") else orjson.loads(text.rstrip(", "))
-    except (ValueError, ElementTree.ParseError):
+    except (ValueError, SyntaxError):
         return None
     if not isinstance(ad, dict):
         return None
@@ -36,6 +35,8 @@ def read_ad(raw: str) -> dict[str, Any] | None:
 
 
 def _from_xml(text: str) -> dict[str, Any]:
+    from xml.etree import ElementTree
+
     ad: dict[str, Any] = {}
     for attribute in ElementTree.fromstring(text):
         for value in attribute:

@@ -5,26 +5,32 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from poolwatch.logs.event_ads import REASONS, read_ad
-from poolwatch.logs.event_text import read_body
+from poolwatch.logs.event_text import SINFUL, read_body
 from poolwatch.logs.job_events import MEANINGFUL_CODES, job_event
+from poolwatch.logs.names import address_of, split_slot
 from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser
-from poolwatch.logs.redaction import clean
+from poolwatch.logs.redaction import clean, is_plain
 from poolwatch.logs.stamps import BUILT_IN
-from poolwatch.model.events import JobOther
+from poolwatch.model.events import JobOther, JobSubmitted, Origin, RunEnded, RunStarted
 
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
 # a half-written line.
 HEADER = re.compile(
-    rf"\((?<=(?P<code>\d\d\d) \()(?P<id>-?\d{{1,10}}\.-?\d{{1,10}})\.-?\d+\)"
-    rf" +(?P<stamp>{BUILT_IN}).*"
+    r"\((?<=(?P<code>[0-9]{3}) \()(?P<id>-?+[0-9]{1,10}+\.-?+[0-9]{1,10}+)\.[0-9-]++\)"
+    rf" ++(?P<stamp>{BUILT_IN})(?P<title>.*)",
+    re.ASCII,
 )
 _CODE_WIDTH = len("000 ")
 _TERMINATOR = re.compile(r"\n[ >]{0,8}\.\.\. *(?=\n|\Z)")
 _AD_START = re.compile(r"\n(?:\{|<c>)")
 _AD_END = re.compile(r"\n(?:\}|</c>)")
 _LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)\s*")
-_AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?!\d\d\d \(-?\d+\.-?\d+\.-?\d+\) [\d/-]+[ T]\d|\Z)")
+_AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
+_SLOT_NAME = re.compile(r"\n\tSlotName: ([\w.@-]{1,200}+) *+\n", re.ASCII)
+_NORMAL_END = re.compile(r"\n\t\(1\) Normal termination \(return value ([0-9]{1,10})\)")
 _FILLER = re.compile(r"[\s>.,\[\]]*|<\?xml.*|<!DOCTYPE.*|</?classads>\s*")
+_LINE = re.compile(".+")
+_CODES = {f"{code:03}": code for code in range(1000)}
 _TYPE_LINE = re.compile(r'"MyType" *: *"\w{1,60}"|<a n="MyType"><s>\w{1,60}</s></a>')
 FILE_HEADER = "Global JobLog:"
 
@@ -54,26 +60,19 @@ class EventLogParser(Parser):
         self._scan_text(position, len(text), base)
 
     def _scan_text(self, start: int, end: int, base: int) -> None:
+        """The hot loop of job event logs. It reads the events of a healthy job by itself."""
         text, host, file, source = self._text, self.host, self.file, self.source
-        headers = [
-            found
-            for found in HEADER.finditer(text, start, end)
-            if text[found.start() - 5] == "\n" or not _in_body(text, found.start())
-        ]
-        self._count_strays(start, headers[0].start() - _CODE_WIDTH if headers else end)
-        for found in _AFTER_EVENT.finditer(text, headers[0].start() if headers else end, end):
-            following = HEADER.search(text, found.end(), end)
-            self._count_strays(found.end(), following.start() - _CODE_WIDTH if following else end)
-        wanted = self._everything or bool(self._patterns)
+        add, everything, patterns = self._events.append, self._everything, self._patterns
+        self._count_strays(start, end)
         last_stamp, time = "", None
-        for number, found in enumerate(headers, 1):
-            digits, ids, stamp = found.groups()
-            code = int(digits)
-            if not (wanted or code in MEANINGFUL_CODES or number == len(headers)):
+        for found in HEADER.finditer(text, start, end):
+            digits, ids, stamp, title = found.groups()
+            position, body = found.span()
+            position -= _CODE_WIDTH
+            if text[position - 1] != "\n" and _in_body(text, position):
                 continue
-            position = found.start() - _CODE_WIDTH
-            line = clean(text[position : found.end()][: TEXT_LIMIT * 4])[:TEXT_LIMIT].rstrip()
-            if code == 8 and FILE_HEADER in line:
+            code = _CODES[digits]
+            if code == 8 and FILE_HEADER in title:
                 # It is rewritten at rotation, so its time says nothing of the file's order.
                 last, last_stamp = self.clock.last, ""
                 time, self.clock.last = self.clock.read(stamp), last
@@ -81,23 +80,45 @@ class EventLogParser(Parser):
                 last_stamp, time = stamp, self._time(stamp, position)
                 self.logged = time or self.logged
             if time is None:
-                self._unrecognised(line)
+                self._unrecognised(position, body)
                 continue
-            job, body = _job_id(ids), ""
-            if code in MEANINGFUL_CODES or self._patterns:
-                limit = headers[number].start() - _CODE_WIDTH if number < len(headers) else end
-                closing = _TERMINATOR.search(text, found.end(), limit)
-                body = text[found.end() : closing.start() if closing else limit]
-            at = (time, host, file, source, base + position, line)
-            if code in MEANINGFUL_CODES:
-                ad, reason = read_body(code, line, body)
-                quoted = (*at[:5], f"{line}\n{reason}") if reason else at
-                self._events.append(job_event(quoted, job, code, ad))
-            elif self._everything:
-                self._events.append(JobOther(*at, job, "events", code))
-            if self._patterns:
-                message = text[found.end("stamp") : found.end()].lstrip() + body
-                self._note_patterns(at, clean(message[:TEXT_LIMIT]), job, host)
+            meaningful = code in MEANINGFUL_CODES
+            if not (meaningful or everything or patterns):
+                continue
+            job, offset, line = _job_id(ids), base + position, text[position:body]
+            address = _routine_title(title) if body - position < 500 else None
+            if address is None or patterns or "-" in job:
+                line = clean(line[: TEXT_LIMIT * 4])[:TEXT_LIMIT].rstrip()
+                self._read_event((time, host, file, source, offset, line), job, found, end)
+                continue
+            line = line.rstrip()
+            if not meaningful:
+                add(JobOther(time, host, file, source, offset, line, job, "events", code))
+            elif code == 0 and address:
+                add(JobSubmitted(time, host, file, source, offset, line, job, "events", 0, address))
+            elif code == 1 and (name := _SLOT_NAME.match(text, body)) and (on := _slot(name[1])):
+                add(RunStarted(time, host, file, source, offset, line, job, "events", 1, *on))
+            elif code == 5 and (status := _NORMAL_END.match(text, body)):
+                ended = RunEnded(time, host, file, source, offset, line, job, "events", 5)
+                ended.outcome, ended.exit_code = "completed", int(status[1])
+                add(ended)
+            else:
+                self._read_event((time, host, file, source, offset, line), job, found, end)
+
+    def _read_event(self, at: Origin, job: str, header: re.Match[str], end: int) -> None:
+        text, code, line = self._text, int(header["code"]), at[5]
+        limit = _next_event(text, header.end(), end)
+        closing = _TERMINATOR.search(text, header.end(), limit)
+        body = text[header.end() : closing.start() if closing else limit]
+        if code in MEANINGFUL_CODES:
+            ad, reason = read_body(code, line, body)
+            quoted = (*at[:5], f"{line}\n{reason}") if reason else at
+            self._events.append(job_event(quoted, job, code, ad))
+        elif self._everything:
+            self._events.append(JobOther(*at, job, "events", code))
+        if self._patterns:
+            message = (header["title"].lstrip() + body)[: TEXT_LIMIT * 4]
+            self._note_patterns(at, clean(message)[:TEXT_LIMIT], job, self.host)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:
         ad = read_ad(raw) or {}
@@ -109,7 +130,7 @@ class EventLogParser(Parser):
             else:
                 self.logged = time or self.logged
         if time is None or code is None:
-            self._unrecognised(" ".join(raw[:40].split()))
+            self._unrecognised(position, position + len(raw.partition("\n")[0][:20]))
             return
         job = _job_id(f"{ad.get('Cluster', -1):d}.{ad.get('Proc', -1):d}")
         kind = _TYPE_LINE.search(raw)
@@ -121,9 +142,21 @@ class EventLogParser(Parser):
         self._note_patterns(at, text, job, self.host)
 
     def _count_strays(self, start: int, end: int) -> None:
-        for line in self._text[start:end].split("\n"):
-            if not _FILLER.fullmatch(line):
-                self._unrecognised(clean(line[:TEXT_LIMIT]))
+        """Count the lines that stand between events."""
+        text, counted = self._text, 0
+        for gap in [start, *(found.end() for found in _AFTER_EVENT.finditer(text, start, end))]:
+            if gap >= counted:
+                counted = _next_event(text, gap, end)
+                for line in _LINE.finditer(text, gap, counted):
+                    if not _FILLER.fullmatch(line[0]):
+                        self._unrecognised(*line.span())
+
+
+def _next_event(text: str, start: int, end: int) -> int:
+    for found in HEADER.finditer(text, start, end):
+        if not _in_body(text, found.start() - _CODE_WIDTH):
+            return found.start() - _CODE_WIDTH
+    return end
 
 
 def _ads(text: str) -> Iterator[tuple[int, int]]:
@@ -146,12 +179,29 @@ def _ads(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _header_in(text: str, start: int, end: int) -> bool:
-    return not text.startswith("\t", start) and HEADER.search(text, start, end) is not None
+    found = HEADER.search(text, start, end)
+    return found is not None and not _in_body(text, found.start() - _CODE_WIDTH)
 
 
 def _in_body(text: str, position: int) -> bool:
     """A reason is the user's own text, and must not pass for an event."""
-    return text.startswith("\t", text.rfind("\n", 0, position) + 1)
+    before = text[text.rfind("\n", 0, position) + 1 : position]
+    return before[:1] == "\t" or (before[:1] == " " and before.strip(" >.") != "")
+
+
+@lru_cache(maxsize=8192)
+def _routine_title(title: str) -> str | None:
+    """None if the title needs cleaning, and otherwise any address in it."""
+    if not is_plain(title):
+        return None
+    sinful = SINFUL.search(title)
+    return address_of(sinful[0]) if sinful else ""
+
+
+@lru_cache(maxsize=8192)
+def _slot(name: str) -> tuple[str, str] | None:
+    slot, machine = split_slot(name)
+    return (machine, slot) if machine and is_plain(name) else None
 
 
 @lru_cache(maxsize=4096)

@@ -6,11 +6,11 @@ from typing import Any
 from poolwatch.logs.parser import TEXT_LIMIT, is_wrapped
 from poolwatch.logs.redaction import clean
 
-_SINFUL = re.compile(r"<[^>\s]{1,2000}>")
+SINFUL = re.compile(r"<[^<>\s]{1,2000}+>")
 _SLOT = re.compile(r"SlotName:\s+(\S{1,300})")
 _EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
 _CODES = re.compile(r"Code\s+(-?\d{1,10})\s+Subcode\s+(-?\d{1,10})")
-_FROM = re.compile(r"(\w+) from \S+ on (\S+):")
+_FROM = re.compile(r"\b(\w++) from \S+ on (\S+):")
 _RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
 # Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
 _NOT_A_REASON = re.compile(
@@ -23,7 +23,7 @@ _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "Disco
 def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
     """The event's attributes, and its reason, if it gives one. `title` is already clean."""
     if code <= 1:
-        found = _SINFUL.search(title) or _SINFUL.match(body.lstrip())
+        found = SINFUL.search(title) or SINFUL.match(body.lstrip())
         sinful = clean(found[0]) if found else ""
         if code == 0:
             return {"SubmitHost": sinful}, ""

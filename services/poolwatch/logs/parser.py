@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from poolwatch.logs.patterns import LinePattern
+from poolwatch.logs.redaction import MASK, clean, redact_fragment
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model.events import Event, Origin
 
@@ -18,6 +19,7 @@ ENTRY_LIMIT = 1 << 20
 """The longest line or event that is read, in bytes. Real ones stay under a few kilobytes."""
 TEXT_LIMIT = 2000
 """The most characters of a line that an event quotes or is parsed from."""
+_LINES_ABOVE = 10
 
 
 class Ending(Enum):
@@ -168,12 +170,19 @@ class Parser(ABC):
                 note.index = (1 << 19) + number
                 self._events.append(note)
 
-    def _unrecognised(self, line: str) -> None:
+    def _unrecognised(self, start: int, end: int) -> None:
+        """Count the line at that place in `_text`, and keep the first as an example."""
         self.counts.unrecognised += 1
-        self.example = self.example or line[:200].rstrip()
+        if not self.example:
+            text = self._text
+            line = redact_fragment(clean(text[start : min(end, start + TEXT_LIMIT)]))
+            # A line below arguments or an environment may be more of them.
+            above = text[max(start - 4 * TEXT_LIMIT, 0) : start].split("\n")[-_LINES_ABOVE:]
+            follows_secret = any(clean(other).rstrip().endswith(MASK) for other in above)
+            self.example = MASK if follows_secret else line[:200].rstrip()
 
-    def _in_file_order(self) -> None:
-        self._events.sort(key=lambda event: (event.offset, event.index))
+    def _in_file_order(self, first: int) -> None:
+        self._events[first:] = sorted(self._events[first:], key=lambda e: (e.offset, e.index))
 
 
 def is_wrapped(before: str, line: str) -> bool:

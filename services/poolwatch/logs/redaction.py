@@ -1,6 +1,7 @@
 """Removes secrets and terminal controls from log text before anything else sees it."""
 
 import re
+from functools import cache
 
 MASK = "[redacted]"
 
@@ -9,37 +10,50 @@ _PRIVATE_ATTRIBUTES = (
     r"|(?:Orig)?(?:Arguments|Args|Environment|Env)\d?"
 )
 _SECRET_WORDS = r"password|passwd|secret|token|api[_-]?key|access[_-]?key|signature|credentials?"
+_SESSION = r"(?:\[[^\]\n]*+\]?)?[\w.+/=]*"
+_SET_TO = r" *+=(?![=?!]) *+"
 
-# Each pattern keeps its first group and masks the rest of the match.
-_SECRETS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        # A claim id: the oldest ones are a credential as a whole, so all after the address goes.
-        r"(>|&gt;)#\d+#\d+(?:#(?:\[[^\]\n]{0,2000}\]|\[\S*)?[\w.+/=]*)?",
-        # The same where the address was cut off or wrapped away.
-        r"()#\d{9,10}#\d+#(?:\[[^\]\n]{0,2000}\])?[\w.+/=]*",
-        r"()\[(?:Encryption|Integrity|CryptoMethods)=[^\]\n]{0,2000}\]\w*",
-        rf"(\b(?:{_PRIVATE_ATTRIBUTES})\"? ?=(?![=?!]) ?).*",
-        r"(About to exec \S+ ).+",
-        r"(\bwith arguments ).+?(?=: \(errno|$)",
-        r"(KEYPRINTF:? ).+",
-        r"()\beyJ[\w-]{8,}(?:\.[\w-]*){0,4}",
-        r"(\b(?:Bearer|Authorization: Basic) )[\w.~+/=-]{8,}",
-        r"(://)[^\s/]{1,2000}(?=@)",
-        r"(://[^\s?]{1,2000}\?)[^\s'\"]+",
-        rf"((?:{_SECRET_WORDS})\w{{0,20}} ?=(?![=?!]) ?)(?:\"[^\"\n]*\"|'[^'\n]*'|[^\s,;]+)",
-    )
-]
-_ADDRESS_PARAMETERS = re.compile(r"\?addrs=[\w.\[\]+-]*(?:&(?:alias|sock)=[\w.-]*|&noUDP)*>")
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Each pattern keeps its first group and masks the rest of the match. None may fail after reading
+# far ahead, which would make it quadratic.
+_SECRETS = (
+    # A claim id: the oldest ones are a credential as a whole, so all after the address goes.
+    rf"(>|&gt;)#\d++(?:#\d*+(?:#{_SESSION})?)?",
+    # The same where the address was cut off or wrapped away.
+    rf"()#\d{{9,10}}#\d++(?:#{_SESSION}|(?![\w.]))",
+    rf"()(?=\[(?:Encryption|Integrity|CryptoMethods)=){_SESSION}",
+    rf"(?i)(\b(?:{_PRIVATE_ATTRIBUTES})\"?{_SET_TO}).*",
+    r"(?s)((?:About|wrapper \S{1,300}) to exec ++\S++ ++).+",
+    r"(?s)(\bwith arguments )(?:.+(?=: \(errno)|.+)",
+    r"(?s)(Create_Process\([^,()]*+,)(?:.+(?=, \.\.\.\) failed)|.+)",
+    r"(KEYPRINTF:? ).+",
+    r"()\beyJ[\w-]{8,}(?:\.[\w-]*){0,4}",
+    r"(\b(?:[Bb]earer|[Aa]uthorization: Basic) )(?![a-z]+\b)[\w.~+/=-]{8,}",
+    rf"(?i)((?:{_SECRET_WORDS})\w{{0,20}}+{_SET_TO})(?:\"[^\"\n]*\"|'[^'\n]*'|[^\s,;]+)",
+)
+_URL = re.compile(r"://[^\s'\"]+")
+# Whatever `_SECRETS` or `_URL` would mask has a `#`, one of these, or a telling `=`.
+_SIGNS = ("://", "eyJ", " to exec ", "with arguments ", "_Process(", "KEYPRINTF", "earer ", "Basic ")
+_TELLING_EQUALS = re.compile(r"=(?<!\?addrs=)(?<!&alias=)(?<!&sock=)(?<! pid =)")
+_PLAIN_BYTES = bytes([*b"\t\n", *range(0x20, 0x7F)]).replace(b"#", b"")
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
+_MIGHT_BE_SECRET = r"(?<==)\S+|(?<=#)\S+|(?<![\w+])(?=[A-Za-z+]*+\d)[A-Za-z0-9+]{16,}"
+
+
+def is_plain(text: str) -> bool:
+    """Whether there is surely nothing to remove. It is quickest on many lines at once."""
+    if not text.isascii() or text.encode().translate(None, _PLAIN_BYTES):
+        return False
+    return not (any(map(text.__contains__, _SIGNS)) or _TELLING_EQUALS.search(text))
 
 
 def redact(text: str) -> str:
     """`text` with claim ids, tokens, URL credentials, arguments and environments masked."""
-    if _may_hold_secret(text):
-        for secret in _SECRETS:
-            text = secret.sub(r"\1" + MASK, text)
-    return text if text.isprintable() else _CONTROLS.sub("\ufffd", text)
+    if is_plain(text):
+        return text
+    text = _URL.sub(_without_credentials, text)
+    for secret in _secrets():
+        text = secret.sub(r"\1" + MASK, text)
+    return text if text.isprintable() else re.sub(_CONTROLS, "\ufffd", text)
 
 
 def clean(raw: str) -> str:
@@ -52,17 +66,19 @@ def clean(raw: str) -> str:
     return redact(raw)
 
 
-def _may_hold_secret(text: str) -> bool:
-    # Nearly every line is plain, and these tests cost a fiftieth of the patterns.
-    if "#" in text or "://" in text or "eyJ" in text:
-        return True
-    if "=" in text and _ADDRESS_PARAMETERS.sub("", text).replace("pid = ", "").count("="):
-        return True
-    lowered = text.lower()
-    return (
-        "about to exec" in lowered
-        or "arguments " in lowered
-        or "bearer " in lowered
-        or "basic " in lowered
-        or "keyprintf" in lowered
-    )
+def redact_fragment(text: str) -> str:
+    """For clean text of unknown origin, which may be the rest of a secret whose start is gone."""
+    return re.sub(_MIGHT_BE_SECRET, MASK, text)
+
+
+def _without_credentials(url: re.Match[str]) -> str:
+    address, asks, query = url[0].partition("?")
+    address = re.sub(r"://[^/]*@", f"://{MASK}@", address)
+    # A password may hold a slash. A port has only digits, so it is not taken for one.
+    address = re.sub(r"^://[^/:@\[]*+:(?!\d*+/).*@", f"://{MASK}@", address)
+    return address + asks + (MASK if query else "")
+
+
+@cache
+def _secrets() -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in _SECRETS]

@@ -9,7 +9,7 @@ from functools import lru_cache
 from poolwatch.model.errors import UserError
 
 BUILT_IN = (
-    r"[\d/-]{3,10}+[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?+(?:Z|[+-]\d\d:?\d\d)?+"
+    r"[0-9/-]{3,10}+[ T]\d\d:\d\d:\d\d(?:(?= )|(?:[.,]\d{1,9})?+(?:Z|[+-]\d\d:?\d\d)?+)"
     r"|\d{9,10}+(?:\.\d{1,9})?+(?= )"
 )
 _PARTS = re.compile(
@@ -41,6 +41,8 @@ _FRACTION = re.compile(r" ?\.(\d{1,9})$")
 _LEAP_YEAR = 2000
 # Logs only grow, so a date this far back is next year's; a smaller step is a clock being set.
 _NEW_YEAR_DAYS = 45
+_SAME_YEAR = timedelta(days=30)
+_MOST_KNOWN = 8192
 # Writers of one file disagree by seconds. More than this, and the clocks have been put back.
 _STEP_BACK = timedelta(minutes=5)
 
@@ -57,6 +59,8 @@ class TimeFormat:
         self._own = re.compile(_pattern_of(self._custom)) if self._custom else None
         self.pattern = f"{self._own.pattern}|{BUILT_IN}" if self._own else BUILT_IN
         self.parse = lru_cache(maxsize=8192)(self._parse)
+        self.known: dict[tzinfo, dict[str, datetime]] = {}
+        """Stamps that some file's clock has read, outside the repeated hour."""
 
     def _parse(self, stamp: str) -> tuple[datetime, bool] | None:
         """The time as written, and whether it has a year. One without is put in a leap year."""
@@ -104,8 +108,13 @@ class Clock:
         self.zone = zone
         self.last = last
         self.in_repeated_hour = False
+        self._known = form.known.setdefault(zone, {})
 
     def read(self, stamp: str) -> datetime | None:
+        time = self._known.get(stamp)
+        if time and abs(time - self.last) < _SAME_YEAR:
+            self.last, self.in_repeated_hour = time, False
+            return time
         parsed = self.form.parse(stamp)
         if parsed is None:
             return None
@@ -121,6 +130,10 @@ class Clock:
         self.in_repeated_hour = repeated is not None
         if repeated is not None and time < self.last - _STEP_BACK:
             time = repeated
+        if repeated is None:
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            self._known[stamp] = time
         self.last = time
         return time
 
@@ -163,7 +176,6 @@ def _years_on(last_month: int, last_day: int, month: int, day: int) -> int:
     return 1 if days < -_NEW_YEAR_DAYS else -1 if days > 366 - _NEW_YEAR_DAYS else 0
 
 
-@lru_cache(maxsize=8192)
 def _in_utc(written: datetime, zone: tzinfo) -> tuple[datetime, datetime | None]:
     """The time in UTC, and its second meaning if it falls in the hour that is repeated."""
     if written.tzinfo:

@@ -80,7 +80,7 @@ class StartdParser(ServiceParser):
         if what == "starter_exited" and (death := self.memory.dead_starter):
             # The line that tells of the death names no slot, and this one does.
             self.memory.dead_starter = ""
-            what, at = "starter_died", (*at[:5], death)
+            what, at = "starter_died", (*at[:5], f"{at[5]}\n{death}")
         if not slot and what != "vacate_command":
             slot = LONE_SLOT
         self._events.append(SlotSignalled(*at, slot or "", what))

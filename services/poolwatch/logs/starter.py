@@ -44,5 +44,5 @@ class StarterParser(DaemonParser):
     def _failed(self, at: Origin, _: str) -> None:
         if job := self.memory.job:
             reason, line = self.memory.error
-            self._events.append(StarterFailed(*at[:5], line or at[5], job, reason))
+            self._events.append(StarterFailed(*at[:5], f"{at[5]}\n{line}".strip(), job, reason))
             self.memory.job = ""

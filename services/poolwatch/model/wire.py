@@ -27,6 +27,7 @@ def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
 
 ALL_TYPES = tuple(_leaves(Event))
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
+_encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
 
 
@@ -37,11 +38,12 @@ class BadLine(msgspec.Struct):
 
 
 def encode(events: Iterable[Event]) -> list[bytes]:
-    lines = []
-    for fields in msgspec.to_builtins(list(events)):
-        fields["v"] = FORMAT
-        lines.append(orjson.dumps(fields))
-    return lines
+    return encode_lines(events).splitlines()
+
+
+def encode_lines(events: Iterable[Event]) -> bytes:
+    # Fields that have their default are left out, but every line must state its version.
+    return _encoder.encode_lines(events).replace(b"}\n", b',"v":%d}\n' % FORMAT)
 
 
 def records(events: Iterable[Event]) -> Iterator[bytes]:

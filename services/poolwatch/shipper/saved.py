@@ -76,6 +76,12 @@ class SavedLogs:
     def positions(self) -> list[Position]:
         return [file.position() for file in self.catalogue.files.values()]
 
+    def events(self) -> Iterator[list[Event]]:
+        """What the logs say, without the marks and totals that an engine needs."""
+        for batch in read_all(self.catalogue, live=False):
+            self.done += batch.size
+            yield batch.events
+
     def batches(self, others: Sequence[Event] = ()) -> Iterator[list[Event]]:
         """`others` are events from elsewhere. They go out when the logs reach their time."""
         others = list(others)
