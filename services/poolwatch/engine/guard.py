@@ -1,16 +1,22 @@
 """Stops a detector that does not return. The only part of the engine that meets real time."""
 
+import faulthandler
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from time import perf_counter
 from types import FrameType
 from typing import Any
 
 # Time is counted in ticks that were received, so a process that was frozen blames no detector.
 _TICKS_PER_LIMIT = 4
+# Nothing can interrupt a loop in C code, or one that catches every exception twice over. To end
+# the process with a traceback that names the plugin is better than to stand still in silence.
+_LIMITS_TO_GIVE_UP = 15
+_LEAST_SECONDS_TO_GIVE_UP = 30.0
 
 
 class TookTooLong(BaseException):
@@ -25,6 +31,9 @@ class Guard:
         self._watching = self._ticking = False
         self._before: tuple[Any, tuple[float, float]] = signal.SIG_DFL, (0, 0)
         self._tracer: Any = None
+        self._patience = max(seconds * _LIMITS_TO_GIVE_UP, _LEAST_SECONDS_TO_GIVE_UP)
+        self.expired = False
+        """Whether the latest call ran out of time, even if it then returned."""
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -37,6 +46,7 @@ class Guard:
             if self._ticking:
                 self._ticking = False
                 signal.setitimer(signal.ITIMER_REAL, 0)
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
                 signal.signal(signal.SIGALRM, self._before[0])
                 signal.setitimer(signal.ITIMER_REAL, *self._before[1])
 
@@ -46,6 +56,9 @@ class Guard:
             handler = signal.signal(signal.SIGALRM, self._tick) or signal.SIG_DFL
             self._before = handler, signal.setitimer(signal.ITIMER_REAL, tick, tick)
             self._tracer = sys.gettrace()
+            _die_with_traceback_on(signal.SIGVTALRM)
+            signal.setitimer(signal.ITIMER_VIRTUAL, self._patience)
+        self.expired = False
         self._ticks_left = limits * _TICKS_PER_LIMIT
         return perf_counter()
 
@@ -56,9 +69,13 @@ class Guard:
         return perf_counter() - began
 
     def _tick(self, number: int, frame: FrameType | None) -> None:
+        # This timer counts CPU time, and needs no interpreter to go off.
+        signal.setitimer(signal.ITIMER_VIRTUAL, self._patience * self._ticking)
         if self._ticks_left is None or frame is None or frame.f_globals is globals():
             return
         self._ticks_left -= 1
+        if -self._ticks_left * self.seconds > self._patience * _TICKS_PER_LIMIT:
+            signal.raise_signal(signal.SIGVTALRM)
         if self._ticks_left < -1:
             # It caught the last one. Raise again from its next line, which is in its `except`.
             sys.settrace(lambda *_: None)
@@ -66,7 +83,13 @@ class Guard:
             while caller and not caller.f_globals.get("__name__", "").startswith("poolwatch."):
                 caller.f_trace, caller = _raise_at_next_line, caller.f_back
         if self._ticks_left < 0:
+            self.expired = True
             raise TookTooLong
+
+
+@cache
+def _die_with_traceback_on(number: int) -> None:
+    faulthandler.register(number, file=2, all_threads=False, chain=True)
 
 
 def _raise_at_next_line(frame: FrameType, event: str, argument: object) -> Any:

@@ -25,6 +25,9 @@ class Health:
     seconds: float = 0
     errors: int = 0
     errors_in_a_row: int = 0
+    hangs: int = 0
+    last_hang: int = 0
+    """The value of `checks` at the time."""
     switched_off: bool = False
     last_error: str = ""
 

@@ -15,13 +15,20 @@ from poolwatch.engine.installed import Installed
 from poolwatch.model.events import Noted, SubjectKind
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import SEVERITIES, Brief, Record, finding_id
+from poolwatch.model.job import Confidence
 from poolwatch.sdk._results import Finding, Sample, Tell, WakeAt
 
 _FIRST_LINES, _LAST_LINES = 3, 9
 _MOST_TEXT = 4000
 _MOST_MACHINES = 32
+# Nearer to the ends of the calendar, sums of times would overflow.
+_YEARS = range(100, 9900)
+_MOST_DAYS_LOST = 10**7
 _MOST_RESULTS = {"job": 1000, "machine": 1000, "pool": 200_000}
 _WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
+_CONFIDENCES: dict[str | None, Confidence] = {
+    None: "likely", "confirmed": "confirmed", "likely": "likely", "unknown": "unknown",
+}  # fmt: skip
 _T = TypeVar("_T")
 
 
@@ -56,7 +63,7 @@ def collect(
             results.notes[hashlib.sha256(msgspec.json.encode(note)).hexdigest()[:12]] = note
         elif isinstance(result, Sample):
             key = _metric_key(result, by)
-            results.metrics[key] = results.metrics.get(key, 0) + result.value
+            results.metrics[key] = results.metrics.get(key, 0) + float(result.value)
         else:
             raise BadResult(f"it yielded a {type(result).__name__}, not a Finding, WakeAt or Tell")
     return results
@@ -80,12 +87,14 @@ def _record(
         raise BadResult(f"`cause` must be a snake_case word, not {found.cause[:60]!r}")
     if found.severity not in SEVERITIES:
         raise BadResult(f"`severity` must be info, warning or critical, not {found.severity!r}")
-    if found.confidence not in (None, "confirmed", "likely", "unknown"):
+    if found.confidence not in _CONFIDENCES:
         raise BadResult(
             f"`confidence` must be confirmed, likely or unknown, not {found.confidence!r}"
         )
     if not 0 <= _typed(found.count, int, "count") < 2**53:
         raise BadResult(f"`count` must not be negative or vast, as {found.count} is")
+    if not 0 <= _typed(found.lost, timedelta, "lost").days < _MOST_DAYS_LOST:
+        raise BadResult(f"`lost` must not be negative or vast, as {found.lost} is")
     if not found.summary:
         raise BadResult("a finding needs a `summary`")
     first = _time(found.first_seen or (lines[0].time if lines else found.last_seen), "first_seen")
@@ -97,20 +106,20 @@ def _record(
         _id(pool, by.name, tuple(subject.items())),
         by.name,
         subject,
-        found.severity,
+        SEVERITIES[SEVERITIES.index(found.severity)],
         bool(found.ongoing),
-        found.cause,
+        _text(found.cause, "cause"),
         int(found.count),
         min(first, last),
         last,
-        _typed(found.lost, timedelta, "lost").total_seconds(),
+        found.lost.total_seconds(),
         _text(found.owner, "owner") or owner,
         {_text(name, "machines"): int(count) % 2**53 for name, count in machines if name},
         _text(found.group, "group"),
     )
     return Record(
         brief,
-        "unknown" if found.cause == "unknown" else found.confidence or "likely",
+        "unknown" if found.cause == "unknown" else _CONFIDENCES[found.confidence],
         _text(found.summary, "summary"),
         _text(found.advice, "advice"),
         tuple(lines),
@@ -146,6 +155,7 @@ def _line(line: Evidence) -> Evidence:
         type(line) is Evidence
         and type(line.time) is datetime
         and line.time.tzinfo
+        and line.time.year in _YEARS
         and type(line.offset) is int
         and 0 <= line.offset < 2**53
         and type(line.host) is type(line.file) is type(line.text) is str
@@ -204,7 +214,7 @@ def _typed(value: Any, kind: type[_T], name: str) -> _T:
 
 
 def _text(value: object, name: str) -> str:
-    text = value if type(value) is str else str(_typed(value, str, name))
+    text = value if type(value) is str else str.__str__(_typed(value, str, name))
     text = text if text.isascii() else text.encode(errors="replace").decode()
     return text[:_MOST_TEXT]
 
@@ -219,6 +229,8 @@ def _time(value: object, name: str) -> datetime:
     time = _typed(value, datetime, name)
     if time.tzinfo is None:
         raise BadResult(f"`{name}` needs a time zone; take times from the subject's history")
+    if time.year not in _YEARS:
+        raise BadResult(f"`{name}` cannot be in the year {time.year}")
     return (
         time
         if time.tzinfo is UTC and type(time) is datetime

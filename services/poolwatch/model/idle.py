@@ -60,6 +60,10 @@ class IdleSlots:
         self._polls = tuple(polls)
         self._counted: dict[tuple[datetime, datetime, bool], int] = {}
 
+    def copy(self) -> "IdleSlots":
+        """One that shares nothing changeable with this."""
+        return IdleSlots(self._machines.items(), self._polls)
+
     @property
     def known(self) -> bool:
         """Whether any log or poll tells of idle slots at all."""

@@ -3,8 +3,10 @@
 import importlib.util
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
@@ -12,11 +14,13 @@ from pathlib import Path
 from types import ModuleType
 
 from poolwatch.engine.guard import Guard, TookTooLong
+from poolwatch.engine.runner import error_in_words
 from poolwatch.model.errors import UserError
 from poolwatch.sdk._detectors import Detector
 
 GROUP = "poolwatch.detectors"
-_IMPORT_SECONDS = 20
+_LOAD_SECONDS = 20.0
+_OWN_FOLDER = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,22 @@ def installed_candidates() -> list[Candidate]:
         for point in entry_points(group=GROUP)
         for dist in [point.dist]
     ]
-    return sorted(found, key=lambda c: (not c.origin.startswith("poolwatch "), c.name, c.origin))
+    return sorted(found, key=lambda c: (not is_built_in(c.origin), c.name, c.origin))
+
+
+def is_built_in(origin: str) -> bool:
+    return origin.startswith("poolwatch ")
 
 
 def file_candidates(folder: Path) -> list[Candidate]:
     if not folder.is_dir():
-        raise UserError(f"the plugin folder {folder} does not exist; check plugin_dirs")
-    files = sorted(file for file in folder.glob("*.py") if file.name[0] not in "._")
+        raise UserError(f"there is no plugin folder {folder}; check plugin_dirs")
+    try:
+        files = sorted(f for f in folder.iterdir() if f.suffix == ".py" and f.name[0] not in "._")
+    except OSError as error:
+        raise UserError(
+            f"cannot read the plugin folder {folder}: {error.strerror}; check its permissions"
+        ) from None
     return [file_candidate(file) for file in files if not file.name.startswith("test_")]
 
 
@@ -53,19 +66,28 @@ def file_candidate(file: Path) -> Candidate:
     return Candidate(file.stem, str(file), partial(_import_file, file))
 
 
-def classes_of(candidate: Candidate) -> Iterator[type[Detector]]:
-    guard = Guard(_IMPORT_SECONDS)
+@contextmanager
+def plugin_code(fault: str) -> Iterator[None]:
+    """Whatever goes wrong within, even a hang, becomes a BrokenPlugin that starts with `fault`."""
+    guard = Guard(_LOAD_SECONDS)
     try:
         with guard.watching():
             began = guard.begin(1)
             try:
-                loaded = candidate.load()
+                yield
             finally:
                 guard.end(began)
+    except (BrokenPlugin, UserError, KeyboardInterrupt):
+        raise
     except TookTooLong:
-        raise BrokenPlugin(f"importing it took over {_IMPORT_SECONDS} seconds") from None
-    except (Exception, SystemExit) as error:
-        raise BrokenPlugin(f"it failed to import: {describe(error)}") from None
+        raise BrokenPlugin(f"{fault}: it took over {_LOAD_SECONDS:g} seconds") from None
+    except BaseException as error:
+        raise BrokenPlugin(f"{fault}: {describe(error)}") from None
+
+
+def classes_of(candidate: Candidate) -> Iterator[type[Detector]]:
+    with plugin_code("it failed to import"):
+        loaded = candidate.load()
     if isinstance(loaded, ModuleType):
         classes = [
             member
@@ -74,7 +96,7 @@ def classes_of(candidate: Candidate) -> Iterator[type[Detector]]:
         ]
         if not classes:
             raise BrokenPlugin("it defines no JobDetector, MachineDetector or PoolDetector")
-        yield from classes
+        yield from dict.fromkeys(classes)
     elif inspect.isclass(loaded) and issubclass(loaded, Detector):
         yield loaded
     else:
@@ -82,14 +104,21 @@ def classes_of(candidate: Candidate) -> Iterator[type[Detector]]:
 
 
 def describe(error: BaseException) -> str:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[0] != "<"]
-    own = (
-        frames
-        and not isinstance(error, SyntaxError)
-        and "poolwatch/registry" not in frames[-1].filename
-    )
-    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{where}"
+    """The error, and the last line of the plugin's own that led to it."""
+    theirs = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename[0] != "<"
+        and not Path(frame.filename).is_relative_to(_OWN_FOLDER)
+        and not _is_standard(frame.filename)
+    ]
+    if not theirs or isinstance(error, SyntaxError):
+        return error_in_words(error)
+    return f"{error_in_words(error)} ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})"
+
+
+def _is_standard(file: str) -> bool:
+    return file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
 
 
 def _is_detector(member: object) -> bool:

@@ -1,5 +1,6 @@
 """Checks one detector class and gives it its settings."""
 
+import copy
 import inspect
 import math
 import re
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 from poolwatch.engine.installed import BIT, Installed
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model import changes
+from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS, SubjectKind
 from poolwatch.model.findings import Severity
 from poolwatch.registry.discovery import BrokenPlugin, describe
@@ -64,6 +66,11 @@ def install(
     if clash := known.keys() & set(_COMMON):
         raise BrokenPlugin(f"a setting cannot be called {clash.pop()}, which every detector has")
     for name in given.keys() - known.keys() - set(_COMMON):
+        if name in vars(cls) and not hasattr(base, name) and name != "name":
+            raise UserError(
+                f"{table}.{name} is no setting, as {cls.__name__} gives it no type; "
+                f"write `{name}: {type(vars(cls)[name]).__name__} = ...` there"
+            )
         raise unknown_name("setting", f"{table}.{name}", [*known, *_COMMON])
     by_default = opportunistic or not cls.only_when_opportunistic
     enabled = convert(given.get("enabled", by_default), bool, f"{table}.enabled")
@@ -73,7 +80,7 @@ def install(
             values[name] = (
                 convert(given[name], setting.type, f"{table}.{name}")
                 if name in given
-                else setting.default
+                else _own_copy(setting.default)
             )
         except TypeError as error:
             raise BrokenPlugin(
@@ -81,11 +88,15 @@ def install(
             ) from None
         if values[name] is inspect.Parameter.empty and enabled:
             raise BrokenPlugin(f"its setting {name} has no default, so set {table}.{name}")
-    try:
-        detector = cls()
-    except (Exception, SystemExit) as error:
-        raise BrokenPlugin(f"it cannot be made with no arguments: {describe(error)}") from None
+    detector = cls.__new__(cls)
     vars(detector).update(values)
+    try:
+        if enabled:
+            cls.__init__(detector)
+    except (Exception, SystemExit) as error:
+        raise BrokenPlugin(f"its __init__(self) failed: {describe(error)}") from None
+    # A dataclass's __init__ puts the defaults back.
+    vars(detector).update({name: values[name] for name in values.keys() & given.keys()})
     wakes = set(cls.wakes_on) | ({changes.Noted} if cls.patterns else set()) or {changes.Change}
     severity = (
         convert(given["severity"], Severity, f"{table}.severity") if "severity" in given else None
@@ -109,12 +120,26 @@ def patterns_of(found: Installed) -> list[LinePattern]:
                 f"{', '.join(LOG_KINDS)}"
             )
         try:
-            compiled.append(
-                LinePattern(str(name), re.compile(pattern.regex), found.kind, pattern.log)
-            )
+            regex = re.compile(pattern.regex)
+            regex.search("")  # One of bytes would fail only in the shipper.
         except (re.error, TypeError) as error:
             raise BrokenPlugin(f"the pattern {name} is not a regular expression: {error}") from None
+        if found.kind == "job" and lacks_job(regex, pattern.log):
+            raise BrokenPlugin(
+                f"the pattern {name} needs a group (?P<job>...), as the {pattern.log} log does "
+                "not say which job a line is about"
+            )
+        compiled.append(LinePattern(str(name), regex, found.kind, pattern.log))
     return compiled
+
+
+def lacks_job(regex: re.Pattern[str], log: str) -> bool:
+    """Whether no line that fits could be told to be about any job."""
+    return "job" not in regex.groupindex and log not in ("", "shadow", "events")
+
+
+def _own_copy(default: Any) -> Any:
+    return copy.deepcopy(default) if isinstance(default, list | dict | set) else default
 
 
 def _check_shape(cls: type[Detector]) -> type[Detector]:
@@ -147,6 +172,8 @@ def _metrics(cls: type[Detector]) -> dict[str, Gauge | Counter]:
     for name, metric in metrics.items():
         if not all(_WORD.fullmatch(word) for word in (name, *metric.labels)):
             raise BrokenPlugin(f"the metric {name} and its labels must be snake_case words")
+        if not (isinstance(metric.help, str) and metric.help.isprintable()):
+            raise BrokenPlugin(f"the metric {name} needs a line of text that says what it means")
         if reserved := metric.labels.keys() & set(_RESERVED_LABELS):
             raise BrokenPlugin(f"the metric {name} cannot have the label {reserved.pop()}")
         values = [value for values in metric.labels.values() for value in values]

@@ -1,8 +1,10 @@
 """All the detectors of one process."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from poolwatch.engine.installed import Installed
@@ -18,6 +20,8 @@ from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import unknown_name
 
 log = logging.getLogger(__name__)
+
+RULE_ORIGIN = "a rule in the settings"
 
 
 @dataclass(frozen=True)
@@ -42,20 +46,35 @@ class Plugins:
             if name in self.detectors:
                 raise BrokenPlugin(f"its name is taken by {self.detectors[name].origin}")
             opportunistic = self.settings.profile == "opportunistic"
-            found = install(cls, origin, self.settings.detectors.get(name, {}), opportunistic)
-            patterns = patterns_of(found) if found.enabled else []
-            for pattern in patterns:
-                if any(p.name == pattern.name and p != pattern for p in self.patterns):
-                    raise BrokenPlugin(f"another detector has a pattern called {pattern.name}")
+            with discovery.plugin_code("it could not be set up"):
+                found = install(cls, origin, self.settings.detectors.get(name, {}), opportunistic)
+                patterns = patterns_of(found)
+            patterns = patterns if found.enabled else []
+            self._check_clashes(found, patterns)
         except BrokenPlugin as error:
             self.problems.append(Problem(name, origin, str(error)))
             return
         self.detectors[name] = found
         self.patterns += [pattern for pattern in patterns if pattern not in self.patterns]
 
+    def _check_clashes(self, found: Installed, patterns: list[LinePattern]) -> None:
+        for pattern in patterns:
+            if any(other.name == pattern.name and other != pattern for other in self.patterns):
+                raise BrokenPlugin(
+                    f"another detector has a different pattern called {pattern.name}; rename one"
+                )
+        # Prometheus refuses the whole scrape if two metrics share a name.
+        metrics = Counter(
+            f"{each.name}_{metric}".removesuffix("_total")
+            for each in (found, *self.detectors.values())
+            for metric in each.metrics
+        )
+        for name in (name for name, count in metrics.items() if count > 1):
+            raise BrokenPlugin(f"two metrics would be called poolwatch_plugin_{name}; rename one")
+
     def add_candidates(self, candidates: Iterable[Candidate]) -> None:
         for candidate in candidates:
-            built_in = candidate.origin.startswith("poolwatch ")
+            built_in = discovery.is_built_in(candidate.origin)
             if (
                 self.settings.detectors.get(candidate.name, {}).get("enabled") is False
                 and not built_in
@@ -85,12 +104,15 @@ def load_plugins(settings: Settings, quiet: bool = False) -> Plugins:
     for folder in settings.plugin_dirs:
         plugins.add_candidates(discovery.file_candidates(Path(folder).expanduser()))
     for rule in settings.rules:
-        plugins.add(detector_of(rule), "a rule in the settings")
+        plugins.add(detector_of(rule), RULE_ORIGIN)
     known = {*plugins.detectors, *plugins.blocked}
     # A plugin that failed to import may be where an unknown name would have come from.
     if not plugins.problems:
         for name in sorted(settings.detectors.keys() - known):
             raise unknown_name("detector", f"detectors.{name}", known)
+        for silence in settings.silences:
+            if not any(fnmatchcase(name, silence.detector) for name in known):
+                raise unknown_name("detector in a silence,", silence.detector, known)
     for problem in [] if quiet else plugins.problems:
         log.warning("plugin %s (%s) is left out: %s", problem.name, problem.origin, problem.reason)
     return plugins

@@ -8,6 +8,7 @@ from typing import Any
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS
 from poolwatch.model.history import burst
+from poolwatch.registry.install import lacks_job
 from poolwatch.sdk import (
     Finding,
     JobDetector,
@@ -16,6 +17,8 @@ from poolwatch.sdk import (
     PoolDetector,
     Result,
     WakeAt,
+    duration,
+    plural,
 )
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Rule
@@ -48,7 +51,8 @@ def detector_of(rule: Rule) -> type[Detector]:
         )
 
     members = {
-        "__doc__": f"{rule.count} or more lines that fit {rule.pattern}",
+        "__doc__": f"{plural(rule.count, 'line')} within {duration(rule.window)} "
+        f"with: {rule.pattern}",
         "name": rule.name,
         "patterns": {rule.name: Pattern(rule.pattern, rule.log)},
         "check": check,
@@ -60,12 +64,13 @@ def _check(rule: Rule) -> list[str]:
     """The names of the pattern's groups."""
     where = f"the rule {rule.name}"
     try:
-        groups = list(re.compile(rule.pattern).groupindex)
+        regex = re.compile(rule.pattern)
     except re.error as error:
         raise UserError(f"the pattern of {where} is not a regular expression: {error}") from None
     if rule.log and rule.log not in LOG_KINDS:
         raise unknown_name(f"log in {where}:", rule.log, LOG_KINDS)
-    if rule.subject == "job" and "job" not in groups and rule.log not in ("", "shadow", "events"):
+    groups = list(regex.groupindex)
+    if rule.subject == "job" and lacks_job(regex, rule.log):
         raise UserError(f"{where} counts for jobs, so its pattern needs a group (?P<job>...)")
     if not rule.message:
         raise UserError(f"{where} has an empty message; say what the lines mean")

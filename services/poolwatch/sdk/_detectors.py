@@ -14,6 +14,8 @@ from poolwatch.model.machine import Machine
 from poolwatch.model.pool import Pool
 from poolwatch.sdk._results import Result
 
+_WORD_START = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+
 Count = Annotated[int, Meta(ge=1)]
 """The type of a setting that must be a whole number, one or more."""
 
@@ -24,8 +26,8 @@ class Pattern:
 
     Lines that fit become the subject's `notes`, with the named groups as their fields. A group
     named `job` or `machine` says whose line it is, where the log itself does not. `log` keeps the
-    search to one kind of log: collector, negotiator, schedd, shadow, startd, starter, master,
-    events or other.
+    search to one kind of log: collector, negotiator, match, schedd, shadow, startd, starter,
+    master, events or other.
     """
 
     regex: str
@@ -63,9 +65,10 @@ class Detector:
     memory: dict[str, Any]
     """Up to 4 KB of JSON values that `check` may change, kept with the subject it is checking."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         if "name" not in vars(cls):
-            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+            cls.name = re.sub(_WORD_START, "_", cls.__name__).lower()
 
 
 class JobDetector(Detector):

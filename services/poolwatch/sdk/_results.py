@@ -95,6 +95,8 @@ class _Metric:
 
     def __init__(self, help: str, labels: Mapping[str, Sequence[str]] | None = None) -> None:
         """`labels` lists the values that each label may have. Any other becomes `other`."""
+        if any(isinstance(values, str) for values in (labels or {}).values()):
+            raise TypeError('give each label a list of values, as in {"side": ["in", "out"]}')
         self.help = help
         self.labels = {label: tuple(values) for label, values in (labels or {}).items()}
 

@@ -1,0 +1,1 @@
+"""Tools for those who write detectors: a scaffold, a replay kit and the contract check."""

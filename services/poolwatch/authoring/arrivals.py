@@ -1,0 +1,75 @@
+"""The events of some logs, and the orders in which they could reach a worker."""
+
+import heapq
+import random
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from poolwatch.model.events import Event, FileRead, Mark
+from poolwatch.model.rotation import family_of
+from poolwatch.registry.plugins import Plugins
+from poolwatch.shipper.saved import saved_logs
+from poolwatch.shipper.snapshots import snapshot_events
+
+Records = list[list[Event]]
+
+# Small logs go one event at a time. Large ones would take too long that way.
+_MOST_RECORDS = 200
+
+
+def read(paths: Sequence[str], plugins: Plugins) -> Records:
+    """The events as `analyze` takes them, with those that the plugins' patterns give."""
+    with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
+        ads, _ = snapshot_events(logs.catalogue)
+        logs.require_logs()
+        return list(logs.batches(ads))
+
+
+class Arrivals:
+    """Each order keeps each file's own, and ends with every host's last progress mark."""
+
+    def __init__(self, records: Iterable[Iterable[Event]]) -> None:
+        files: dict[tuple[str, str], list[Event]] = {}
+        self._marks: dict[str, Mark] = {}
+        for event in (event for record in records for event in record):
+            if isinstance(event, Mark):
+                self._marks[event.host] = event
+            elif not isinstance(event, FileRead):
+                # A shipper finishes a rotated file before it goes on to the next.
+                files.setdefault((event.host, family_of(event.file)), []).append(event)
+        self._files = [files[key] for key in sorted(files)]
+        self._size = sum(map(len, self._files)) // _MOST_RECORDS + 1
+
+    def live(self) -> Records:
+        """In order of time, with marks on the way, as from shippers that keep up."""
+        *records, last = self._records(heapq.merge(*self._files, key=lambda event: event.time))
+        for record in records:
+            reached, hosts = record[-1].time, {event.host for event in record}
+            record += [
+                replace(mark, time=min(mark.time, reached), basis="log")
+                for host, mark in self._marks.items()
+                if host in hosts
+            ]
+        return [*records, last]
+
+    def reordered(self) -> Iterator[tuple[str, Records]]:
+        """Other orders, each with words for it."""
+        for name, files in ("A to Z", self._files), ("Z to A", self._files[::-1]):
+            events = (event for file in files for event in file)
+            yield f"file by file, from {name}", self._records(events)
+        for seed in 1, 2:
+            yield "with the files shuffled together", self._records(self._shuffled(seed))
+
+    def _shuffled(self, seed: int) -> Iterator[Event]:
+        chance, left = random.Random(seed), [file[::-1] for file in self._files]
+        while left:
+            file = left[number := chance.randrange(len(left))]
+            for _ in range(chance.randint(1, min(len(file), 8 * self._size))):
+                yield file.pop()
+            if not file:
+                del left[number]
+
+    def _records(self, events: Iterable[Event]) -> Records:
+        flat, size = list(events), self._size
+        return [*(flat[n : n + size] for n in range(0, len(flat), size)), [*self._marks.values()]]

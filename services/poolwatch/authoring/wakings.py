@@ -1,0 +1,73 @@
+"""What woke each detector, and what it answered."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from poolwatch.engine.installed import BIT, Installed
+from poolwatch.engine.runner import Check
+from poolwatch.model.findings import subject_name
+from poolwatch.model.words import listed, plural, when
+
+
+@dataclass(frozen=True)
+class Waking:
+    time: datetime
+    detector: str
+    subject: str
+    reason: str
+    answer: str
+    is_news: bool
+    """Whether the answer differs from the one before on that subject."""
+
+
+class Wakings:
+    def __init__(self, detectors: dict[str, Installed]) -> None:
+        self.all: list[Waking] = []
+        self._detectors = detectors
+        self._answers: dict[tuple[str, str], str] = {}
+
+    def add(self, check: Check) -> None:
+        subject, answer = subject_name(check.subject), _answer(check)
+        is_news = self._answers.get((check.detector, subject), "nothing") != answer
+        self._answers[check.detector, subject] = answer
+        reason = _reason(check.woken, self._detectors[check.detector])
+        self.all.append(Waking(check.now, check.detector, subject, reason, answer, is_news))
+
+    def summary(self, detector: str) -> str:
+        own = [waking for waking in self.all if waking.detector == detector]
+        if not own:
+            found = self._detectors[detector]
+            if found.detector.patterns:
+                return f"{detector} was never woken: no line of a {found.kind} fits its patterns."
+            return f"{detector} was never woken: these logs have none of the changes in wakes_on."
+        reasons = Counter(waking.reason for waking in own).most_common()
+        subjects = plural(len({waking.subject for waking in own}), self._detectors[detector].kind)
+        by = listed((f"{reason} ({count:,})" for reason, count in reasons), 6)
+        return f"{detector} made {plural(len(own), 'check')} of {subjects}, woken by {by}."
+
+
+def _reason(woken: int, found: Installed) -> str:
+    changes = [kind for kind, bit in BIT.items() if woken & bit & found.wakes]
+    exact = [
+        kind.__name__
+        for kind, bit in BIT.items()
+        if woken & bit
+        and issubclass(kind, tuple(changes))
+        and not any(woken & BIT.get(child, 0) for child in kind.__subclasses__())
+    ]
+    return "+".join(exact) or "a review"
+
+
+def _answer(check: Check) -> str:
+    if check.results is None:
+        return "failed"
+    briefs = [record.brief for record in check.results.findings.values()]
+    said = [f"{'open' if b.open else 'resolved'}, {b.cause}, count {b.count:,}" for b in briefs]
+    if len(said) > 2:
+        said = [f"{len(said):,} findings, {sum(b.open for b in briefs):,} open"]
+    if notes := check.results.notes:
+        said.append(f"told {plural(len(notes), 'note')}")
+    if ahead := [time for time in check.results.wake.values() if time > check.now]:
+        said.append(f"wake at {when(min(ahead))[11:19]}")
+    return "; ".join(said) or "nothing"
