@@ -30,6 +30,10 @@ def prometheus_programs() -> Path:
     return cached("prometheus", lambda into: _unpack(into, "download", *packages)) / "usr/bin"
 
 
+def mtail() -> Path:
+    return cached("mtail", lambda into: _unpack(into, "download", "mtail")) / "usr/bin/mtail"
+
+
 def chromium() -> Path:
     return cached("chromium", _unpack_chromium) / "chromium"
 
