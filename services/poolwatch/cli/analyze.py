@@ -8,6 +8,7 @@ import click
 from poolwatch.cli import options
 from poolwatch.cli.output import print_json, progress_bar
 from poolwatch.drivers.analysis import analyse
+from poolwatch.export.policy import Policy
 from poolwatch.export.queries import RANK
 from poolwatch.model.findings import SEVERITIES, Severity
 
@@ -22,6 +23,7 @@ FOUND = 3
     type=click.Choice(["text", "json", "html"]),
     default="text",
     show_default=True,
+    help="html is the findings page as one file: send the output to report.html.",
 )
 @click.option(
     "--fail-on",
@@ -45,6 +47,12 @@ def analyze(
     report = analysis.report()
     if form == "json":
         print_json(report)
+    elif form == "html":
+        from poolwatch.export.page.attachment import html_report
+
+        page = html_report(report, analysis.pipeline.stages, Policy(plugins), analysis.knobs)
+        sys.stdout.buffer.write(page.encode())
+        sys.stdout.flush()
     else:
         from poolwatch.export.terminal import make_console, print_report
 

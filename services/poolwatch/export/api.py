@@ -118,7 +118,7 @@ class Api:
     async def _ask_all(
         self, peers: list[str], name: str, asked: object, kind: type[_A]
     ) -> list[_A]:
-        """A worker that does not answer is taken off `peers`, and its partitions show as missing."""
+        """A worker that does not answer is taken off `peers`. Its partitions show as missing."""
         answers: list[_A] = [self._answers[name][1](asked)]
         if not peers:
             return answers

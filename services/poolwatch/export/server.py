@@ -11,31 +11,50 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from poolwatch.export.api import Api, problem
 from poolwatch.export.metrics import Metrics
+from poolwatch.export.page.document import content_security_policy, served_page
 from poolwatch.export.source import Source
 from poolwatch.model.errors import UserError
 from poolwatch.settings.load import host_and_port, secret
 
 _LARGEST_REQUEST = 16 << 20
+_PATHS = "/, /api/findings, /api/jobs/ID, /api/machines/NAME or /metrics"
+_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+}
 
 
 def make_app(source: Source) -> web.Application:
     settings, metrics = source.plugins.settings, Metrics(source)
     token = secret(settings.api.token, settings.api.token_file, "api.token")
 
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         protected = request.path == "/metrics" or request.path.startswith("/api/")
-        given = request.headers.get("Authorization", "").encode(errors="replace")
-        if token and protected and not hmac.compare_digest(given, f"Bearer {token}".encode()):
+        if token and protected and not _bears(request, token):
             refusal = problem(401, "this needs the token: send Authorization: Bearer TOKEN")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
         try:
-            response = await handler(request)
+            return await handler(request)
         except UserError as error:
-            response = problem(400, str(error))
-        response.headers["X-Content-Type-Options"] = "nosniff"
+            return problem(400, str(error))
+        except web.HTTPNotFound:
+            return problem(404, f"nothing is served at this path; try {_PATHS}")
+        except web.HTTPMethodNotAllowed as error:
+            refusal = problem(405, f"this path takes only {error.headers['Allow']}")
+            refusal.headers["Allow"] = error.headers["Allow"]
+            return refusal
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        response = await answer(request, handler)
+        response.headers.update(_HEADERS)
         return response
+
+    async def page(request: web.Request) -> web.Response:
+        headers = {"Content-Security-Policy": content_security_policy(served=True)}
+        return web.Response(text=served_page(), content_type="text/html", headers=headers)
 
     async def scrape(request: web.Request) -> web.Response:
         return web.Response(
@@ -53,10 +72,21 @@ def make_app(source: Source) -> web.Application:
 
     app = web.Application(middlewares=[guard], client_max_size=_LARGEST_REQUEST)
     app.add_routes(
-        [web.get("/metrics", scrape), web.get("/healthz", healthy), web.get("/readyz", ready)]
+        [
+            web.get("/", page),
+            web.get("/metrics", scrape),
+            web.get("/healthz", healthy),
+            web.get("/readyz", ready),
+        ]
     )
     app.add_routes(Api(source, token).routes())
     return app
+
+
+def _bears(request: web.Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
+    return matches and scheme.lower() == "bearer"
 
 
 @asynccontextmanager

@@ -1,0 +1,41 @@
+// What is on show is in the URL's query, so that any view can be linked to.
+
+const here = () => Object.fromEntries(new URLSearchParams(location.search));
+
+function address(query) {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return `?${new URLSearchParams(given)}`.replaceAll("%40", "@");
+}
+
+function go(query, { replace = false } = {}) {
+  try {
+    history[replace ? "replaceState" : "pushState"](null, "", address(query));
+  } catch {
+    // Some browsers allow a file no history of its own.
+    location.search = address(query);
+  }
+  render();
+}
+
+function link(query, ...children) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    visit(query);
+  };
+  return h("a", { href: address(query), onclick }, children);
+}
+
+function visit(query) {
+  go(query);
+  scrollTo(0, 0);
+  document.querySelector("main").focus({ preventScroll: true });
+}
+
+// The query that shows a subject's story, or null if it has none.
+function storyQuery({ job, schedd, machine }) {
+  if (job) return { job: schedd ? `${job}@${schedd}` : job };
+  return machine ? { machine } : null;
+}
+
+const machineLink = (name) => link({ machine: name }, name);
