@@ -103,14 +103,14 @@ def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
     kind = _daemon_kind(text, rotated[1] if rotated else name, name)
     if kind is None:
         return _event_log(text, first_event, host) if first_event else None
-    second_line = next(lines, None)
-    identity = first_line[0].rstrip() + (second_line[0].rstrip() if second_line else "")
-    return Head(kind, identity, first_line["stamp"], host, rotated is not None)
+    return Head(kind, first_line[0].rstrip(), first_line["stamp"], host, rotated is not None)
 
 
 def looks_like_daemon_log(data: bytes) -> bool:
     """Whether a file that was not recognised has HTCondor's messages, behind unknown stamps."""
-    text = data.decode("latin-1")
+    text = data[:8000].decode("latin-1")
+    if not re.search(r":\d\d\b", text):
+        return False
     return bool(_BANNER.search(text)) or sum(_votes(text).values()) >= 3
 
 
@@ -121,9 +121,7 @@ def stamps_of(kind: str, form: TimeFormat) -> re.Pattern[str]:
 def _event_log(text: str, first: re.Match[str], host: str) -> Head:
     header = _FILE_HEADER.search(text, 0, first.end() + 400)
     if header is None:
-        ending = re.compile(r"\n(?:\.\.\.|\}|</c>)").search(text, first.end())
-        identity = text[: ending.start() if ending and first.re is not HEADER else first.end()]
-        return Head("events", identity.rstrip(), first["stamp"], host)
+        return Head("events", text[: first.end()].rstrip(), first["stamp"], host)
     second = first.re.search(text, first.end()) or first
     sequence, before = int(header[2]), int(header[3]) if header[3] else None
     return Head("events", header[1], second["stamp"], host, sequence > 1, sequence, before)

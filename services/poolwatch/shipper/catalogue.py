@@ -4,8 +4,8 @@ import hashlib
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from zlib import crc32
 
 from poolwatch.logs.patterns import LinePattern
@@ -56,8 +56,14 @@ class Catalogue:
         for file in self.files.values():
             self._hosts.learn(file.at.folder, file.at.kind, file.at.host)
 
-    def update(self, listing: Listing, roots: Sequence[str]) -> None:
-        """`roots` are the paths that were listed. Files elsewhere are not taken to be gone."""
+    def update(
+        self, listing: Listing, roots: Sequence[str], relist: Callable[[], Listing] | None = None
+    ) -> bool:
+        """`roots` are the paths that were listed. Files elsewhere are not taken to be gone.
+
+        A rotation during a listing hides files, so one that came or went is believed only if
+        `relist` shows its log standing still. If not, this is False and nothing may be read yet.
+        """
         self.unreadable = dict(listing.unreadable)
         by_inode = {file.at.inode: file for file in self.files.values() if not file.at.gone}
         before = {file: file.found for file in self.files.values()}
@@ -68,7 +74,8 @@ class Catalogue:
             for found in listing.files
             if not self._claim(by_inode.get(found.inode), found, before)
         ]
-        lost = any(found and not file.found for file, found in before.items())
+        lost = [file for file in self._absent(roots) if not file.at.gone]
+        moving = {file.family for file in lost}
         skipped, self.skipped = self.skipped, {}
         new: list[tuple[Found, Head, bytes]] = []
         for found in strangers:
@@ -77,24 +84,34 @@ class Catalogue:
                 self.skipped[found.inode] = known
             elif recognised := self._recognise(found):
                 new.append((found, *recognised))
-        self._adopt(new)
-        for file in list(self.files.values()):
-            if file.found is None and _is_under(file, roots, self.unreadable):
-                self._lose(file)
+        moving |= {found.family for found, _, _ in new}
+        if relist and moving and relist().rotation_of(moving) != listing.rotation_of(moving):
+            return False
+        if not self._adopt(new, lost) and relist:
+            return False
+        for file in self._absent(roots):
+            self._lose(file)
+        return True
+
+    def _absent(self, roots: Sequence[str]) -> list[LogFile]:
+        return [
+            file
+            for file in self.files.values()
+            if file.found is None and _is_under(file, roots, self.unreadable)
+        ]
 
     def _claim(
         self, file: LogFile | None, found: Found, before: dict[LogFile, Found | None]
     ) -> bool:
         if file is None:
             return False
-        seen = before[file]
-        if not (
-            seen and (seen.size, seen.modified) == (found.size, found.modified) and not file.error
-        ):
+        if before[file] != found or file.error:
             try:
-                if found.size < file.at.offset or not file.continues_in(found.path):
+                if found.size < file.at.offset or not file.continues_in(found):
                     return False
                 file.error = ""
+            except FileNotFoundError:
+                return False
             except OSError as error:
                 file.error = self.unreadable[found.shown] = error.strerror or "cannot be read"
         file.is_at(found)
@@ -102,7 +119,7 @@ class Catalogue:
 
     def _recognise(self, found: Found) -> tuple[Head, bytes] | None:
         try:
-            with open(found.path, "rb") as stream:
+            with found.open() as stream:
                 data = sample = stream.read(min(SAMPLE, found.size))
                 if self._live:  # Its first line may be half written.
                     sample = data[: data.rfind(b"\n") + 1]
@@ -120,7 +137,17 @@ class Catalogue:
             self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
         return (head, data[:PREFIX]) if head else None
 
-    def _adopt(self, new: list[tuple[Found, Head, bytes]]) -> None:
+    def _adopt(self, new: list[tuple[Found, Head, bytes]], lost: list[LogFile]) -> bool:
+        """False if a file was rotated meanwhile. The next listing will have it."""
+        if not new:
+            return True
+        if self._live:
+            kinds = {file.family: file.at.kind for file in self.files.values()}
+            new = [(f, _in_keeping(head, kinds.get(f.family), data), data) for f, head, data in new]
+        lost_from: dict[str, list[LogFile]] = defaultdict(list)
+        for file in lost:
+            lost_from[file.family].append(file)
+        complete = True
         for found, head, _ in new:
             self._hosts.learn(found.folder, head.kind, head.host)
         named = [
@@ -137,9 +164,16 @@ class Catalogue:
                 self.skipped[found.inode] = Skipped(found, "the NegotiatorLog has the same lines")
                 continue
             try:
-                self._adopt_one(found, head, data, host)
+                # A copy is known by its bytes, whatever a longer look at them would make of it.
+                for file in lost_from[found.family]:
+                    if file.found is None and file.at.offset and file.continues_in(found):
+                        file.is_at(found)
+                        break
+                else:
+                    self._adopt_one(found, head, data, host)
             except OSError:
-                continue  # It was rotated meanwhile, and the next listing will have it.
+                complete = False
+        return complete
 
     def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
         # Logs of one kind on one host start alike only if they are per slot or per job.
@@ -149,7 +183,7 @@ class Catalogue:
         identity = "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
         source = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
         while file := self.files.get(source):
-            if file.continues_in(found.path) or _is_start_of(data, file):
+            if _is_start_of(data, file) or file.continues_in(found):
                 if file.found and file.found.size >= found.size:
                     self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
                 else:
@@ -166,6 +200,7 @@ class Catalogue:
             name=found.name,
             first=clock.read(head.stamp) or start,
             inode=found.inode,
+            size=found.size,
             rotated_in=head.rotated_in,
             prefix=(
                 len(data),
@@ -207,6 +242,13 @@ class Catalogue:
         return by_host
 
 
+def _in_keeping(head: Head, kind: str | None, data: bytes) -> Head:
+    """The first lines of a new file say less of its kind than the file before it did."""
+    if kind is None or kind == "other" or "events" in (head.kind, kind) or b"STARTING UP" in data:
+        return head
+    return replace(head, kind=kind)
+
+
 def _still_skipped(known: Skipped, found: Found) -> bool:
     if known.for_good:
         return found.size >= known.found.size and found.path == known.found.path
@@ -217,7 +259,7 @@ def _is_start_of(data: bytes, file: LogFile) -> bool:
     """Whether a file too short to be checked is a copy of this one's start."""
     if not file.found or len(data) >= file.at.prefix[0]:
         return False
-    with open(file.found.path, "rb") as stream:
+    with file.found.open() as stream:
         return stream.read(len(data)) == data
 
 

@@ -1,13 +1,15 @@
 """Lists the files under the paths that the user gave."""
 
+import errno
 import os
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from poolwatch.model.errors import UserError
+from poolwatch.model.rotation import family_of
 
 STANDARD_INPUT = "-"
 _DEEPEST = 8
@@ -32,12 +34,33 @@ class Found(NamedTuple):
     def folder(self) -> str:
         return os.path.dirname(self.shown)
 
+    @property
+    def family(self) -> str:
+        """The path of the log that this is a file of."""
+        return os.path.join(self.folder, family_of(self.name))
+
+    def open(self) -> BinaryIO:
+        """Raises FileNotFoundError also if rotation has given the name to another file."""
+        stream = open(self.path, "rb", buffering=0)  # noqa: SIM115
+        if os.fstat(stream.fileno()).st_ino not in (0, self.inode[1]):
+            stream.close()
+            raise FileNotFoundError(errno.ENOENT, "it was rotated while it was read", self.path)
+        return stream
+
 
 @dataclass
 class Listing:
     files: list[Found] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Paths that could not be looked at, and why."""
+
+    def rotation_of(self, families: set[str]) -> list[object]:
+        """All that rotating those logs would change, and nothing that writing to them would."""
+        return [
+            (found.path, found.inode) if found.shown == found.family else found
+            for found in self.files
+            if found.family in families
+        ]
 
 
 def check_paths(paths: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from poolwatch.logs.patterns import LinePattern
@@ -25,6 +25,12 @@ log = logging.getLogger(__name__)
 _HEARTBEAT, _EXECUTE_HEARTBEAT = 5, 60
 _REPORT_LINES = 15
 _FASTEST_POLL, _SLOWEST_POLL = 0.5, 5
+# Jobs' logs named job.log.N look like rotated files, and may never stand still.
+_MOST_UNSETTLED_POLLS = 10
+
+
+def host_time() -> datetime:
+    return datetime.now(UTC)
 
 
 class LiveLogs:
@@ -47,16 +53,24 @@ class LiveLogs:
         self._roots = [os.path.abspath(path) for path in paths]
         self._single_files = {root for root in self._roots if not os.path.isdir(root)}
         self._listing: Listing | None = None
+        self._unsettled = self._unreadable = 0
         self._by_host: dict[str, list[LogFile]] = {}
         self._marked: dict[str, float] = {}
         self._unreported: dict[str, dict[LogFile, None]] = {}
         self._complained: set[str] = set()
 
-    def poll(self) -> Iterator[list[Event]]:
-        """What is new. Each batch must be made safe before `positions` is saved."""
-        now, began = datetime.now(UTC), time.process_time()
-        changed = self._look()
+    def poll(self, save: Callable[[list[Position]], None] | None = None) -> Iterator[list[Event]]:
+        """What is new. Each batch must be made safe before `positions` is saved.
+
+        New files go to `save` before their events go out, so that a crash cannot rename them.
+        """
+        now, began = host_time(), time.process_time()
+        listing = self._list()
+        changed = listing != self._listing or bool(self.catalogue.unreadable)
+        settled = not changed or self._look(listing, save)
         self.pause = min(max(50 * (time.process_time() - began), _FASTEST_POLL), _SLOWEST_POLL)
+        if not settled:
+            return
         for batch in read_all(self.catalogue, live=True) if changed else [Batch()]:
             if not batch.complete:
                 self._listing = None
@@ -67,19 +81,16 @@ class LiveLogs:
     def positions(self) -> list[Position]:
         return [file.position() for file in self.catalogue.files.values()]
 
-    def _look(self) -> bool:
-        listing = self._list()
-        if listing == self._listing and not self.catalogue.unreadable:
-            return False
-        # A rotation in the middle of a listing hides a file, so the names must hold still.
-        for _ in range(5):
-            if _names(listing) == _names(self._listing):
-                break
-            self._listing, listing = listing, self._list()
-        self._listing = listing
-        self.catalogue.update(listing, self._roots)
+    def _look(self, listing: Listing, save: Callable[[list[Position]], None] | None) -> bool:
+        """False if a log is being rotated at this moment."""
+        files, patient = self.catalogue.files, self._unsettled < _MOST_UNSETTLED_POLLS
+        known = set(files)
+        settled = self.catalogue.update(listing, self._roots, self._list if patient else None)
+        if save and files.keys() - known:
+            save([file.saved for file in files.values()])
+        self._listing, self._unsettled = (listing, 0) if settled else (None, self._unsettled + 1)
         self._by_host = self.catalogue.logs_by_host() or {self.host: []}
-        return True
+        return settled
 
     def _list(self) -> Listing:
         """A file that is given by name brings its rotated files with it."""
@@ -101,12 +112,16 @@ class LiveLogs:
                 log.warning("gap in the logs of %s: %s", gap.host, gap.text)
         for file in batch.files:
             self._unreported.setdefault(file.at.host, {})[file] = None
-        busy = {event.host for event in events}
+        busy, unreadable = {event.host for event in events}, len(self.catalogue.unreadable)
         for host, files in self._by_host.items():
             central = any(f.at.kind in SUBMIT_LOGS or f.at.kind in MANAGER_LOGS for f in files)
             unreported = self._unreported.get(host, {})
             wait = _HEARTBEAT if central else _REPORT_LINES if unreported else _EXECUTE_HEARTBEAT
-            if host in busy or clock - self._marked.get(host, -wait) >= wait:
+            if (
+                host in busy
+                or unreadable != self._unreadable
+                or clock - self._marked.get(host, -wait) >= wait
+            ):
                 for file in [file for file in unreported if not file.pending]:
                     events.append(file.report())
                     del unreported[file]
@@ -116,8 +131,9 @@ class LiveLogs:
                     mark = mark_of(host, files, min(reached, now), "log")
                 else:
                     mark = mark_of(host, files, now, "clock")
-                mark.unreadable = len(self.catalogue.unreadable)
+                mark.unreadable = unreadable
                 events.append(mark)
+        self._unreadable = unreadable
         return events
 
     def _complain(self) -> None:
@@ -130,7 +146,3 @@ class LiveLogs:
         for problem in sorted(problems - self._complained):
             log.warning("%s", problem)
         self._complained = problems
-
-
-def _names(listing: Listing | None) -> list[tuple[str, tuple[int, int]]] | None:
-    return [(found.path, found.inode) for found in listing.files] if listing else None

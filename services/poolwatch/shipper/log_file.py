@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
 from poolwatch.logs.redaction import clean
 from poolwatch.model.events import Event, FileRead, LogGap
+from poolwatch.model.rotation import family_of
 from poolwatch.shipper.listing import Found
 
 PREFIX = 4096
@@ -54,6 +55,7 @@ class LogFile:
         self.drained_at = -1
         """The size at which only an unfinished entry was left."""
         self.error = ""
+        self.gap_told = False
         if position.parser:
             parser.restore(position.parser)
 
@@ -62,8 +64,12 @@ class LogFile:
         return self.parser.logged or self.at.first
 
     @property
+    def family(self) -> str:
+        return os.path.join(self.at.folder, family_of(self.at.name))
+
+    @property
     def has_more(self) -> bool:
-        size = self.found.size if self.found else 0
+        size = self.found.size if self.found and not self.error else 0
         return size > self.at.offset and size != self.drained_at
 
     def is_at(self, found: Found) -> None:
@@ -71,16 +77,16 @@ class LogFile:
         at.folder, at.name, at.inode, at.gone = found.folder, found.name, found.inode, 0
         at.size, self.parser.file = found.size, printable(found.name)
 
-    def continues_in(self, path: str) -> bool:
+    def continues_in(self, found: Found) -> bool:
         """Whether that file starts as this one does, and differs in nothing that was read."""
-        with open(path, "rb", buffering=0) as stream:
+        with found.open() as stream:
             return self._fits(stream.fileno())
 
     def read(self, block: int, last_ending: Ending) -> bool:
         """Read one block into `pending`. False if the file has changed since it was listed."""
         assert self.found
         at, left = self.at, self.found.size - self.at.offset
-        with open(self.found.path, "rb", buffering=0) as stream:
+        with self.found.open() as stream:
             while True:
                 data = os.pread(stream.fileno(), min(block, left), at.offset)
                 # Checked after the read, so that a truncation in between cannot go unseen.
@@ -114,7 +120,7 @@ class LogFile:
         )  # fmt: skip
 
     def gap_after(self, what: str) -> LogGap:
-        at = self.at
+        at, self.gap_told = self.at, True
         return LogGap(self.reached, at.host, self.parser.file, f"{at.source}.gap", 0, what, at.kind)
 
     def position(self) -> Position:

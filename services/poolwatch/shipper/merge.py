@@ -1,6 +1,7 @@
 """Reads many files side by side, so that their events come out roughly in order of time."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -40,7 +41,7 @@ class _Merge:
     def __init__(self, catalogue: Catalogue, live: bool) -> None:
         self._catalogue, self._live = catalogue, live
         files = catalogue.files.values()
-        unread = [file for file in files if file.has_more and not file.error]
+        unread = [file for file in files if file.has_more]
         self._before = predecessors(files) if unread else {}
         self._after = {earlier: later for later, earlier in self._before.items()}
         self._heap: list[tuple[datetime, int, LogFile]] = []
@@ -103,7 +104,7 @@ class _Merge:
             file.pending = []
             while later and not later.has_more:
                 later = self._after.get(later)
-            if later and not later.error:
+            if later:
                 self._queue(later)
 
     def _start(self, file: LogFile) -> None:
@@ -115,7 +116,7 @@ class _Merge:
                 # Only to settle the repeated hour: after a long gap the file's own date is surer.
                 if abs(file.parser.clock.last - last) > timedelta(hours=2):
                     file.parser.clock.last = last
-            if missing := missing_between(earlier, file):
+            if not earlier.gap_told and (missing := missing_between(earlier, file)):
                 self._batch.events.append(earlier.gap_after(missing))
 
     def _release(self, until: datetime | None, slowest: LogFile | None) -> Batch:
@@ -123,7 +124,7 @@ class _Merge:
         for file in list(self._holding):
             pending, ready = file.pending, len(file.pending)
             if until and file is not slowest and pending and pending[-1].time > until:
-                ready = next(n for n, event in enumerate(pending) if event.time > until)
+                ready = bisect_right(pending, until, key=lambda event: event.time)
             batch.events += pending[:ready]
             file.pending = pending[ready:]
             batch.files.append(file)

@@ -4,9 +4,10 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from poolwatch.logs.recognise import PARSERS
@@ -23,12 +24,14 @@ class _Version(Struct):
 
 
 class _Positions(_Version):
-    files: list[Position]
+    checksum: int
+    """A wrong digit would pass for another file, whose events would then count twice."""
+    files: Raw
 
 
 def encode_positions(positions: list[Position]) -> bytes:
-    escaped = [_renamed(position, _escape) for position in positions]
-    return msgspec.json.encode(_Positions(POSITIONS_FORMAT, escaped))
+    files = msgspec.json.encode([_renamed(position, _escape) for position in positions])
+    return msgspec.json.encode(_Positions(POSITIONS_FORMAT, crc32(files), Raw(files)))
 
 
 def decode_positions(data: bytes, name: str) -> list[Position]:
@@ -38,7 +41,10 @@ def decode_positions(data: bytes, name: str) -> list[Position]:
             f"{name} has format {version}, from a newer poolwatch; upgrade, or use another "
             "--state-dir"
         )
-    files = msgspec.json.decode(data, type=_Positions).files
+    stored = msgspec.json.decode(data, type=_Positions)
+    if crc32(stored.files) != stored.checksum:
+        raise ValueError("its checksum is wrong")
+    files = msgspec.json.decode(stored.files, type=list[Position])
     for position in files:
         if position.kind not in PARSERS or position.offset < 0:
             raise ValueError(f"the position of {position.name} is impossible")

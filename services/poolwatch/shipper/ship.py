@@ -39,7 +39,7 @@ def follow(
             log.info("shipping %s to %s", ", ".join(paths), settings.brokers)
             saved, unsaved = 0.0, False
             while not stop.is_set():
-                for events in polling.beside(logs.poll()):
+                for events in polling.beside(logs.poll(positions.save)):
                     if not publisher.publish(events):
                         return
                     unsaved = True

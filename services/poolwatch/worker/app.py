@@ -1,6 +1,7 @@
 """The Faust app: three agents, each with its topic and its table."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,8 @@ Recovered = dict[Place, list[bytes]]
 
 
 class _Consumer(Consumer):
+    logger = logging.getLogger("faust.transport.consumer")
+
     async def _drain_messages(self, fetcher: Any) -> None:
         """Faust's own starts two tasks for each record, and drops those that follow a seek back."""
         changelogs = self.app.tables.changelog_topics
@@ -39,6 +42,9 @@ class _Consumer(Consumer):
 
 class App(faust.App):
     """Faust shares out the partitions and reads the tables back. Offsets come from checkpoints."""
+
+    # Left alone, a subclass would log Faust's chatter in poolwatch's name.
+    logger = logging.getLogger("faust.app")
 
     def __init__(
         self,

@@ -1,0 +1,18 @@
+"""The `poolwatch` command, fitted to logs that are written faster than they were recorded."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+
+CLOCK = "FAULT_RUN_CLOCK"
+
+if __name__ == "__main__":
+    from poolwatch.cli.main import main
+    from poolwatch.shipper import live
+    from poolwatch.worker import journal
+
+    # The hosts' clock is the one that the logs are written by.
+    live.host_time = lambda: datetime.fromisoformat(Path(os.environ[CLOCK]).read_text())
+    # Snapshots come often, so that faults hit them too.
+    journal._MOST_JOURNAL_ROWS = 12
+    main()

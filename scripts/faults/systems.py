@@ -1,0 +1,188 @@
+"""What the faults are done to."""
+
+import signal
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from random import Random
+
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+
+from poolwatch.broker.topics import Topics
+from scripts.devtools import ROOT, Kafka, Process, free_port, http_get, wait_until
+from scripts.faults.launch import CLOCK
+
+_SESSION_SECONDS = 6
+_PARTITIONS = 4
+_MOST_WORKERS = 3
+_PATIENCE = 240
+
+
+class System(ABC):
+    def __init__(self, stack: ExitStack, folder: Path, random: Random) -> None:
+        self._stack, self._folder, self._random = stack, folder, random
+        self.servers: dict[str, Process] = {}
+        """Those that should be running, by their URL."""
+        self.shippers: list[Process] = []
+        self.frozen: Process | None = None
+        self.complaints: list[str] = []
+
+    @abstractmethod
+    def start(self, logs: Sequence[Path]) -> None: ...
+
+    @abstractmethod
+    def faults(self) -> dict[Callable[[], None], int]:
+        """Each fault, and how often it comes in one round of them."""
+
+    def snapshots_deleted_up_to(self) -> list[int] | None:
+        """The first offset of each partition of the changelogs, where there are any."""
+        return None
+
+    def wait_until_whole(self) -> None:
+        """Until every server is ready, and between them they export every partition."""
+        wait_until(self._is_whole, "every partition to be served", _PATIENCE, interval=0.3)
+
+    def check_running(self) -> None:
+        for process in [*self.servers.values(), *self.shippers]:
+            if not process.running:
+                last = process.output().splitlines()[-1:]
+                # One that is started while the broker is away says so and leaves it to systemd.
+                if "poolwatch: cannot reach Kafka" not in str(last):
+                    self.complaints.append(f"{process.log.stem} ended by itself: {last}")
+                process.start()
+
+    def _is_whole(self) -> bool:
+        self.check_running()
+        urls = [url for url, process in self.servers.items() if process is not self.frozen]
+        return all(
+            http_get(f"{url}/readyz")
+            and '"missing_partitions":[]' in http_get(f"{url}/api/findings?limit=0")
+            for url in urls
+        )
+
+    def _launch(self, name: str, *arguments: object) -> Process:
+        env = {
+            CLOCK: str(self._folder / "clock"),
+            "POOLWATCH_KAFKA_PARTITIONS": str(_PARTITIONS),
+            "POOLWATCH_KAFKA_SESSION_TIMEOUT": f"{_SESSION_SECONDS}s",
+        }
+        command = [sys.executable, ROOT / "scripts/faults/launch.py", *arguments]
+        command += ["--state-dir", self._folder / name]
+        return self._stack.enter_context(
+            Process(*command, env=env, log=self._folder / f"{name}.out")
+        )
+
+    def _serve(self, name: str, *arguments: object) -> None:
+        address = f"127.0.0.1:{free_port()}"
+        self.servers[f"http://{address}"] = self._launch(name, *arguments, "--listen", address)
+
+    def _restart(self, process: Process, end: Callable[[Process], object]) -> None:
+        end(process)
+        time.sleep(self._random.uniform(0, 2))
+        process.start()
+
+
+class Run(System):
+    """`poolwatch run`, alone."""
+
+    def start(self, logs: Sequence[Path]) -> None:
+        self._serve("run", "run", *logs, "--timezone", "UTC")
+        (self._process,) = self.servers.values()
+
+    def faults(self) -> dict[Callable[[], None], int]:
+        return {self.kill: 8, self.stop: 1, self.freeze: 1}
+
+    def kill(self) -> None:
+        self._restart(self._process, Process.kill)
+
+    def stop(self) -> None:
+        self._restart(self._process, Process.stop)
+
+    def freeze(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)
+        time.sleep(self._random.uniform(2, 5))
+        self._process.send_signal(signal.SIGCONT)
+
+
+class Cluster(System):
+    """A broker, a shipper for each role of host, and one to three workers."""
+
+    def start(self, logs: Sequence[Path]) -> None:
+        self._kafka, self._launched = self._stack.enter_context(Kafka()), 0
+        self._add()
+        self._add()
+        brokers = "--brokers", self._kafka.brokers
+        self.shippers = [
+            self._launch(f"ship-{folder.name}", "ship", folder, *brokers, "--timezone", "UTC")
+            for folder in logs
+        ]
+
+    def faults(self) -> dict[Callable[[], None], int]:
+        return {
+            self.kill_shipper: 7,
+            self.kill_worker: 5,
+            self.freeze_worker: 2,
+            self.add_worker: 2,
+            self.remove_worker: 2,
+            self.restart_broker: 1,
+            self.kill_broker: 1,
+        }
+
+    def kill_shipper(self) -> None:
+        self._restart(self._random.choice(self.shippers), Process.kill)
+
+    def kill_worker(self) -> None:
+        self._restart(self._random.choice(list(self.servers.values())), Process.kill)
+
+    def freeze_worker(self) -> None:
+        """It wakes only once the others have taken over all its partitions."""
+        if len(self.servers) == 1:
+            self._add()
+        self.wait_until_whole()
+        self.frozen = self._random.choice(list(self.servers.values()))
+        self.frozen.send_signal(signal.SIGSTOP)
+        time.sleep(_SESSION_SECONDS)
+        self.wait_until_whole()
+        frozen, self.frozen = self.frozen, None
+        frozen.send_signal(signal.SIGCONT)
+
+    def add_worker(self) -> None:
+        if len(self.servers) == _MOST_WORKERS:
+            self._remove()
+        self._add()
+
+    def remove_worker(self) -> None:
+        if len(self.servers) == 1:
+            self._add()
+            self.wait_until_whole()
+        self._remove()
+
+    def restart_broker(self) -> None:
+        self._kafka.stop()
+        self._kafka.start()
+
+    def kill_broker(self) -> None:
+        self._kafka.kill()
+        self._kafka.start()
+
+    def snapshots_deleted_up_to(self) -> list[int]:
+        topics = Topics("default")
+        wanted = [TopicPartition(topics.changelog("pool"), 0)] + [
+            TopicPartition(topics.changelog(stage), number)
+            for stage in ("slots", "jobs")
+            for number in range(_PARTITIONS)
+        ]
+        with closing(KafkaAdminClient(bootstrap_servers=self._kafka.brokers)) as admin:
+            found = admin.list_partition_offsets(dict.fromkeys(wanted, OffsetSpec.EARLIEST))
+        return [found[partition].offset for partition in wanted]
+
+    def _add(self) -> None:
+        self._launched += 1
+        self._serve(f"worker-{self._launched}", "worker", "--brokers", self._kafka.brokers)
+
+    def _remove(self) -> None:
+        self.servers.pop(self._random.choice(list(self.servers))).stop()

@@ -1,0 +1,177 @@
+"""One fault run, from the first log line to the comparison with `analyze`."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from http.client import HTTPException
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from scripts.devtools import http_get
+from scripts.faults.history import join
+from scripts.faults.systems import System
+from scripts.faults.watch import Watch
+from scripts.faults.writer import Writer
+
+_TICK = 0.2
+_SLICE_SECONDS = 4
+_CATCH_UP_SECONDS = 120
+_STEADY_SECONDS = 3
+
+
+@dataclass
+class Result:
+    faults: Counter[str] = field(default_factory=Counter)
+    rotations: Counter[str] = field(default_factory=Counter)
+    findings: Counter[str] = field(default_factory=Counter)
+    counters: dict[str, float] = field(default_factory=dict)
+    watch: Watch = field(default_factory=Watch)
+    deleted_up_to: list[int] | None = None
+    problems: list[str] = field(default_factory=list)
+
+
+def trial(
+    kind: type[System],
+    recordings: Sequence[str],
+    faults: int,
+    seed: int,
+    folder: Path,
+    say: Callable[[str], None] = print,
+) -> Result:
+    """The seed settles the logs and the order of faults. Just where each lands is left to chance."""
+    random, result = Random(seed), Result()
+    start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=2)
+    history = join(random.sample(recordings, len(recordings)), start)
+    writer = Writer(history, folder / "logs", folder / "clock", Random(seed))
+    allowed = 0
+
+    def write() -> None:
+        # It nears the share of the present fault ever more slowly, so it never stands still.
+        if left := allowed - writer.written:
+            writer.write(max(int(left * _TICK / _SLICE_SECONDS), 1))
+
+    with ExitStack() as stack:
+        system = kind(stack, folder, random)
+        system.start(writer.folders)
+        system.wait_until_whole()
+        stack.enter_context(_repeating(lambda: _scrape(system, result.watch)))
+        with _repeating(write):
+            for number, fault in enumerate(_plan(system, faults, random), 1):
+                allowed = len(history) * number // faults
+                time.sleep(random.uniform(0.5, 3))
+                say(f"{time.strftime('%T')} {number}/{faults} {fault.__name__}")
+                system.check_running()
+                fault()
+                result.faults[fault.__name__.replace("_", " ")] += 1
+                # The rest land on a system that is still recovering.
+                if random.random() < 0.7:
+                    system.wait_until_whole()
+        writer.finish()
+        expected = _analyze(writer.folders)
+        system.wait_until_whole()
+        differences = _differences_that_last(system, expected)
+        result.deleted_up_to = system.snapshots_deleted_up_to()
+    result.rotations, result.counters = writer.rotations, _counters(expected)
+    result.findings.update(f"{f['detector']} {f['state']}" for f in expected["findings"])
+    result.problems = [*differences, *result.watch.problems, *system.complaints]
+    return result
+
+
+def differences(expected: dict[str, Any], seen: dict[str, Any]) -> list[str]:
+    """Between two reports."""
+    found = [f"no answer for {', '.join(p)}" for p in [seen["missing_partitions"]] if p]
+    if len({finding["id"] for finding in seen["findings"]}) < len(seen["findings"]):
+        found.append("a finding is listed twice")
+    for view in _findings, _counters:
+        wanted, got = view(expected), view(seen)
+        found += [
+            f"{name}: analyze has {wanted.get(name)}, the service {got.get(name)}"
+            for name in sorted({*wanted, *got})
+            if wanted.get(name) != got.get(name)
+        ]
+    return found
+
+
+def _plan(system: System, count: int, random: Random) -> list[Callable[[], None]]:
+    """Each kind comes once before any comes again, so that a short run has them all."""
+    shares = system.faults()
+    first = random.sample(list(shares), len(shares))
+    rest = [fault for fault, share in shares.items() for _ in range(share)]
+    rest *= count // len(rest) + 1
+    return (first + random.sample(rest, len(rest)))[:count]
+
+
+@contextmanager
+def _repeating(work: Callable[[], None]) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(_TICK):
+            work()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            stop.set()
+        running.result()
+
+
+def _scrape(system: System, watch: Watch) -> None:
+    for url, process in list(system.servers.items()):
+        scrape = ""
+        if process is not system.frozen:
+            with suppress(OSError, HTTPException):
+                scrape = http_get(f"{url}/metrics", timeout=2)
+        watch.see(url, scrape)
+
+
+def _analyze(logs: Sequence[Path]) -> Any:
+    command = [sys.executable, "-m", "poolwatch", "analyze", "--timezone=UTC", "--format=json"]
+    return json.loads(subprocess.check_output([*command, *logs]))
+
+
+def _differences_that_last(system: System, expected: dict[str, Any]) -> list[str]:
+    """Equal counters must also stay equal, as an overshoot passes through the right value."""
+    deadline, url = time.monotonic() + _CATCH_UP_SECONDS, next(iter(system.servers))
+    differed = time.monotonic()
+    while True:
+        try:
+            seen = json.loads(http_get(f"{url}/api/findings?state=all&limit=5000"))
+            found = differences(expected, seen)
+        except OSError as error:
+            found = [f"{url} does not answer: {error}"]
+        now = time.monotonic()
+        differed = now if found else differed
+        if now - differed > _STEADY_SECONDS or (found and now > deadline):
+            return found
+        time.sleep(1)
+
+
+def _findings(report: dict[str, Any]) -> dict[str, Any]:
+    return {
+        f"{f['id']} ({f['detector']} {' '.join(f['subject'].values())})": (
+            f["state"],
+            f["cause"],
+            f["count"],
+        )
+        for f in report["findings"]
+    }
+
+
+def _counters(report: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in report["counters"].items():
+        labelled = value if isinstance(value, dict) else {"": value}
+        flat |= {f"{name} {label}".strip(): count for label, count in labelled.items() if count}
+    return flat
