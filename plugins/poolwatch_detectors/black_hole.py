@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from poolwatch.sdk import (
@@ -20,11 +20,11 @@ from poolwatch.sdk import (
 )
 from poolwatch_detectors._causes import commonest
 
-_Cluster = tuple[str, str]
 _Failed = tuple[QuickFailure, TroubledJob]
 
 # Where some jobs fail anywhere, a few in a row on one of many machines is only to be expected.
-_CHANCE = 0.001
+_CHANCE = 0.002
+_HIGHEST_USUAL_RATE = 0.2
 _CRITICAL_JOBS = 100
 _ADVICE = {
     "jobs_exit_at_once": "Each failure frees the slot for the next job, so one machine can eat a "
@@ -57,24 +57,38 @@ class BlackHole(PoolDetector):
         suspects = {
             machine: streak
             for machine, failures in failed.items()
-            if _jobs(streak := _unbroken(pool, machine, failures)) >= self.jobs
+            if len(failures) >= self.jobs
+            and _jobs(streak := self._longest_streak(pool, machine, failures)) >= self.jobs
         }
-        # Each cluster's rate of failure, on machines that are not themselves under suspicion.
-        background = Counter(
-            cluster
-            for machine, failures in failed.items()
-            if machine not in suspects
-            for cluster, _ in {(job.cluster, job.id) for _, job in failures}
-        )
+        if not suspects:
+            return
+        odds = _Odds(pool, failed, suspects)
         for machine, streak in sorted(suspects.items()):
-            chance = 1.0
-            for cluster, _ in {(job.cluster, job.id) for _, job in streak}:
-                chance *= background[cluster] / (
-                    background[cluster] + pool.clusters[cluster].successes
-                )
-            if chance < _CHANCE:
+            if odds.of(streak) < _CHANCE:
                 yield WakeAt(streak[-1][0].time + self.quiet)
                 yield self._finding(pool, machine, streak)
+
+    def _longest_streak(self, pool: Pool, machine: str, failures: list[_Failed]) -> list[_Failed]:
+        """Failures in a row, of clusters that succeed elsewhere and did not here meanwhile."""
+        good: list[tuple[datetime, datetime]] = []
+        works_elsewhere = set()
+        for cluster in {job.cluster for _, job in failures}:
+            for name, since, until in pool.clusters[cluster].stretches:
+                if name == machine:
+                    good.append((since, until))
+                else:
+                    works_elsewhere.add(cluster)
+        streaks: list[list[_Failed]] = []
+        last = None
+        for failure, job in sorted(failures, key=lambda item: item[0].time):
+            start = failure.time - failure.duration
+            if job.cluster not in works_elsewhere or any(a <= start <= b for a, b in good):
+                continue
+            if last is None or start - last > self.quiet or any(last < a < start for a, _ in good):
+                streaks.append([])
+            streaks[-1].append((failure, job))
+            last = start
+        return max(reversed(streaks), key=_jobs, default=[])
 
     def _finding(self, pool: Pool, machine: str, streak: list[_Failed]) -> Finding:
         failures = [failure for failure, _ in streak]
@@ -87,9 +101,9 @@ class BlackHole(PoolDetector):
         successes = sum(pool.clusters[cluster].successes for cluster in clusters)
         longest = max(timedelta(seconds=1), *(failure.duration for failure in shown))
         mended = any(
-            name == machine and time > failures[-1].time
+            name == machine and until > failures[-1].time
             for cluster in clusters
-            for name, time in pool.clusters[cluster].machines
+            for name, _, until in pool.clusters[cluster].stretches
         )
         owners = {job.owner for _, job in streak}
         return Finding(
@@ -111,33 +125,30 @@ class BlackHole(PoolDetector):
         )
 
 
-def _unbroken(pool: Pool, machine: str, failures: list[_Failed]) -> list[_Failed]:
-    """The failures that say something of the machine, oldest first.
+class _Odds:
+    """How likely a streak is by chance, given how often jobs fail outside of any streak."""
 
-    Their cluster must have succeeded elsewhere. If it also succeeded here among them, the fault
-    is the jobs' own; a success only before or after means that the machine broke or was mended.
-    """
-    by_cluster: dict[_Cluster, list[_Failed]] = defaultdict(list)
-    for failure, job in sorted(failures, key=lambda item: item[0].time):
-        by_cluster[job.cluster].append((failure, job))
-    telling: list[_Failed] = []
-    for cluster, failed in by_cluster.items():
-        successes = dict(pool.clusters[cluster].machines)
-        here = successes.pop(machine, None)
-        if successes and (here is None or here <= failed[-1][0].time or _was_mended(failed)):
-            telling += [
-                item
-                for item in failed
-                if here is None or here > failed[-1][0].time or item[0].time > here
-            ]
-    return sorted(telling, key=lambda item: item[0].time)
+    def __init__(
+        self, pool: Pool, failed: dict[str, list[_Failed]], suspects: dict[str, list[_Failed]]
+    ) -> None:
+        in_streak = {id(failure) for streak in suspects.values() for failure, _ in streak}
+        stray = {
+            (job.cluster, job.id)
+            for failures in failed.values()
+            for failure, job in failures
+            if id(failure) not in in_streak
+        }
+        self._pool, self._stray = pool, Counter(cluster for cluster, _ in stray)
+        successes = sum(cluster.successes for cluster in pool.clusters.values())
+        # Small clusters say little of themselves, and one bad cluster little of the rest.
+        self._usual = min(len(stray) / (len(stray) + successes), _HIGHEST_USUAL_RATE)
 
-
-def _was_mended(failed: list[_Failed]) -> bool:
-    """Only the latest success on a machine is known, so it takes a dense run of failures."""
-    return len(failed) >= 10 and failed[-1][0].time - failed[0][0].time <= len(failed) * timedelta(
-        seconds=20
-    )
+    def of(self, streak: list[_Failed]) -> float:
+        chance = self._stray.total() + 1.0  # Each stray failure could have begun a streak.
+        for cluster, _ in sorted({(job.cluster, job.id) for _, job in streak}):
+            stray, successes = self._stray[cluster], self._pool.clusters[cluster].successes
+            chance *= max(stray / (stray + successes), self._usual)
+        return chance
 
 
 def _jobs(failures: list[_Failed]) -> int:

@@ -91,10 +91,16 @@ class StaleAd(MachineDetector):
         # One more sweep shows whether the master's ad goes too.
         yield WakeAt(latest.time + (latest.lifetime or _DEFAULT_LIFETIME) * 1.2, latest.collector)
         yield WakeAt(back + self.quiet)
-        state = "is still missing" if missing else f"was back after {duration(back - latest.time)}"
+        how_often = times(machine.total_dropouts)
+        what = f"{machine.name} dropped out of the pool {how_often} ({_what(latest)})"
+        if missing:
+            what += " and is still missing"
+        elif back > latest.time:
+            what += f" and was back after {duration(back - latest.time)}"
+        else:
+            what = f"The ads of {_what(latest)} of {machine.name} were left to expire"
         yield Finding(
-            summary=f"{machine.name} dropped out of the pool {times(machine.total_dropouts)} "
-            f"({_what(latest)}) and {state}" + (f": {why}." if why else "."),
+            summary=what + (f": {why}." if why else "."),
             advice=advice,
             cause=cause,
             confidence=confidence,

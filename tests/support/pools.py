@@ -18,7 +18,9 @@ def _unpacked():
         target.parent.mkdir(exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=target.parent))
         with tarfile.open(ARCHIVE) as archive:
-            archive.extractall(scratch, filter="data")
+            # Python before 3.11.4 has no filters.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(scratch)
         try:
             scratch.rename(target)
         except OSError:  # Another test process was first.

@@ -215,7 +215,7 @@ class JobStage(Stage[JobNumber]):
             origin = self._origin(last.time, job.schedd)
             if succeeded(last):
                 queued.succeeded = True
-                self._facts.append(f.JobSucceeded(*origin, job.id, last.machine))
+                self._facts.append(f.JobSucceeded(*origin, job.id, last.machine, last.started))
             self._facts.append(f.SeenAtWork(*origin, last.machine))
 
     def _count_up(self, queued: QueuedJob, totals: dict[str, float]) -> dict[str, float]:

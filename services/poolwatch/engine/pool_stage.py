@@ -115,7 +115,7 @@ class PoolStage(Stage[rows.PoolRow]):
             case f.JobSucceeded():
                 row = get(key := f"cluster/{event.host}/{event.job.partition('.')[0]}")
                 known = row.cluster if isinstance(row, rows.ClusterRow) else None
-                cluster = rows.with_success(known, event.machine, event.time)
+                cluster = rows.with_success(known, event.machine, event.started)
                 self._put(key, rows.ClusterRow(cluster), event, _DAY / 4)
                 return changes.JobsSettled
             case f.JobTroubled():

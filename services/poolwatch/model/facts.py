@@ -72,6 +72,7 @@ class JobTroubled(Fact, tag="fact.job_troubled"):
 class JobSucceeded(Fact, tag="fact.job_succeeded"):
     job: str
     machine: str
+    started: datetime
 
 
 class RunTimeSpent(Fact, tag="fact.run_time_spent"):

@@ -72,8 +72,11 @@ class Cluster(Struct, frozen=True, array_like=True, gc=False):
     """How the jobs of one cluster succeeded."""
 
     successes: int
-    machines: tuple[tuple[str, datetime], ...]
-    """The machines that had a success last, and when."""
+    stretches: tuple[tuple[str, datetime, datetime], ...]
+    """Machines, and the times from and to which jobs that succeeded were started there.
+
+    Only the machines that had a success last are kept, and short gaps are bridged.
+    """
 
 
 class Pause(Struct, frozen=True, array_like=True, gc=False):

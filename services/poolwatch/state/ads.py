@@ -49,6 +49,8 @@ class Ads(Struct, array_like=True, gc=False):
     slots: dict[str, bool] = {}
     """The slots that the collector is known to hold, but for dynamic ones."""
     horizon: datetime | None = None
+    every_update: dict[str, bool] = {}
+    """The daemons whose updates are all logged. Before 23.5 only an ad's first one is."""
 
     def expire(self, event: e.AdExpired) -> bool:
         """Whether the ad is news: each one is logged again for its private twin."""
@@ -86,6 +88,8 @@ class Ads(Struct, array_like=True, gc=False):
         daemon = event.daemon
         if daemon == "STARTD" and "@" in event.ad and len(self.slots) < _MOST_ADS:
             self.slots[event.ad] = True
+        if not event.new:
+            self.every_update[daemon] = True
         last, interval = self.heard.get(daemon, (None, None))
         if last is None or event.time - last > _SAME_UPDATE:
             self.heard[daemon] = event.time, event.time - last if last else interval
@@ -132,6 +136,7 @@ class Ads(Struct, array_like=True, gc=False):
         if self.outages and event.time - (self.outages[-1].returned or event.time) > EPISODE_GAP:
             self.horizon, self.outages, self.total = self.outages[-1].time, [], 0
         last_heard, interval = self.heard.get(event.daemon, (None, None))
+        last_heard = last_heard if event.daemon in self.every_update else None
         outage = Outage([event.quote()], lifetime, last_heard, interval, event.time)
         outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}
         self.outages.append(outage)

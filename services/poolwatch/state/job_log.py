@@ -51,6 +51,11 @@ class Report(Struct, array_like=True, gc=False):
     exception: bool = False
     hint: str = ""
 
+    def lose(self, next_attempt: datetime) -> None:
+        self.outcome, self.silent = "lost", True
+        self.end, self.until = self.end or next_attempt, next_attempt
+        self.cause = _CAUSE_OF_SILENCE.get(self.hint, "")
+
 
 class Tally(Struct, array_like=True, gc=False):
     """Counts of runs, for those that are no longer kept."""
@@ -132,6 +137,14 @@ class JobLog(Struct, array_like=True, gc=False):
         self.past_holds += sum(not hold.deliberate for hold in self.holds[:-keep])
         del self.reports[:-keep], self.holds[:-keep], self.other_lines[1:-keep]
 
+    def forget_before(self, time: datetime) -> None:
+        self.reports = [report for report in self.reports if report.start >= time]
+        self.holds = [hold for hold in self.holds if hold.time >= time]
+        self.other_lines = [line for line in self.other_lines if line.time >= time]
+        self.starts, self.past, self.past_holds = len(self.reports), None, 0
+        if not (self.reports or self.holds):
+            self.state = "idle"
+
     def _start(self, event: e.RunStarted, running: Report | None) -> Woken:
         woken: Woken = changes.RunStarted
         if running and not running.began:  # The starter had complained before the job began.
@@ -141,9 +154,8 @@ class JobLog(Struct, array_like=True, gc=False):
             repeated = running.machine == event.machine and not running.hint
             if repeated and (running.start == event.time or (not event.machine and event.code)):
                 return changes.Change
-            running.outcome, running.silent, woken = "lost", True, changes.RunLost
-            running.end, running.until = running.end or event.time, event.time
-            running.cause = _CAUSE_OF_SILENCE.get(running.hint, "")
+            running.lose(event.time)
+            woken = changes.RunLost
         elif self.reports and self.reports[-1].outcome in ("lost", "exception"):
             woken = changes.RunLost  # Only now has the job started over.
         self.reports.append(Report(event.time, True, event.machine, event.slot, [event.quote()]))
@@ -194,7 +206,9 @@ class JobLog(Struct, array_like=True, gc=False):
     def _disturb(self, event: e.RunDisturbed, running: Report | None) -> None:
         if event.what == "never_started":
             if self.kind == "shadow":
-                self.awaited = "eviction"
+                self.awaited, self.state = "eviction", "idle"
+                if running:
+                    running.lose(event.time)
             elif running and (self.kind == "schedd" or not running.began):
                 self.reports.pop()
                 self.starts -= running.began

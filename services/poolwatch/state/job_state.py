@@ -47,6 +47,8 @@ class QueuedJob(Struct, array_like=True, gc=False):
     """It may be a job that was dropped already, come back in a log that was shipped late."""
 
     def apply(self, event: e.JobEvent) -> Woken:
+        if self.reborn and event.time < self.reborn - _SLACK:
+            return changes.Change
         name = event.log if event.log != "events" else "events/" + family_of(event.file)
         log = self.logs.get(name)
         if isinstance(event, e.RunStarted):
@@ -55,7 +57,6 @@ class QueuedJob(Struct, array_like=True, gc=False):
             self.address = event.address
             if log and log.state in _FINAL and event.time > log.changed + _SLACK:
                 self._begin_anew(event.time)
-                log = None
         if log is None:
             log = self.logs[name] = JobLog(event.log, event.time)
         if event.time > self.changed:
@@ -176,7 +177,8 @@ class QueuedJob(Struct, array_like=True, gc=False):
         if self.reborn and time - self.reborn <= _SLACK:
             return
         self.reborn = self.horizon = time
-        self.logs = {name: log for name, log in self.logs.items() if log.changed >= time}
+        for log in self.logs.values():
+            log.forget_before(time)
         self.past_causes, self.counted, self.succeeded = {}, {}, False
 
 

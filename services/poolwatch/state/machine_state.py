@@ -85,13 +85,10 @@ class MachineState(Struct, array_like=True, gc=False):
             ads.withdraw(event)
             self._note(event)
         elif isinstance(event, e.AdHeard):
-            is_first = event.daemon not in ads.heard
-            last, _ = ads.heard.get(event.daemon, (event.time, None))
             returned = ads.hear(event)
             if not event.new:
                 return changes.Change, False
-            if not returned and (is_first or (event.time - last).total_seconds() > 30):
-                remember(self.skew.first_ads, event.time, event.daemon)
+            self.skew.note_ad(event.time, event.daemon, returned)
             self._note(event)
         return changes.AdChanged, False
 

@@ -18,6 +18,7 @@ _CYCLES_KEPT = 64
 _WAITS_KEPT = 8
 _SPELLS_KEPT = 64
 _MACHINES_KEPT = 64
+_STRETCHES_KEPT = 4
 _DEFAULT_INTERVAL = timedelta(seconds=60)
 # A job that is not asked about for this long had left the queue, or waits behind others.
 _NEW_WAIT_AFTER = timedelta(hours=24)
@@ -165,9 +166,17 @@ def troubled(known: TroubledJob | None, fact: JobTroubled) -> TroubledJob:
     )
 
 
-def with_success(known: Cluster | None, machine: str, time: datetime) -> Cluster:
-    machines = dict(known.machines) if known else {}
-    machines[machine] = max(time, machines.get(machine, time))
-    if len(machines) > _MACHINES_KEPT:
-        del machines[min(machines, key=lambda name: (machines[name], name))]
-    return Cluster((known.successes if known else 0) + 1, tuple(sorted(machines.items())))
+def with_success(known: Cluster | None, machine: str, started: datetime) -> Cluster:
+    stretches = known.stretches if known else ()
+    others = [stretch for stretch in stretches if stretch[0] != machine]
+    own = [stretch for stretch in stretches if stretch[0] == machine]
+    if not any(since <= started <= until for _, since, until in own):
+        own = sorted([*own, (machine, started, started)])
+    if len(own) > _STRETCHES_KEPT:
+        # The longest gaps are where the machine may have been broken, so the shortest goes.
+        at = min(range(len(own) - 1), key=lambda n: own[n + 1][1] - own[n][2])
+        own[at : at + 2] = [(machine, own[at][1], own[at + 1][2])]
+    if len(others) > _MACHINES_KEPT * 2:
+        oldest = min(others, key=lambda stretch: (stretch[2], stretch[0]))
+        others.remove(oldest)
+    return Cluster((known.successes if known else 0) + 1, (*others, *own))

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right, insort
 from datetime import datetime, timedelta
-from statistics import median_low
 
 from msgspec import Struct
 
@@ -11,6 +10,7 @@ _MOST = 15 * 60
 _CLAIM_SPREAD = 4
 # A daemon's first ad follows its banner by some seconds, so that pair is no more exact than this.
 _START_DELAY = 15
+_IN_STEP = timedelta()
 
 Moments = list[tuple[int, str]]
 """Seconds since the epoch, and the slot or daemon that it happened to."""
@@ -20,29 +20,50 @@ class Skew(Struct, array_like=True, gc=False):
     matches: Moments = []
     claims: Moments = []
     first_ads: Moments = []
+    returns: Moments = []
+    """Ads that came back after they had expired, which only sometimes follows a start."""
     banners: Moments = []
+
+    def note_ad(self, time: datetime, daemon: str, returned: bool) -> None:
+        second = int(time.timestamp())
+        known = (*self.first_ads, *self.returns)
+        if not any(name == daemon and abs(second - at) <= _START_DELAY for at, name in known):
+            remember(self.returns if returned else self.first_ads, time, daemon)
 
     def offset(self) -> timedelta | None:
         """How far the machine is ahead, or None if nothing pairs up."""
-        gaps = sorted(_gaps(self.claims, self.matches))
-        support = [
-            (bisect_right(gaps, gap + _CLAIM_SPREAD) - number, gap)
-            for number, gap in enumerate(gaps)
-        ]
-        most = max(support, default=(0, 0))[0]
-        best = [gap for count, gap in support if count == most]
-        if most > 1 and best[-1] - best[0] <= _START_DELAY:
+        if self._in_step():
+            return _IN_STEP
+        gaps = _gaps(self.claims, self.matches)
+        support, best = _commonest(gaps, _CLAIM_SPREAD)
+        unambiguous = bool(best) and best[-1] - best[0] <= _START_DELAY
+        if support > 1 and unambiguous:
             return timedelta(seconds=best[0])
-        if starts := _gaps(self.banners, self.first_ads):
-            rough = median_low(sorted(starts, key=abs)[:2])
-            near = [gap for gap in gaps if 0 <= gap - rough <= _START_DELAY]
-            return timedelta(seconds=0 if abs(rough) <= _START_DELAY else min(near, default=rough))
+        if (rough := self._by_starts()) is not None:
+            near = (gap for gap in gaps if 0 <= gap - rough <= 2 * _START_DELAY)
+            return timedelta(seconds=rough and min(near, default=rough))
         nearest = min(best, key=abs, default=None)
-        if nearest is not None and (
-            best[-1] - best[0] <= _START_DELAY or abs(nearest) <= _CLAIM_SPREAD
-        ):
+        if nearest is not None and (unambiguous or abs(nearest) <= _CLAIM_SPREAD):
             return timedelta(seconds=nearest)
         return None
+
+    def _in_step(self) -> bool:
+        """The usual case, which needs no vote: each of the latest matches was claimed at once."""
+        if len(self.matches) < _KEPT // 2:
+            return False
+        claims = set(self.claims)
+        unclaimed = sum(
+            (time, slot) not in claims and (time + 1, slot) not in claims
+            for time, slot in self.matches
+        )
+        return unclaimed <= len(self.matches) // 4
+
+    def _by_starts(self) -> int | None:
+        if not (sure := _gaps(self.banners, self.first_ads)):
+            return None
+        _, best = _commonest(sorted(2 * sure + _gaps(self.banners, self.returns)), _START_DELAY)
+        # A daemon that is restarted finds its ad still there, so the first start is the pair.
+        return 0 if any(-2 * _START_DELAY <= gap <= _CLAIM_SPREAD for gap in best) else best[0]
 
 
 def remember(moments: Moments, time: datetime, name: str) -> None:
@@ -51,9 +72,18 @@ def remember(moments: Moments, time: datetime, name: str) -> None:
 
 
 def _gaps(own: Moments, managers: Moments) -> list[int]:
-    return [
-        time - other
-        for time, name in own
-        for other, other_name in managers
-        if -_MOST <= time - other <= _MOST and (name == other_name or not other_name)
-    ]
+    return sorted(
+        [
+            time - other
+            for time, name in own
+            for other, other_name in managers
+            if (name == other_name or not other_name) and -_MOST <= time - other <= _MOST
+        ]
+    )
+
+
+def _commonest(gaps: list[int], spread: int) -> tuple[int, list[int]]:
+    """How many of the sorted gaps at most lie within `spread`, and where such stretches begin."""
+    counts = [bisect_right(gaps, gap + spread) - number for number, gap in enumerate(gaps)]
+    most = max(counts, default=0)
+    return most, [gap for gap, count in zip(gaps, counts, strict=True) if count == most]

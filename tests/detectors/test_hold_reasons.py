@@ -1,0 +1,52 @@
+import pytest
+
+from poolwatch.model.events import JobHeld
+from poolwatch.state.hold_reasons import classify
+from tests.support.logs import START
+
+OLD_OUTPUT = (
+    "Error from slot1@n1.test: STARTER at 192.0.2.5 failed to send file(s) to <192.0.2.1:9618>: "
+    "error reading from /scratch/dir_12/out.csv: (errno 2) No such file or directory; SHADOW failed"
+)
+OLD_FULL_DISK = (
+    "Error from slot1@n1.test: STARTER at 192.0.2.5 failed to send file(s) to <192.0.2.1:9618>; "
+    "SHADOW at 192.0.2.1 failed to write to file /home/ada/out.csv: (errno 122) Disk quota exceeded"
+)
+NEW_INPUT = (
+    "Transfer input files failure at access point ap while sending files to execution point "
+    "slot1@n1.test. Details: reading from file /home/ada/in.dat: (errno 2) No such file"
+)
+POLICY = "The system macro SYSTEM_PERIODIC_HOLD expression '{}' evaluated to TRUE"
+
+
+@pytest.mark.parametrize(
+    ("reason", "code", "subcode", "told"),
+    [
+        (NEW_INPUT, 13, 2, ("input_transfer", "/home/ada/in.dat", "submit", "n1.test")),
+        (OLD_OUTPUT, 13, 2, ("output_transfer", "/scratch/dir_12/out.csv", "execute", "n1.test")),
+        (OLD_FULL_DISK, 12, 122, ("output_transfer", "/home/ada/out.csv", "submit", "n1.test")),
+        ("Error from slot1_2@n1.test: over its limit", 21, 102, ("memory", "", "", "n1.test")),
+        ("Job has gone over its limit", 34, 104, ("disk", "", "", "")),
+        ("Job has gone over cgroup memory limit of 128 megabytes", 34, 0, ("memory", "", "", "")),
+        (POLICY.format("DiskUsage > 1000"), 26, 0, ("disk", "", "", "")),
+        (POLICY.format("DiskUsage > 9 || MemoryUsage > 9"), 26, 0, ("policy", "", "", "")),
+        (POLICY.format("NumJobStarts > 5"), 26, 0, ("policy", "", "", "")),
+        ("The job exceeded allowed execute duration of 60", 47, 0, ("run_time", "", "", "")),
+        (
+            "Failed to execute '/x/run.sh': (errno=8: 'Exec format",
+            6,
+            8,
+            ("executable", "/x/run.sh", "", ""),
+        ),
+        ("Spooling input data files", 16, 0, ("routine", "", "", "")),
+        ("my memory is going", 1, 0, ("requested", "", "", "")),
+        ("via condor_hold (by user ada)", None, 0, ("requested", "", "", "")),
+        ("", None, 0, ("unknown", "", "", "")),
+        ("Something new", 77, 0, ("other", "", "", "")),
+    ],
+)
+def test_cause_file_side_and_machine(reason, code, subcode, told):
+    hold = classify(
+        JobHeld(START, "ap", "log", "s", 0, "", "7.0", "events", 12, reason, code, subcode)
+    )
+    assert (hold.cause, hold.file, hold.side, hold.machine) == told

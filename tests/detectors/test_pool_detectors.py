@@ -1,0 +1,163 @@
+import random
+
+import pytest
+
+from tests.support.logs import AP, CM, sinful
+
+NODES = [f"node{number}.pool.test" for number in range(40)]
+
+
+def exits(logs, job, time, machine, code):
+    logs.run(job, time, 2 if code else 40, machine, "exit", code=code, daemons=False)
+
+
+@pytest.mark.parametrize(
+    ("machines", "cluster_size", "rate"),
+    [(3, 900, 0.3), (3, 6, 0.1), (40, 10, 0.05), (40, 300, 0.5)],
+)
+def test_jobs_that_fail_anywhere_make_no_black_hole(logs, machines, cluster_size, rate):
+    chance = random.Random(machines * cluster_size)
+    for number in range(900):
+        job = "{}.{}".format(*divmod(number, cluster_size))
+        exits(
+            logs,
+            job,
+            number * 2,
+            chance.choice(NODES[:machines]),
+            (chance.random() < rate and 1) or 0,
+        )
+    assert logs.found() == []
+
+
+def test_a_black_hole_stands_out_among_jobs_that_fail_anywhere(logs):
+    chance = random.Random(1)
+    for number in range(600):
+        machine = chance.choice(NODES[:10])
+        exits(
+            logs,
+            f"7.{number}",
+            number * 2,
+            machine,
+            int(machine == NODES[3] or chance.random() < 0.1),
+        )
+    assert [(f.detector, f.subject) for f in logs.report().findings] == [
+        ("black_hole", {"machine": NODES[3]})
+    ]
+
+
+def test_a_machine_that_broke_and_was_mended(logs):
+    for number in range(90):
+        broken = 30 <= number < 60
+        exits(logs, f"7.{number}", number * 10, NODES[0], 127 * broken)
+        exits(logs, f"7.{number + 100}", number * 10, NODES[1], 0)
+    assert logs.found() == [("black_hole", "jobs_exit_at_once", 30, "resolved")]
+
+
+def test_a_cluster_that_fails_everywhere_blames_no_machine(logs):
+    for number in range(30):
+        exits(logs, f"7.{number}", number, NODES[number % 2], 1)
+    assert logs.found() == []
+
+
+@pytest.mark.parametrize(
+    ("every", "found"), [(40, [("hold_surge", "memory", 25, "open")]), (50, [])]
+)
+def test_a_surge_needs_twenty_jobs_in_a_quarter_of_an_hour(logs, every, found):
+    for number in range(25):
+        logs.hold(f"7.{number}", number * every, "Job has gone over memory limit", 34, 102)
+    assert logs.found() == found
+
+
+def test_each_reason_is_a_surge_of_its_own(logs):
+    for number in range(20):
+        logs.hold(f"7.{number}", number, "over the limit", 34, 102)
+        logs.hold(f"8.{number}", number, "over the limit", 34, 104)
+        logs.hold(f"9.{number}", number, "via condor_hold (by user ada)", 1)
+    assert sorted(f.subject["reason"] for f in logs.report().findings) == ["disk", "memory"]
+
+
+def rejections(logs, count, every=60, reason="no match found"):
+    for number in range(count):
+        logs.cycle(1000 + number * every, f"Rejected 7.0 ada@pool.test {sinful(AP)}: {reason}")
+
+
+def idle_from_the_start(logs, machine=NODES[0]):
+    logs.line(machine, "StartLog", 0, "slot1: Changing state: Owner -> Unclaimed")
+
+
+@pytest.mark.parametrize(
+    ("count", "every", "fires"), [(9, 60, False), (10, 60, True), (4, 300, True), (3, 300, False)]
+)
+def test_ten_cycles_or_a_quarter_of_an_hour(logs, count, every, fires):
+    idle_from_the_start(logs)
+    rejections(logs, count, every)
+    assert logs.found() == [("unmatched_job", "no_slot_accepts", count, "open")] * fires
+
+
+def test_a_limit_is_only_information(logs):
+    idle_from_the_start(logs)
+    rejections(logs, 12, reason="concurrency limit matlab reached")
+    assert [(f.cause, f.severity) for f in logs.report().findings] == [("limit_reached", "info")]
+
+
+def test_a_slot_that_is_only_between_jobs_is_not_idle(logs):
+    rejections(logs, 30)
+    for number in range(30):
+        time = 1000 + number * 60
+        logs.line(NODES[0], "StartLog", time - 40, "slot1: Changing state: Owner -> Unclaimed")
+        logs.line(NODES[0], "StartLog", time + 1, "slot1: Changing state: Unclaimed -> Claimed")
+        where = f"{sinful(AP)} preempting none {sinful(NODES[0])} slot1@{NODES[0]}"
+        logs.line(CM, "NegotiatorLog", time, f"Matched 8.{number} bo@pool.test {where}")
+    assert logs.found() == []
+
+
+def test_leftovers_too_small_for_a_job_are_not_idle(logs):
+    rejections(logs, 30)
+    for message in (
+        "slot1: \tCpus: 9.000000, Memory: 9000, Swap: 100.00%",
+        "slot1: Changing state: Owner -> Unclaimed",
+        "slot1_1: \tCpus: 8.000000, Memory: 8000, Swap: 0.00%",
+        "slot1_1: Changing state: Owner -> Claimed",
+    ):
+        logs.line(NODES[0], "StartLog", 0, message)
+    assert logs.found() == []
+
+
+def cycles_then_silence(logs, collector_until):
+    for number in range(10):
+        logs.cycle(number * 60)
+    for time in range(0, collector_until, 60):
+        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_ADS")
+
+
+def test_a_negotiator_is_not_stalled_if_its_whole_host_was_silent(logs):
+    cycles_then_silence(logs, 600)
+    logs.line(CM, "CollectorLog", 7195, "Got QUERY_STARTD_ADS")
+    logs.cycle(7200)
+    assert logs.found() == []
+
+
+def test_a_stall_that_is_over(logs):
+    cycles_then_silence(logs, 2000)
+    logs.line(CM, "MasterLog", 550, "The NEGOTIATOR (pid 12) exited with status 0")
+    logs.cycle(1900)
+    assert logs.found() == [("negotiator_stalled", "stopped", 1, "resolved")]
+
+
+def test_cycles_that_submits_brought_forward_do_not_set_the_usual_gap(logs):
+    for time in (*range(0, 100, 5), 155, 215):
+        logs.cycle(time)
+    logs.line(CM, "CollectorLog", 270, "Got QUERY_STARTD_ADS")
+    assert logs.found() == []
+
+
+def test_a_spare_negotiator_that_took_over(logs):
+    cycles_then_silence(logs, 2000)
+    for time in range(600, 2000, 60):
+        logs.line(
+            "spare.pool.test",
+            "NegotiatorLog",
+            time,
+            "---------- Started Negotiation Cycle ----------",
+        )
+    assert logs.found() == []
