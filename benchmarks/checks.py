@@ -13,7 +13,9 @@ class WrongFindings(Exception):
     pass
 
 
-def check_findings(findings: Iterable[dict[str, Any]], pool: Pool, seconds: int) -> None:
+def check_findings(
+    findings: Iterable[dict[str, Any]], pool: Pool, seconds: int, all_of_them: bool = True
+) -> None:
     """`findings` are as in the JSON report."""
     missing = pool.incidents(seconds)
     for finding in findings:
@@ -24,5 +26,18 @@ def check_findings(findings: Iterable[dict[str, Any]], pool: Pool, seconds: int)
         found = detector, finding["cause"], finding["count"]
         if found != ("eviction_loop", "preempt_policy", count):
             raise WrongFindings(f"{subject} has {found}; its true evictions: {count or 'under 3'}")
-    if missing:
+    if missing and all_of_them:
         raise WrongFindings(f"{len(missing):,} loops were missed, such as {min(missing)}")
+
+
+def check_incidents(incidents: Iterable[dict[str, Any]], pool: Pool, seconds: int) -> None:
+    """The totals, which also cover the findings that are not on the first page."""
+    loops = pool.incidents(seconds)
+    wanted = [("eviction_loop", "preempt_policy", len(loops), sum(loops.values()))] if loops else []
+    found = [
+        (incident["detector"], incident["cause"], incident["findings"], incident["count"])
+        for incident in incidents
+        if not (incident["detector"] == _MAY_FOLLOW and pool.looping)
+    ]
+    if found != wanted:
+        raise WrongFindings(f"the incidents are {found}, and should be {wanted}")

@@ -53,11 +53,14 @@ class Pool:
         """The evictions of each job, by schedd and id, that has three in so much log."""
         found = {}
         for lane in self.looping:
-            first = self.phase(lane) + _RUN_LENGTH * TICKS
-            if (count := len(range(first, seconds * TICKS, ROUND * TICKS))) >= 3:
+            if (count := len(self.evictions(lane, seconds))) >= 3:
                 names = self.run_names(lane, 0)
                 found[str(names["submit"]), str(names["job"])] = count
         return found
+
+    def evictions(self, lane: int, seconds: int) -> range:
+        """The ticks at which a looping job is evicted."""
+        return range(self.phase(lane) + _RUN_LENGTH * TICKS, seconds * TICKS, ROUND * TICKS)
 
     def phase(self, lane: int) -> int:
         """The tick of its first start."""
@@ -133,8 +136,9 @@ class Timetable:
                     self._steps[step].setdefault(piece.delay * TICKS, []).append(piece)
 
     @classmethod
-    def whole(cls, pool: Pool) -> "Timetable":
-        return cls(pool, range(pool.slots), range(pool.machines), range(pool.schedds), True)
+    def whole(cls, pool: Pool, roles: Collection[str] = ROLES) -> "Timetable":
+        everyone = range(pool.slots), range(pool.machines), range(pool.schedds)
+        return cls(pool, *everyone, negotiates=True, roles=roles)
 
     def at(self, tick: int) -> Iterator[Writing]:
         now = stamps(self._pool.start + tick // TICKS)
@@ -176,12 +180,11 @@ def _takes(step: str, loops: bool, turn: int) -> bool:
     return step != "evicted"
 
 
-def write_logs(pool: Pool, seconds: int, folder: Path) -> None:
-    """A folder for each host, with its logs in UTC."""
-    timetable = Timetable.whole(pool)
-    for first in range(0, seconds * TICKS, ROUND * TICKS):
+def write_logs(timetable: Timetable, ticks: range, folder: Path) -> None:
+    """Add to a folder for each host, which has its logs in UTC."""
+    for first in range(0, len(ticks), ROUND * TICKS):
         texts: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for tick in range(first, min(first + ROUND * TICKS, seconds * TICKS)):
+        for tick in ticks[first : first + ROUND * TICKS]:
             for pieces, names in timetable.at(tick):
                 for piece in pieces:
                     texts[str(names[piece.role]), piece.file % names].append(piece.text % names)

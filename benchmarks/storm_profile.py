@@ -9,14 +9,15 @@ make a checkpoint every second. The storm's last seconds are measured, after a q
 import argparse
 import cProfile
 import gc
+import os
 import pstats
-import resource
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from benchmarks.checks import check_findings
 from benchmarks.generator import TICKS, Pool, seconds_for
+from benchmarks.measure import megabytes
 from benchmarks.stream import PARTITIONS, Record, Shippers
 from poolwatch.model import wire
 from poolwatch.model.routing import POOL, STAGES, Place, route
@@ -104,11 +105,6 @@ def follow(worker: LocalWorker, records: list[Record], tick: int, start: int) ->
         worker.checkpoint()
 
 
-def _megabytes() -> float:
-    with open("/proc/self/statm") as statm:
-        return int(statm.read().split()[1]) * resource.getpagesize() / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000)
@@ -123,7 +119,7 @@ def main() -> None:
     options = parser.parse_args()
     gc.set_threshold(50_000, 20, 100)
     pool, end = Pool(options.jobs, options.jobs), seconds_for(options.evictions)
-    shippers, worker, empty = Shippers(pool), LocalWorker(), _megabytes()
+    shippers, worker, empty = Shippers(pool), LocalWorker(), megabytes(os.getpid())
     for shard in worker.shards.values() if not options.unpacked else ():
         # Or a small pool would fit in the cache, and seem cheaper per job than the large one.
         if most := getattr(shard.stage.store, "_most_unpacked", None):
@@ -151,7 +147,7 @@ def main() -> None:
         count = worker.records.total() if name == "all" else worker.records[name]
         each = spent / options.seconds
         print(f"{name:22}{count / options.seconds:8.0f}{each:8.3f}{each * scale:11.2f}")
-    _report_state(worker, _megabytes() - empty)
+    _report_state(worker, megabytes(os.getpid()) - empty)
     worker.check(pool, end)
     print(f"all {len(pool.incidents(end)):,} loops were found, and nothing false")
 

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from benchmarks.generator import RACK, RACK_SLOTS, TICKS, Pool, Timetable, append
+from benchmarks.generator import RACK, RACK_SLOTS, ROLES, TICKS, Pool, Timetable, append
 from benchmarks.steps import RECORDED, Piece, blanked, stamps, steps
 from poolwatch.model import wire
 from poolwatch.model.events import Event, FileRead, Mark
@@ -111,12 +111,13 @@ class _Host:
 class Shippers:
     """One on each host of the pool. Ask for the ticks in order, and for each only once."""
 
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
+    def __init__(self, pool: Pool, submit_hosts: bool = True) -> None:
+        """Without `submit_hosts`, their logs are left to real shippers."""
+        self.pool, self._schedds = pool, range(pool.schedds if submit_hosts else 0)
         self.events = self.lines = 0
         """So far. Marks and file reports do not count as events."""
         self._hosts: dict[str, _Host] = {}
-        self._timetable = Timetable.whole(pool)
+        self._timetable = Timetable.whole(pool, ROLES if submit_hosts else ["manager", "execute"])
 
     def poll(self, tick: int) -> list[Record]:
         """What following shippers send in this tick: one record per host and partition."""
@@ -139,7 +140,7 @@ class Shippers:
         All runs of a job come in one record, and so do all those of a machine.
         """
         pool, parts = self.pool, []
-        for schedd in range(pool.schedds):
+        for schedd in self._schedds:
             own = [lane for lane in range(pool.slots) if pool.schedd_of(lane) == schedd]
             parts.append(Timetable(pool, own, schedds=[schedd], roles=["submit"]))
         parts.append(Timetable(pool, [], negotiates=True))
