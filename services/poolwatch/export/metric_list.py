@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from poolwatch.model.events import LOG_KINDS
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -16,6 +18,17 @@ class Metric:
     """The stage that counts it. If all do, there is a label `stage`."""
     known: tuple[tuple[str, ...], ...] = ((),)
     """Label values that start at zero, so that their first rise is seen."""
+
+
+def place_labels(metric: Metric) -> tuple[str, ...]:
+    """A counter moves between workers with its partition, so only there does it never fall."""
+    if not (metric.key and metric.type == "counter"):
+        return ()
+    return ("partition",) if metric.stage else ("stage", "partition")
+
+
+def labels_of(metric: Metric) -> tuple[str, ...]:
+    return ("pool", *metric.labels, *place_labels(metric))
 
 
 def _each(*values: str) -> tuple[tuple[str, ...], ...]:
@@ -34,9 +47,7 @@ _EVICTIONS = (
     "vacate_command",
 )
 _LOSSES = ("shadow_died", "schedd_down", "lease_expired", "starter_died")
-_LOGS = _each(
-    "collector", "negotiator", "schedd", "shadow", "events", "startd", "starter", "master"
-)
+_LOGS = _each(*LOG_KINDS)
 HOLD_CAUSES = (
     "input_transfer", "output_transfer", "memory", "disk", "run_time", "policy", "executable",
     "credentials", "submit_directory", "container", "hook", "other", "unknown",

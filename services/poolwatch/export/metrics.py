@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from itertools import product
 
@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.metrics_core import Metric as Family
 
 from poolwatch.engine.pool_stage import CYCLE_BUCKETS
+from poolwatch.engine.store import Saved
 from poolwatch.export import metric_list as m
 from poolwatch.export.metric_list import Metric
 from poolwatch.export.policy import Policy
@@ -24,6 +25,7 @@ from poolwatch.state.pool_state import NegotiatorRow
 
 SILENT_AFTER = 300
 _MOST_CAUSES = 32
+_LONGEST_LABEL = 200
 _SHIPPER_STATES = {"clock": "following", "log": "catching_up", "end": "finished"}
 
 Samples = Mapping[tuple[str, ...], float]
@@ -58,31 +60,22 @@ class Metrics:
         yield self._family(m.STATE_UNSAVED, {(): source.state_unsaved})
         yield self._family(m.BUILD, {(self._version,): 1})
 
-    def _family(self, metric: Metric, samples: Samples, more_labels: Iterable[str] = ()) -> Family:
+    def _family(self, metric: Metric, samples: Samples) -> Family:
         kind = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
-        labels = ["pool", *metric.labels, *more_labels]
-        family = kind(f"poolwatch_{metric.name}", metric.help, labels=labels)
+        family = kind(f"poolwatch_{metric.name}", metric.help, labels=m.labels_of(metric))
         for values, value in sorted(samples.items()):
             family.add_metric([self._pool, *values], float(value))
         return family
 
     def _stored(self, metric: Metric, stages: Stages) -> Family:
-        """A counter moves between workers with its partition, so only there does it never fall."""
-        is_counter = metric.type == "counter"
-        extra = (*["stage"] * (not metric.stage), "partition") if is_counter else ()
+        extra = m.place_labels(metric)
         samples: dict[tuple[str, ...], float] = defaultdict(float)
         for (stage, number), held in stages.items():
             if metric.stage in ("", stage):
                 place = (stage, str(number))[-len(extra) :] if extra else ()
-                saved = held.store.saved
-                for known in metric.known:
-                    samples[(*known, *place)] += 0
-                for key, value in (saved.ledger.counters if is_counter else saved.gauges).items():
-                    if key.startswith(metric.key):
-                        name, *labels = key.split("|")
-                        if name == metric.key and len(labels) == len(metric.labels):
-                            samples[(*labels, *place)] += value
-        return self._family(metric, samples, extra)
+                for labels, value in _kept(metric, held.store.saved):
+                    samples[(*labels, *place)] += value
+        return self._family(metric, samples)
 
     def _of_plugins(self) -> Iterator[Metric]:
         for found in self._source.plugins.detectors.values():
@@ -126,7 +119,7 @@ class Metrics:
             worst[detector] += [
                 (
                     (turn, RANK[severity], -brief.count),
-                    (*labels, subject_name(brief.subject)[:200], brief.id),
+                    (*labels, subject_name(brief.subject)[:_LONGEST_LABEL], brief.id),
                     brief.count,
                 )
                 for turn, brief in enumerate(named)
@@ -180,7 +173,9 @@ class Metrics:
         )
         yield self._family(m.SHIPPERS, dict(states.items()))
         named = heapq.nlargest(self._most_named, silent.items(), key=lambda item: item[::-1])
-        yield self._family(m.SILENT_SHIPPER, {(host[:200],): heard for host, heard in named})
+        yield self._family(
+            m.SILENT_SHIPPER, {(host[:_LONGEST_LABEL],): heard for host, heard in named}
+        )
         yield self._family(m.UNREADABLE, {(): sum(p.unreadable for p in hosts.values())})
         logged = [p.logged.timestamp() for p in hosts.values() if p.logged]
         yield self._family(m.LAST_EVENT, {(): max(logged)} if logged else {})
@@ -206,6 +201,24 @@ class Metrics:
             yield self._family(
                 metric, {name: getattr(state, field) for name, state in health.items()}
             )
+
+
+def _kept(metric: Metric, saved: Saved) -> Iterator[tuple[tuple[str, ...], float]]:
+    """A partition's values of the metric. Labels may repeat."""
+    yield from ((labels, 0) for labels in metric.known)
+    # Another producer may give any text as a cause. Counters keep their order in a checkpoint,
+    # so every worker folds the same ones, and none falls.
+    room = _MOST_CAUSES
+    for key, value in (saved.ledger.counters if metric.type == "counter" else saved.gauges).items():
+        if not key.startswith(metric.key):
+            continue
+        name, *labels = key.split("|")
+        if name != metric.key or len(labels) != len(metric.labels):
+            continue
+        if metric.labels[-1:] == ("cause",) and tuple(labels) not in metric.known:
+            labels[-1] = labels[-1][:_LONGEST_LABEL] if room > 0 else "other"
+            room -= 1
+        yield tuple(labels), value
 
 
 def _worst_first(brief: Brief) -> tuple[int, str]:

@@ -1,0 +1,180 @@
+"""Alerts on poolwatch itself. Each waits long enough for a restart to pass unnoticed."""
+
+from scripts.generate.rules import Rule, alert, listing
+from scripts.generate.series import UNOWNED, steady
+
+_POOL = "{{ $labels.pool }}"
+_COUNT = '{{ printf "%.0f" $value }}'
+_LAG_SECONDS = 300
+_UNRECOGNISED_SHARE, _UNRECOGNISED_LINES = 0.25, 100
+
+# A host that is down has an alert of its own.
+_SILENT = (
+    "poolwatch_silent_shipper_heartbeat_timestamp_seconds{only} unless on (pool, host) "
+    'label_replace(poolwatch_finding_count{{detector="stale_ad", cause="host_unreachable"}}, '
+    '"host", "$1", "subject", "(.*)")'
+)
+
+
+def rules() -> list[Rule]:
+    return [*_workers(), *_shippers(), *_losses(), *_detectors()]
+
+
+def _workers() -> list[Rule]:
+    return [
+        alert(
+            "Absent",
+            f"absent(poolwatch_build_info) unless on () {UNOWNED}",
+            summary="Prometheus has no metrics from poolwatch.",
+            description="No poolwatch process is being scraped, so no other alert can fire.",
+            severity="critical",
+            wait="15m",
+        ),
+        alert(
+            "NoWorker",
+            f"{UNOWNED} unless on (pool) poolwatch_build_info",
+            summary="Nothing is watching a pool.",
+            description=f"No worker or `run` process of pool {_POOL} answers Prometheus.",
+            severity="critical",
+            wait="10m",
+        ),
+        alert(
+            "PartitionsUnowned",
+            f"{UNOWNED} > 0 and on (pool) poolwatch_build_info",
+            summary="Part of a pool is not being watched.",
+            description=f"Partitions of pool {_POOL} with no worker that Prometheus can see: "
+            f"{_COUNT}. Findings of their jobs and machines are missing.",
+            severity="critical",
+            wait="15m",
+        ),
+        alert(
+            "PartitionsOwnedTwice",
+            f"{UNOWNED} < 0",
+            summary="A pool is counted more than once.",
+            description=f"Pool {_POOL} has more partitions than it should: two installations share "
+            "its name, or a process is scraped twice.",
+            wait="15m",
+        ),
+        alert(
+            "Lagging",
+            f"max by (pool) (poolwatch_lag_seconds) > {_LAG_SECONDS}",
+            summary="Workers are falling behind the logs.",
+            description=f"Findings of pool {_POOL} are {{{{ $value | humanizeDuration }}}} late.",
+            wait="15m",
+            linger="5m",
+        ),
+        alert(
+            "StateUnsaved",
+            "max by (pool) (poolwatch_state_unsaved) > 0",
+            summary="poolwatch cannot write its state file.",
+            description=f"A restart would take pool {_POOL} back to the last state that was saved.",
+            wait="5m",
+        ),
+    ]
+
+
+def _shippers() -> list[Rule]:
+    hosts = listing(
+        "Latest",
+        f"sort_desc(topk(5, max by (host) ({_SILENT.format(only='{pool=%q}')})))",
+        "$labels.pool",
+        "{{ .Labels.host }}",
+    )
+    unrecognised = _increase("lines_unrecognised_total", "log", only='{log!="other"}')
+    return [
+        alert(
+            "NoLogs",
+            f"""
+            sum by (pool) (poolwatch_shippers{{state!="silent"}}) == 0
+            and on (pool) {UNOWNED} == 0
+            """,
+            summary="No logs of a pool are arriving.",
+            description=f"No host of pool {_POOL} is heard from, so nothing can be found.",
+            severity="critical",
+            wait="15m",
+        ),
+        alert(
+            "ShipperSilent",
+            f"count by (pool) (\n  {_SILENT.format(only='')}\n)",
+            summary="Hosts have stopped sending their logs.",
+            description=f"Shippers of pool {_POOL} have stopped sending heartbeats.{hosts}",
+            wait="15m",
+            linger="5m",
+        ),
+        alert(
+            "FilesUnreadable",
+            "sum by (pool) (poolwatch_unreadable_files) > 0",
+            summary="Shippers may not read some logs.",
+            description=f"Files or folders in pool {_POOL} that cannot be read: {_COUNT}.",
+            wait="15m",
+            linger="5m",
+        ),
+        alert(
+            "LinesUnrecognised",
+            f"({unrecognised} > {_UNRECOGNISED_LINES})\n"
+            f"/ {_increase('lines_read_total', 'log')}\n> {_UNRECOGNISED_SHARE}",
+            summary="A log is in a form that poolwatch cannot read.",
+            description="{{ $value | humanizePercentage }} of the last hour's lines in the "
+            f"{{{{ $labels.log }}}} logs of pool {_POOL} were not recognised.",
+            wait="15m",
+        ),
+    ]
+
+
+def _losses() -> list[Rule]:
+    return [
+        alert(
+            "LogGap",
+            f"{_increase('log_gaps_total', 'log')} > 0",
+            summary="Part of a log was gone before it was read.",
+            description=f"The {{{{ $labels.log }}}} logs of pool {_POOL} had a gap in the last "
+            "hour, so counts may be too low.",
+        ),
+        alert(
+            "DeadLetters",
+            f"{_increase('dead_letters_total', 'reason')} > 0",
+            summary="Workers have refused events.",
+            description=f"Lines went to the topic {_POOL}-poolwatch-dead-letters in the last hour, "
+            "with the reason {{ $labels.reason }}.",
+        ),
+        alert(
+            "RecordsLost",
+            f"{_increase('records_lost_total')} > 0",
+            summary="Kafka deleted events before a worker read them.",
+            description=f"Pool {_POOL} lost records in the last hour, so counts may be too low.",
+        ),
+        alert(
+            "InternalErrors",
+            f"{_increase('internal_errors_total')} > 0",
+            summary="poolwatch failed on an event or a subject.",
+            description=f"It happened in pool {_POOL} in the last hour. The log has a traceback.",
+        ),
+    ]
+
+
+def _detectors() -> list[Rule]:
+    off = "min by (pool, detector) (poolwatch_detector_up) == 0"
+    return [
+        alert(
+            "DetectorOff",
+            off,
+            summary="A detector failed to load, or was switched off for failing.",
+            description=f"{{{{ $labels.detector }}}} is not watching all of pool {_POOL}.",
+            wait="5m",
+        ),
+        alert(
+            "DetectorErrors",
+            f"""
+            sum by (pool, detector) (increase(poolwatch_detector_errors_total[1h])) > 0
+            unless {off}
+            """,
+            summary="A detector fails on some subjects.",
+            description=f"{{{{ $labels.detector }}}} failed in pool {_POOL} in the last hour.",
+            severity="info",
+            wait="5m",
+        ),
+    ]
+
+
+def _increase(counter: str, *by: str, only: str = "") -> str:
+    return f"sum by ({', '.join(['pool', *by])}) (increase({steady(counter)}{only}[1h]))"

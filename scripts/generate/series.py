@@ -1,0 +1,26 @@
+"""The names of recorded series, which rules, dashboards and docs share."""
+
+from poolwatch.export import metric_list
+
+UNOWNED = "pool:poolwatch_partitions_unowned:sum"
+OPEN = "pool_detector_cause:poolwatch_findings:open"
+ALERTING = "pool_detector_cause:poolwatch_findings:alerting"
+LINKS = "pool:poolwatch_links:info"
+SITE_LINKS = "poolwatch_links_info"
+"""A site records this one itself, to say where its docs and its findings page are."""
+
+_CYCLES = metric_list.CYCLE_SECONDS.name
+MOVING = {
+    **{m.name: metric_list.labels_of(m) for m in metric_list.STORED if m.type == "counter"},
+    f"{_CYCLES}_bucket": ("pool", "le"),
+    f"{_CYCLES}_sum": ("pool",),
+    f"{_CYCLES}_count": ("pool",),
+}
+"""Counters that move between workers with their partition, and their labels."""
+
+
+def steady(counter: str) -> str:
+    """One series for each partition of the counter, whichever worker exports it."""
+    if counter not in MOVING:
+        raise KeyError(f"{counter} is not a counter that partitions keep")
+    return f"pool_partition:poolwatch_{counter}:max"
