@@ -1,5 +1,6 @@
 """The entry point. Each command is imported only when it is used, so that each starts fast."""
 
+import gc
 import importlib
 import logging
 import os
@@ -46,6 +47,8 @@ def poolwatch() -> None:
 
 
 def main() -> None:
+    # Importing and reading make much garbage but few cycles, so collecting often only costs time.
+    gc.set_threshold(50_000, 20, 100)
     _set_up_logging()
     try:
         poolwatch(prog_name="poolwatch")

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from poolwatch.registry.plugins import Plugins, load_plugins
 from poolwatch.settings.load import load_settings
+
+if TYPE_CHECKING:
+    from poolwatch.registry.plugins import Plugins
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -66,6 +68,8 @@ def flags(*names: str) -> Callable[[_F], _F]:
     return add
 
 
-def plugins_from(given: dict[str, Any]) -> Plugins:
+def plugins_from(given: dict[str, Any]) -> "Plugins":
     """The detectors, with the settings that the flags, the environment and the file give."""
+    from poolwatch.registry.plugins import load_plugins  # It brings the whole engine with it.
+
     return load_plugins(load_settings(given.pop("config"), **given))

@@ -1,5 +1,6 @@
 """`poolwatch parse`"""
 
+import gc
 import logging
 import sys
 from typing import Any
@@ -8,27 +9,45 @@ import click
 
 from poolwatch.cli import options
 from poolwatch.cli.output import progress_bar
+from poolwatch.logs.patterns import LinePattern
 from poolwatch.model import wire
+from poolwatch.settings.load import load_settings
 from poolwatch.shipper.saved import saved_logs
 
 log = logging.getLogger(__name__)
 
+# Small pieces stay in the processor's cache, and need no fresh memory.
+_EVENTS_PER_WRITE = 200
+
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "--plugins",
+    is_flag=True,
+    help="Also print the lines that plugins ask for. Settings with rules or plugin_dirs imply it.",
+)
 @options.flags(*options.READING)
-def parse(paths: tuple[str, ...], **flags: Any) -> None:
+def parse(paths: tuple[str, ...], plugins: bool, **flags: Any) -> None:
     """Print each event of saved logs as a line of JSON."""
-    plugins = options.plugins_from(flags)
+    settings = load_settings(flags.pop("config"), **flags)
+    patterns: list[LinePattern] = []
+    if plugins or settings.rules or settings.plugin_dirs:
+        from poolwatch.registry.plugins import load_plugins
+
+        patterns = load_plugins(settings).patterns
     with (
-        saved_logs(paths, plugins.settings, plugins.patterns, everything=True) as logs,
+        saved_logs(paths, settings, patterns, everything=True) as logs,
         progress_bar("Reading") as progress,
     ):
         logs.require_logs()
         for events in logs.events():
-            sys.stdout.buffer.write(wire.encode_lines(events))
+            for start in range(0, len(events), _EVENTS_PER_WRITE):
+                lines = wire.encode(events[start : start + _EVENTS_PER_WRITE])
+                sys.stdout.buffer.write(b"\n".join([*lines, b""]))
             if not sys.stdout.isatty():
                 progress(logs.done, logs.size)
         sys.stdout.flush()
         for problem in logs.problems():
             log.warning("%s", problem)
+    gc.freeze()  # Spares the collection at exit.

@@ -11,7 +11,7 @@ from typing import ClassVar, TypeVar
 from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, is_wrapped
 from poolwatch.logs.redaction import clean, is_plain
 from poolwatch.logs.stamps import BUILT_IN
-from poolwatch.model.events import DaemonExited
+from poolwatch.model.events import DaemonExited, Origin
 
 JOB = r"(\d{1,10}\.\d{1,10})"
 SINFUL = r"(<[^>\s]*+>)"
@@ -19,7 +19,8 @@ SINFUL = r"(<[^>\s]*+>)"
 _Handler = Callable[..., None]
 _Fields = Callable[[re.Match[str]], tuple[str, ...]]
 _H = TypeVar("_H", bound=_Handler)
-_FLAGS = r"(?: *+\((?:pid:|D_|fd:|tid:|cid:|bt:)[^)\n]{0,60}+\))*+[ \t]*+"
+_FLAG = r"\((?:pid:|D_|fd:|tid:|cid:|bt:)[^)\n]{0,60}+\)[ \t]*+"
+_FLAGS = rf"[ \t]*+(?:{_FLAG})*+"
 _GROUP = re.compile(r"(?<!\\)\((?!\?)")
 # Lines with no header that HTCondor itself writes: ad dumps, stack dumps, old rotation markers.
 _CONTINUATION = re.compile(
@@ -40,7 +41,8 @@ def rule(message: str) -> Callable[[_H], _H]:
     """Call the method for each message that starts so.
 
     It gets the event's origin, the line's prefix (slot or job) and the pattern's groups.
-    A space in the pattern stands for any number of spaces.
+    A space in the pattern stands for any number of spaces. A pattern that starts with a plain
+    letter costs other lines next to nothing.
     """
 
     def mark(handler: _H) -> _H:
@@ -91,13 +93,13 @@ class DaemonParser(Parser):
             return None
         day, time = first[1], "..:..:.." + ("\\." + "." * (len(first[2]) - 1) if first[2] else "")
         others = [found.start() for found in _other_lines(day + time).finditer(text)]
-        if text.count(day) != text.count("\n") - len(others):
+        if text.count(day) != self._newlines + 1 - len(others):
             return None
         if any(self._stamps().match(text, start) for start in others):
             return None
         headerless = (_headerless_pattern(stamp).match(text, start) for start in others)
         shape = re.sub(r"\d", ".", day) + time
-        return rf"\n({shape})(?= ){_FLAGS}", list(filter(None, headerless))
+        return rf"\n({shape}) {_FLAGS}", list(filter(None, headerless))
 
     def _scan_lines(self, base: int, header: str, headerless: list[re.Match[str]]) -> None:
         known, before = len(self._events), self.clock.last
@@ -115,7 +117,7 @@ class DaemonParser(Parser):
         """The hot loop of daemon logs."""
         pattern, handlers = _rules(type(self), header)
         host, file, source, base = self.host, self.file, self.source, base + 1
-        matches = list(pattern.finditer(self._text))
+        matches = self._matches(pattern)
         joined = "".join(map(re.Match.group, matches))
         lines = list(map(str.rstrip, joined.split("\n")[1:]))
         plain = is_plain(joined) and max(map(len, lines), default=0) <= TEXT_LIMIT
@@ -135,6 +137,9 @@ class DaemonParser(Parser):
             else:
                 self._unrecognised(position + 1, found.end())
 
+    def _matches(self, rules: re.Pattern[str]) -> list[re.Match[str]]:
+        return list(rules.finditer(self._text))
+
     def _apply_patterns(self, base: int) -> None:
         text, searches = self._text, [pattern.regex.search for pattern in self._patterns]
         for header in self._stamps().finditer(text):
@@ -147,6 +152,10 @@ class DaemonParser(Parser):
             if time := self._time(header["stamp"], header.start()):
                 at = (time, self.host, self.file, self.source, base + header.start() + 1, line)
                 self._note_patterns(at, clean(message), *self._job_of(header[2] or ""))
+
+    def _message(self, at: Origin) -> str:
+        header = self._stamps().match("\n" + at[5])
+        return at[5][header.end() - 1 if header else 0 :]
 
     def _job_of(self, prefix: str) -> tuple[str, str]:
         """The job and the schedd that a line with this prefix is about, where the log knows."""

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import orjson
-
 from poolwatch.logs.parser import TEXT_LIMIT
 from poolwatch.logs.redaction import redact
 
@@ -16,6 +14,8 @@ REASONS = _TEXTS[6:]
 
 def read_ad(raw: str) -> dict[str, Any] | None:
     """The attributes, with no text but what events use, or None if the ad is damaged."""
+    import orjson  # Few logs have these forms, and every command's start would pay for it.
+
     try:
         text = raw.encode("latin-1").decode()
     except UnicodeError:

@@ -16,7 +16,8 @@ from poolwatch.model.events import JobOther, JobSubmitted, Origin, RunEnded, Run
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
 # a half-written line.
 HEADER = re.compile(
-    r"\((?<=(?P<code>[0-9]{3}) \()(?P<id>-?+[0-9]{1,10}+\.-?+[0-9]{1,10}+)\.[0-9-]++\)"
+    r"\((?P<id>[0-9-](?<=(?P<code>[0-9][0-9][0-9]) \(.)[0-9]{0,10}+\.[0-9-][0-9]{0,10}+)"
+    r"\.[0-9-]++\)"
     rf" ++(?P<stamp>{BUILT_IN})(?P<title>.*)",
     re.ASCII,
 )
@@ -66,7 +67,7 @@ class EventLogParser(Parser):
         self._count_strays(start, end)
         last_stamp, time = "", None
         for found in HEADER.finditer(text, start, end):
-            digits, ids, stamp, title = found.groups()
+            ids, digits, stamp, title = found.groups()
             position, body = found.span()
             position -= _CODE_WIDTH
             if text[position - 1] != "\n" and _in_body(text, position):
@@ -132,7 +133,7 @@ class EventLogParser(Parser):
         if time is None or code is None:
             self._unrecognised(position, position + len(raw.partition("\n")[0][:20]))
             return
-        job = _job_id(f"{ad.get('Cluster', -1):d}.{ad.get('Proc', -1):d}")
+        job = _job_id(f"{_id_part(ad.get('Cluster'))}.{_id_part(ad.get('Proc'))}")
         kind = _TYPE_LINE.search(raw)
         reason = next((ad[name] for name in REASONS if isinstance(ad.get(name), str)), "")
         text = f"{kind[0] if kind else raw[0]}\n{reason or f'event {code:03} of job {job}'}"
@@ -150,6 +151,10 @@ class EventLogParser(Parser):
                 for line in _LINE.finditer(text, gap, counted):
                     if not _FILLER.fullmatch(line[0]):
                         self._unrecognised(*line.span())
+
+
+def _id_part(number: object) -> int:
+    return number if type(number) is int and 0 <= number < 10**10 else -1
 
 
 def _next_event(text: str, start: int, end: int) -> int:
@@ -207,4 +212,4 @@ def _slot(name: str) -> tuple[str, str] | None:
 @lru_cache(maxsize=4096)
 def _job_id(padded: str) -> str:
     cluster, _, proc = padded.partition(".")
-    return f"{int(cluster)}.{int(proc)}"
+    return ".".join("-1" if "-" in number else str(int(number)) for number in (cluster, proc))

@@ -33,17 +33,17 @@ class NegotiatorParser(ServiceParser):
     def _configured(self, at: Origin, _: str, seconds: str) -> None:
         self._events.append(NegotiatorConfigured(*at, int(seconds)))
 
-    @rule(r"-+ Started Negotiation Cycle")
+    @rule(r"--++ Started Negotiation Cycle")
     def _cycle_started(self, at: Origin, _: str) -> None:
         self.memory.cycle = at[0]
         self._events.append(CycleStarted(*at))
 
-    @rule(r"-+ Finished Negotiation Cycle")
+    @rule(r"--++ Finished Negotiation Cycle")
     def _cycle_finished(self, at: Origin, _: str) -> None:
         self.memory.cycle = None
         self._events.append(CycleFinished(*at))
 
-    @rule(rf"Matched {JOB} \S+ {SINFUL} preempting (\S+)[^<\n]*{SINFUL}\x20*(\S*)")
+    @rule(rf"Matched {JOB} \S+ {SINFUL} preempting (\S++)[^<\n]*+{SINFUL}\x20*(\S*)")
     def _matched(
         self, at: Origin, _: str, job: str, schedd: str, victim: str, startd: str, slot: str
     ) -> None:

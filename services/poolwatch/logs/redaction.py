@@ -1,7 +1,6 @@
 """Removes secrets and terminal controls from log text before anything else sees it."""
 
 import re
-from functools import cache
 
 MASK = "[redacted]"
 
@@ -14,25 +13,43 @@ _SESSION = r"(?:\[[^\]\n]*+\]?)?[\w.+/=]*"
 _SET_TO = r" *+=(?![=?!]) *+"
 
 # Each pattern keeps its first group and masks the rest of the match. None may fail after reading
-# far ahead, which would make it quadratic.
+# far ahead, which would make it quadratic. It is tried only on text that has one of its words.
 _SECRETS = (
     # A claim id: the oldest ones are a credential as a whole, so all after the address goes.
-    rf"(>|&gt;)#\d++(?:#\d*+(?:#{_SESSION})?)?",
+    (("#",), rf"(>|&gt;)#\d++(?:#\d*+(?:#{_SESSION})?)?"),
     # The same where the address was cut off or wrapped away.
-    rf"()#\d{{9,10}}#\d++(?:#{_SESSION}|(?![\w.]))",
-    rf"()(?=\[(?:Encryption|Integrity|CryptoMethods)=){_SESSION}",
-    rf"(?i)(\b(?:{_PRIVATE_ATTRIBUTES})\"?{_SET_TO}).*",
-    r"(?s)((?:About|wrapper \S{1,300}) to exec ++\S++ ++).+",
-    r"(?s)(\bwith arguments )(?:.+(?=: \(errno)|.+)",
-    r"(?s)(Create_Process\([^,()]*+,)(?:.+(?=, \.\.\.\) failed)|.+)",
-    r"(KEYPRINTF:? ).+",
-    r"()\beyJ[\w-]{8,}(?:\.[\w-]*){0,4}",
-    r"(\b(?:[Bb]earer|[Aa]uthorization: Basic) )(?![a-z]+\b)[\w.~+/=-]{8,}",
-    rf"(?i)((?:{_SECRET_WORDS})\w{{0,20}}+{_SET_TO})(?:\"[^\"\n]*\"|'[^'\n]*'|[^\s,;]+)",
+    (("#",), rf"()#\d{{9,10}}#\d++(?:#{_SESSION}|(?![\w.]))"),
+    (("[",), rf"()(?=\[(?:Encryption|Integrity|CryptoMethods)=){_SESSION}"),
+    (
+        ("claimid", "capability", "transferkey", "_condor_priv", "arg", "env"),
+        rf"(?i)(\b(?:{_PRIVATE_ATTRIBUTES})\"?{_SET_TO}).*",
+    ),
+    ((" to exec ",), r"(?s)((?:About|wrapper \S{1,300}) to exec ++\S++ ++).+"),
+    (("with arguments ",), r"(?s)(\bwith arguments )(?:.+(?=: \(errno)|.+)"),
+    (("_process(",), r"(?s)(Create_Process\([^,()]*+,)(?:.+(?=, \.\.\.\) failed)|.+)"),
+    (("keyprintf",), r"(KEYPRINTF:? ).+"),
+    (("eyj",), r"()\beyJ[\w-]{8,}(?:\.[\w-]*){0,4}"),
+    (
+        ("bearer ", "basic "),
+        r"(\b(?:[Bb]earer|[Aa]uthorization: Basic) )(?![a-z]+\b)[\w.~+/=-]{8,}",
+    ),
+    (
+        ("passw", "secret", "token", "key", "signature", "credential"),
+        rf"(?i)((?:{_SECRET_WORDS})\w{{0,20}}+{_SET_TO})(?:\"[^\"\n]*\"|'[^'\n]*'|[^\s,;]+)",
+    ),
 )
 _URL = re.compile(r"://[^\s'\"]+")
 # Whatever `_SECRETS` or `_URL` would mask has a `#`, one of these, or a telling `=`.
-_SIGNS = ("://", "eyJ", " to exec ", "with arguments ", "_Process(", "KEYPRINTF", "earer ", "Basic ")
+_SIGNS = (
+    "://",
+    "eyJ",
+    " to exec ",
+    "with arguments ",
+    "_Process(",
+    "KEYPRINTF",
+    "earer ",
+    "Basic ",
+)
 _TELLING_EQUALS = re.compile(r"=(?<!\?addrs=)(?<!&alias=)(?<!&sock=)(?<! pid =)")
 _PLAIN_BYTES = bytes([*b"\t\n", *range(0x20, 0x7F)]).replace(b"#", b"")
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
@@ -51,8 +68,10 @@ def redact(text: str) -> str:
     if is_plain(text):
         return text
     text = _URL.sub(_without_credentials, text)
-    for secret in _secrets():
-        text = secret.sub(r"\1" + MASK, text)
+    lowered = text.lower()
+    for words, secret in _SECRETS:
+        if any(map(lowered.__contains__, words)):
+            text = re.sub(secret, r"\1" + MASK, text)
     return text if text.isprintable() else re.sub(_CONTROLS, "\ufffd", text)
 
 
@@ -77,8 +96,3 @@ def _without_credentials(url: re.Match[str]) -> str:
     # A password may hold a slash. A port has only digits, so it is not taken for one.
     address = re.sub(r"^://[^/:@\[]*+:(?!\d*+/).*@", f"://{MASK}@", address)
     return address + asks + (MASK if query else "")
-
-
-@cache
-def _secrets() -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in _SECRETS]

@@ -14,6 +14,10 @@ from poolwatch.model.events import (
 CLEAN_EXITS = (0, 99)
 # These end a handshake that the peer broke off or that timed out. Nobody was refused.
 _BROKEN_HANDSHAKES = ("AUTHENTICATE:1002:", "AUTHENTICATE:1006:")
+_DENIED = (
+    r"PERMISSION DENIED to (.{1,200}?) from host (\S++) for command \d+"
+    r" \(([^)\n]*+)\)(?:, access level (\w+))?"
+)
 
 
 class ServiceParser(DaemonParser):
@@ -23,7 +27,7 @@ class ServiceParser(DaemonParser):
     def _started(self, at: Origin, _: str, daemon: str) -> None:
         self._events.append(DaemonStarted(*at, daemon))
 
-    @rule(r"\*\*\*\* \S+ \(\w+?_(\w+)\) (?:pid \d+ )?EXITING WITH STATUS (-?\d{1,10})")
+    @rule(r"\*\*\*\* \S+ \([A-Za-z0-9]++_(\w++)\) (?:pid \d+ )?EXITING WITH STATUS (-?\d{1,10})")
     def _exited(self, at: Origin, _: str, daemon: str, status: str) -> None:
         if self.daemon:
             planned = int(status) in CLEAN_EXITS
@@ -45,10 +49,8 @@ class ServiceParser(DaemonParser):
         if address and not address.startswith(("127.", "0.", "::")):
             self._events.append(AddressNamed(*at, address, self.host.lower()))
 
-    @rule(
-        r"(?:DaemonCore: )?PERMISSION DENIED to (.{1,200}?) from host (\S+) for command \d+"
-        r" \(([^)\n]*)\)(?:, access level (\w+))?"
-    )
+    @rule(_DENIED)
+    @rule(f"DaemonCore: {_DENIED}")
     def _denied(
         self, at: Origin, _: str, user: str, peer: str, command: str, level: str | None
     ) -> None:

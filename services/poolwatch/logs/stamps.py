@@ -42,7 +42,8 @@ _LEAP_YEAR = 2000
 # Logs only grow, so a date this far back is next year's; a smaller step is a clock being set.
 _NEW_YEAR_DAYS = 45
 _SAME_YEAR = timedelta(days=30)
-_MOST_KNOWN = 8192
+_MOST_MINUTES = 4096
+_SECONDS = {f"{second:02}": timedelta(seconds=second) for second in range(60)}
 # Writers of one file disagree by seconds. More than this, and the clocks have been put back.
 _STEP_BACK = timedelta(minutes=5)
 
@@ -59,8 +60,11 @@ class TimeFormat:
         self._own = re.compile(_pattern_of(self._custom)) if self._custom else None
         self.pattern = f"{self._own.pattern}|{BUILT_IN}" if self._own else BUILT_IN
         self.parse = lru_cache(maxsize=8192)(self._parse)
-        self.known: dict[tzinfo, dict[str, datetime]] = {}
-        """Stamps that some file's clock has read, outside the repeated hour."""
+        self.minutes: dict[tzinfo, dict[str, datetime]] = {}
+        """Stamps without their seconds that some clock has read, outside the repeated hour."""
+
+    def ends_in_seconds(self, stamp: str) -> bool:
+        return not self._own and stamp[-6:-5] == ":" and stamp[-9:-8] in (" ", "T")
 
     def _parse(self, stamp: str) -> tuple[datetime, bool] | None:
         """The time as written, and whether it has a year. One without is put in a leap year."""
@@ -108,13 +112,14 @@ class Clock:
         self.zone = zone
         self.last = last
         self.in_repeated_hour = False
-        self._known = form.known.setdefault(zone, {})
+        self._minutes = form.minutes.setdefault(zone, {})
 
     def read(self, stamp: str) -> datetime | None:
-        time = self._known.get(stamp)
-        if time and abs(time - self.last) < _SAME_YEAR:
-            self.last, self.in_repeated_hour = time, False
-            return time
+        minute, _, seconds = stamp.rpartition(":")
+        start = self._minutes.get(minute)
+        if start and seconds in _SECONDS and abs(start - self.last) < _SAME_YEAR:
+            self.last, self.in_repeated_hour = start + _SECONDS[seconds], False
+            return self.last
         parsed = self.form.parse(stamp)
         if parsed is None:
             return None
@@ -130,10 +135,10 @@ class Clock:
         self.in_repeated_hour = repeated is not None
         if repeated is not None and time < self.last - _STEP_BACK:
             time = repeated
-        if repeated is None:
-            if len(self._known) >= _MOST_KNOWN:
-                self._known.clear()
-            self._known[stamp] = time
+        if repeated is None and seconds in _SECONDS and self.form.ends_in_seconds(stamp):
+            if len(self._minutes) >= _MOST_MINUTES:
+                self._minutes.clear()
+            self._minutes[minute] = time - _SECONDS[seconds]
         self.last = time
         return time
 

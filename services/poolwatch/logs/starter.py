@@ -1,16 +1,22 @@
 """StarterLog: jobs that could not be started, and the names of submit hosts."""
 
+import re
+
 from msgspec import Struct
 
 from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import address_of, host_of
 from poolwatch.model.events import AddressNamed, Origin, StarterFailed
 
+_MOST_NAMES = 50
+# The socket's name differs with each run, and says nothing of the host.
+_SHADOW = re.compile(r"Communicating ++with ++shadow ++<(?:[^>\s&]++|&(?!sock=[\w.-]*+>))*+")
+_FAILURE = re.compile(r"job, ++exiting")
+
 
 class _Memory(Struct):
     job: str = ""
-    schedd: str = ""
-    address: str = ""
+    names: dict[str, str] = {}
     error: tuple[str, str] = ("", "")
 
 
@@ -21,24 +27,45 @@ class StarterParser(DaemonParser):
     def _new_memory(self) -> _Memory:
         return _Memory()
 
+    def _matches(self, rules: re.Pattern[str]) -> list[re.Match[str]]:
+        """These are a pool's longest logs, and seldom say anything.
+
+        Unless a job failed to start, all that counts is each shadow's name and the last job.
+        """
+        text = self._text
+        last_job = text.rfind(" universe job with ID: ")
+        shadows = dict.fromkeys(_SHADOW.findall(text, 0, max(last_job, 0)))
+        if last_job < 0 or len(shadows) > _MOST_NAMES or _FAILURE.search(text):
+            return super()._matches(rules)
+        places = sorted(text.find(shadow) for shadow in shadows)
+        found = [rules.match(text, text.rfind("\n", 0, place)) for place in [*places, last_job]]
+        addresses = {address_of(shadow.partition("<")[2]) for shadow in shadows}
+        if not all(found) or len(addresses) < len(shadows):
+            return super()._matches(rules)
+        *first_mentions, last = filter(None, found)
+        return [*first_mentions, *rules.finditer(text, last.start())]
+
     @rule(rf"Communicating with shadow {SINFUL}")
     def _connected(self, at: Origin, _: str, sinful: str) -> None:
         memory, address, name = self.memory, address_of(sinful), host_of(sinful)
         memory.error = "", ""
-        if name != address and (address, name) != (memory.address, memory.schedd):
+        if name != address and memory.names.get(address) != name:
+            if len(memory.names) >= _MOST_NAMES:
+                memory.names.clear()
+            memory.names[address] = name
             self._events.append(AddressNamed(*at, address, name))
-        memory.address, memory.schedd = address, name
 
     @rule(rf"Starting a \w+ universe job with ID: {JOB}")
     def _starting(self, at: Origin, _: str, job: str) -> None:
         self.memory.job, self.memory.error = job, ("", "")
 
-    @rule(
-        r"((?:Cannot find/execute|Create_Process.{0,500}? failed|Failed to (?:execute|create)"
-        r"|Failed to open .{0,500}? as standard|Singularity test failed|ERROR).*)"
-    )
-    def _error(self, at: Origin, _: str, message: str) -> None:
-        self.memory.error = message.strip(), at[5]
+    @rule(r"Cannot find/execute")
+    @rule(r"Create_Process(?! succeeded).{0,500}? failed")
+    @rule(r"Failed to (?:execute|create|open .{0,500}? as standard)")
+    @rule(r"Singularity test failed")
+    @rule(r"ERROR")
+    def _error(self, at: Origin, _: str) -> None:
+        self.memory.error = self._message(at), at[5]
 
     @rule(r"Failed to start job, exiting")
     def _failed(self, at: Origin, _: str) -> None:

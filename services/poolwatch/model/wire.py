@@ -7,7 +7,6 @@ from operator import or_
 from typing import Any
 
 import msgspec
-import orjson
 
 from poolwatch.model import facts
 from poolwatch.model.events import Event
@@ -27,6 +26,7 @@ def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
 
 ALL_TYPES = tuple(_leaves(Event))
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
+_VERSION = b',"v":%d}' % FORMAT
 _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
 
@@ -38,12 +38,8 @@ class BadLine(msgspec.Struct):
 
 
 def encode(events: Iterable[Event]) -> list[bytes]:
-    return encode_lines(events).splitlines()
-
-
-def encode_lines(events: Iterable[Event]) -> bytes:
     # Fields that have their default are left out, but every line must state its version.
-    return _encoder.encode_lines(events).replace(b"}\n", b',"v":%d}\n' % FORMAT)
+    return [line[:-1] + _VERSION for line in _encoder.encode_lines(events).split(b"\n")[:-1]]
 
 
 def records(events: Iterable[Event]) -> Iterator[bytes]:
@@ -79,6 +75,8 @@ def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
 
 
 def _fault_of(line: bytes) -> str:
+    import orjson
+
     try:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError:

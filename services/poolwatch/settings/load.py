@@ -1,7 +1,6 @@
 """Reads settings. A flag beats the environment, which beats the file."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -77,6 +76,8 @@ def host_and_port(address: str, name: str) -> tuple[str, int]:
 
 
 def _read_file(file: Path) -> dict[str, Any]:
+    import tomllib
+
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -1,6 +1,5 @@
 """Reads saved logs to their ends, and gives batches of events with progress marks."""
 
-import gc
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -114,11 +113,4 @@ def saved_logs(
     check_paths(paths)
     catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
     with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
-        logs = SavedLogs(catalogue, unpack(paths, Path(scratch)), paths)
-        # Reading makes much garbage but no cycles, so frequent collections would only cost time.
-        thresholds = gc.get_threshold()
-        gc.set_threshold(50_000, 20, 100)
-        try:
-            yield logs
-        finally:
-            gc.set_threshold(*thresholds)
+        yield SavedLogs(catalogue, unpack(paths, Path(scratch)), paths)

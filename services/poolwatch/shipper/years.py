@@ -13,6 +13,7 @@ _DAYS = {
     False: re.compile(rb"\n(\d\d?)/(\d\d?) \d\d:"),
 }
 _DAY = timedelta(days=1)
+_BLOCK, _SAMPLE = 256 << 10, 4 << 10
 
 
 class Years:
@@ -55,10 +56,12 @@ class Years:
 
 
 def _days_in(path: str, is_event_log: bool) -> Iterator[tuple[int, int]]:
+    find = _DAYS[is_event_log].findall
     try:
         with open(path, "rb") as stream:
-            while block := stream.read(1 << 20):
-                for (month, day), _ in groupby(_DAYS[is_event_log].findall(block)):
+            while block := stream.read(_BLOCK):
+                ends = find(block[:_SAMPLE]) + find(block[-_SAMPLE:])
+                for (month, day), _ in groupby(ends if len(set(ends)) == 1 else find(block)):
                     if 1 <= int(month) <= 12 and 1 <= int(day) <= 31:
                         yield int(month), int(day)
     except OSError:
