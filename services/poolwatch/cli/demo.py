@@ -1,6 +1,7 @@
 """`poolwatch demo`"""
 
 from importlib.resources import as_file, files
+from textwrap import fill
 from typing import Any
 
 import click
@@ -26,7 +27,7 @@ def demo(no_serve: bool, **flags: Any) -> None:
     plugins, console = options.plugins_from({**flags, "timezone": ("UTC",)}), make_console()
     with as_file(files("poolwatch.cli") / "demo-pool.tar.xz") as archive:
         analysis = analyse([str(archive)], plugins)
-    console.print(_INTRODUCTION, end="\n\n", style="dim")
+    console.print(fill(_INTRODUCTION, console.width), end="\n\n", style="dim")
     print_report(console, analysis.report())
     if not no_serve:
         asyncio.run(_serve(analysis))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from itertools import pairwise
 
 from poolwatch.model.idle import IdleSlots
 from poolwatch.model.job import Job, Run
@@ -53,8 +54,12 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
             told = [f"Job {job.id}{whose} is on its run number {runs:,}."]
     else:
         told = [f"Only execute hosts' logs tell of job {job.id}{whose}. Add its submit host's."]
-    if len(job.runs) > 1:
-        told.append(_move(job.runs[-2], job.runs[-1]))
+    changes = list(pairwise(job.runs))
+    moves = [(old, new) for old, new in changes if old.machine and old.machine != new.machine]
+    if moves:
+        told.append(_move(*moves[-1]))
+    if changes and changes[-1] not in moves[-1:]:
+        told.append(_move(*changes[-1]))
     if (lost := sum(job.totals.lost.values(), timedelta())) >= timedelta(seconds=1):
         told.append(f"{duration(lost).capitalize()} of its run time went to waste.")
     if job.state == "held" and job.holds:
@@ -63,10 +68,13 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
 
 
 def _move(before: Run, after: Run) -> str:
-    old, new = before.machine or "its machine", after.machine or "another machine"
-    went = f"started again on {new}" if old == new else f"moved from {old} to {new}"
+    old, new = before.machine, after.machine
+    if old and new and old != new:
+        went = f"moved from {old} to {new}, because its run there"
+    else:
+        went = f"started again{f' on {new}' if new else ''}, because the run before"
     why = ending(before.outcome, before.cause, before.exit_code, before.signal)
-    return f"It last {went}, because its run there was {why}."
+    return f"It last {went} was {why}."
 
 
 def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
@@ -76,16 +84,16 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
         span = (
             f"at {when(last)}"
             if wait.total == 1
-            else f"from {when(wait.first.time)} to {when(last)}"
+            else f"from {when(wait.first.time)[:-4]} to {when(last)}"
         )
         told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
+        # A quota or a limit keeps a job from slots that would have taken it.
+        is_mismatch = wait.reason.startswith("no match")
         if free := idle.during(first, last):
-            told.append(
-                f"{free:,} or more slots stood idle then, and it and they did not accept each "
-                "other."
-            )
+            mismatch = ", and it and they did not accept each other" * is_mismatch
+            told.append(f"{free:,} or more slots stood idle then{mismatch}.")
         elif idle.known:
-            told.append("No slot is known to have stood idle then, so it was waiting its turn.")
+            told.append("No slot is known to have stood idle then, so it may have had to queue.")
         else:
             told.append("These logs do not show which slots were idle: StartLogs or ads would.")
         if gone := idle.absences(first, last):

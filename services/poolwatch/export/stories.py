@@ -1,5 +1,7 @@
 """One job's or one machine's story, from what the stages keep."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from functools import cached_property
@@ -22,6 +24,8 @@ from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.pool import Pool
 from poolwatch.state.machine_view import machine_view
 from poolwatch.state.pairing import is_address
+
+_EVENT_HEAD = re.compile(r"\d{3} \([\d.]+\)")
 
 
 class Subject(Struct, frozen=True):
@@ -115,6 +119,8 @@ def assemble(
             [*chapter.lines, *(x for r in records for x in r.evidence)]
         )
     for key, story in stories.items():
+        said = [finding.summary for finding in story.findings]
+        story.summary = [text for text in story.summary if not any(text in s for s in said)]
         story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
     answered = {name for answer in answers for name in answer.partitions}
     return public.Stories(
@@ -137,14 +143,15 @@ def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) ->
 def _once(lines: list[Evidence]) -> list[Evidence]:
     """In order, and without the EventLog's copy of each event in a job's own log."""
     kept: dict[tuple[object, ...], Evidence] = {}
-    for line in sorted(lines, key=in_order):
-        is_event = line.text[:3].isdigit() and line.text[3:5] == " ("
-        place = (
-            (line.text[:3], line.time.replace(microsecond=0))
-            if is_event
-            else (line.file, line.offset)
-        )
-        kept.setdefault((line.host, *place), line)
+    repeats = Counter[tuple[object, ...]]()
+    for _, line in sorted({in_order(line): line for line in lines}.items()):
+        place: tuple[object, ...] = line.file, line.offset
+        if event := _EVENT_HEAD.match(line.text):
+            # One log may have an event twice in a second, and then both count.
+            same = event[0], line.host, line.time.replace(microsecond=0)
+            repeats[same, line.file] += 1
+            place = same, repeats[same, line.file]
+        kept.setdefault((line.host, line.time.replace(microsecond=0), *place), line)
     return list(kept.values())
 
 

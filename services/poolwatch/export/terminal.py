@@ -1,17 +1,18 @@
 """Reports and stories for a terminal. Log text is only ever printed as text."""
 
+import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import groupby
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from poolwatch.export import public
 from poolwatch.model.findings import subject_name
+from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.words import duration, listed, plural, when
 
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold blue"}
@@ -21,11 +22,17 @@ _STAMP = re.compile(r"^[\d/-]+[ T][\d:.]+ (?:\(pid:\d+\) )?|^\d{10} |(?<=\) )[\d
 _INCIDENTS_IN_FULL = 3
 _MOST_INCIDENTS = 12
 _MOST_RUNS, _MOST_LINES = 20, 60
+_WIDEST_ORIGIN, _NARROWEST_COLUMN = 28, 30
+# Wrapping at a space leaves the end of a row empty.
+_WRAP_LOSS = 30
 
 
 def make_console(stderr: bool = False) -> Console:
     console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     console.width = min(console.width, 120) if console.is_terminal else 120
+    if isinstance(console.file, io.TextIOWrapper):
+        # A log may hold characters that the terminal's encoding lacks.
+        console.file.reconfigure(errors="replace")
     return console
 
 
@@ -50,19 +57,54 @@ class _Printer:
         words = (severity.upper(), _STYLES[severity]), "  ", (safe(f"{detector}: {cause}"), "bold")
         self.say(Text.assemble(*words, (f"  {safe(rest)}", "dim")))
 
-    def quotes(self, lines: Iterable[public.Quote], indent: int) -> None:
-        for line in lines:
-            text = (
-                line.text
-                if self.verbose
-                else _ADDRESS_PARAMETERS.sub(r"\1>", _STAMP.sub("", line.text, 1))
-            )
-            host = line.host if self.verbose else _short(line.host)
-            where = f"{when(line.time)[11:19]} {host} {line.file}"
-            quoted = Text.assemble((safe(where), "dim"), "  ", safe(" ".join(text.split())))
-            if not self.verbose:
-                quoted.truncate(self.console.width - indent, overflow="ellipsis")
-            self.say(quoted, indent)
+    def quotes(self, lines: Sequence[public.Quote], indent: int, rows: int = 1) -> None:
+        """Unless verbose, each takes at most `rows` rows, and repeats are counted."""
+        origins = {(x.host, x.file): self._origin(x) for x in lines}
+        width = min(max(map(len, origins.values()), default=0), _WIDEST_ORIGIN)
+        for (host, file, text), alike in groupby(lines, lambda x: (x.host, x.file, self._gist(x))):
+            first, *repeats = alike
+            for line in [first, *repeats] if self.verbose or len(repeats) < 2 else [first]:
+                where = f"{when(line.time)[11:19]} {origins[host, file]:{width}}  "
+                room = rows * (self.console.width - indent) - len(where) - _WRAP_LOSS * (rows - 1)
+                shown = text if self.verbose else _cut_middle(text, room)
+                self.say(Text.assemble((where, "dim"), shown), indent, hang=2 * (rows > 1))
+            if len(repeats) > 1 and not self.verbose:
+                until = when(repeats[-1].time)[11:19]
+                self.say(f"{len(repeats):,} more like it, to {until}", indent + width + 11, "dim")
+
+    def table(self, titles: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """The last column wraps, under itself if there is room."""
+        cells = [[safe(cell) for cell in row] for row in (titles, *rows)]
+        widths = [max(len(row[n]) for row in cells) for n in range(len(titles) - 1)]
+        start = sum(widths) + 2 * len(widths)
+        for number, row in enumerate(cells):
+            line = "  ".join([*map(str.ljust, row, widths), row[-1]])
+            if start + _NARROWEST_COLUMN > self.console.width:
+                self.say(line, 2, "" if number else "dim", hang=4)
+                continue
+            for n, rest in enumerate(
+                Text(row[-1]).wrap(self.console, self.console.width - start - 2)
+            ):
+                lead = " " * start if n else line[:start]
+                text = Text(f"  {lead}{rest.plain}".rstrip(), "" if number else "dim")
+                self.console.print(text, soft_wrap=True)
+
+    def _origin(self, line: public.Quote) -> str:
+        host = "" if line.host == UNKNOWN_HOST else line.host if self.verbose else _short(line.host)
+        return safe(f"{host} {line.file}".lstrip())
+
+    def _gist(self, line: public.Quote) -> str:
+        text = line.text
+        if not self.verbose:
+            text = _ADDRESS_PARAMETERS.sub(r"\1>", _STAMP.sub("", text, 1))
+        return safe(" ".join(text.split()))
+
+
+def _cut_middle(text: str, room: int) -> str:
+    """A line starts with what happened, and ends with why."""
+    room = max(room, _NARROWEST_COLUMN)
+    head = room * 2 // 5
+    return text if len(text) <= room else f"{text[:head]}…{text[head + 1 - room :]}"
 
 
 def print_report(console: Console, report: public.Report, verbose: bool = False) -> None:
@@ -111,7 +153,7 @@ def _print_incident(
     )
     out.say(incident.summary, 2)
     if incident.findings > 1:
-        others = [f"{_brief_name(f.subject)} ({f.count:,})" for f in incident.examples[1:4]]
+        others = [f"{_brief_name(f.subject)} ({f.count:,})" for f in incident.examples[1:]]
         if more := incident.findings - 1 - len(others):
             others.append(f"{more:,} more")
         spread = [f"{_short(name)} ({count:,})" for name, count in incident.machines.items()]
@@ -127,21 +169,15 @@ def _print_incident(
             for c in causes
         )
         out.labelled("Caused by", listed(names))
-    elif incident.advice and incident.advice not in advised:
+    # A consequence is cured at its cause, so its own advice is the first thing to go.
+    if incident.advice and (
+        out.verbose or ((roomy or not causes) and incident.advice not in advised)
+    ):
         out.labelled("What to do", incident.advice)
-    if causes and (roomy or out.verbose) and incident.advice:
-        out.labelled("What to do", incident.advice)
-    advised.add(incident.advice)
-    shown = (
-        len(worst.evidence)
-        if out.verbose
-        else 4
-        if roomy and len(by_id) == 1
-        else 2
-        if roomy
-        else 1
-    )
-    out.quotes(_distinct(worst.evidence, shown) if not out.verbose else worst.evidence, 4)
+        advised.add(incident.advice)
+    alone = len(by_id) == 1
+    lines = _distinct(worst.evidence, 4 if alone else 2 if roomy else 1)
+    out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if alone else 1)
 
 
 def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:
@@ -187,16 +223,21 @@ def print_stories(console: Console, stories: public.Stories, verbose: bool = Fal
     for number, story in enumerate(stories.stories):
         if number:
             console.print()
-        out.say(subject_name(story.subject), style="bold")
-        out.say(" ".join(story.summary), 2)
+        out.say(subject_name(story.subject).removesuffix(f"@{UNKNOWN_HOST}"), style="bold")
+        if story.summary:
+            out.say(" ".join(story.summary), 2)
         for finding in story.findings:
             console.print()
             out.heading(finding.severity, finding.detector, finding.cause, finding.state)
             out.say(finding.summary, 2)
-            out.labelled("What to do", finding.advice)
+            if finding.advice:
+                out.labelled("What to do", finding.advice)
         if story.runs:
             console.print()
             _print_runs(out, story)
+        if story.absences:
+            console.print()
+            _print_absences(out, story.absences)
         _print_timeline(out, story.timeline)
     if stories.missing_partitions:
         out.say(f"No worker answered for {listed(stories.missing_partitions)}.", style="yellow")
@@ -206,20 +247,35 @@ def _print_runs(out: _Printer, story: public.Story) -> None:
     runs = story.runs if out.verbose else story.runs[-_MOST_RUNS:]
     before = story.earlier_runs + len(story.runs) - len(runs)
     out.say(f"Runs (the last {len(runs)})" if before else "Runs", style="bold")
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for title in "#", "Started (UTC)", "Slot", "Ran for":
-        table.add_column(title, no_wrap=True)
-    table.add_column("Ending", overflow="fold")
-    for number, run in enumerate(runs, before + 1):
-        cells = (
-            str(number),
-            when(run.started)[:-4],
-            "@".join(filter(None, (run.slot, run.machine))),
-            duration(timedelta(seconds=run.seconds)),
-            f"{run.ending}: {run.reason}" if run.reason else run.ending,
-        )
-        table.add_row(*(Text(safe(cell)) for cell in cells))
-    out.console.print(Padding(table, (0, 0, 0, 2), expand=False))
+    out.table(
+        ("#", "Started (UTC)", "Slot", "Ran for", "Ending"),
+        (
+            (
+                str(number),
+                when(run.started)[:-4],
+                "@".join(filter(None, (run.slot, run.machine))),
+                duration(timedelta(seconds=run.seconds)),
+                f"{run.ending}: {run.reason}" if run.reason else run.ending,
+            )
+            for number, run in enumerate(runs, before + 1)
+        ),
+    )
+
+
+def _print_absences(out: _Printer, every: list[public.Absence]) -> None:
+    absences = every if out.verbose else every[-_MOST_RUNS:]
+    out.say("Absences" + f" (the last {len(absences)})" * (absences != every), style="bold")
+    out.table(
+        ("Dropped (UTC)", "Missing for", "Ads"),
+        (
+            (
+                when(absence.since)[:-4],
+                duration(absence.until - absence.since) if absence.until else "still missing",
+                f"{absence.ads:,} of {listed(absence.daemons, 9)}",
+            )
+            for absence in absences
+        ),
+    )
 
 
 def _print_timeline(out: _Printer, timeline: list[public.Quote]) -> None:
@@ -229,13 +285,10 @@ def _print_timeline(out: _Printer, timeline: list[public.Quote]) -> None:
         if len(lines) < len(timeline)
         else ""
     )
-    day = ""
-    for line in lines:
-        if day != when(line.time)[:10]:
-            out.console.print()
-            out.say(f"Timeline, {when(line.time)[:10]} (UTC{'' if day else cut})", style="bold")
-            day = when(line.time)[:10]
-        out.quotes([line], 2)
+    for number, (day, of_day) in enumerate(groupby(lines, lambda line: when(line.time)[:10])):
+        out.console.print()
+        out.say(f"Timeline, {day} (UTC{'' if number else cut})", style="bold")
+        out.quotes(list(of_day), 2)
 
 
 def _short(host: str) -> str:

@@ -1,6 +1,8 @@
 // Incidents, findings and their evidence.
 
 const PAGE_SIZE = 25;
+const STAMP = /^(\d{3} \([\d.]+\) )?[\d/-]+[ T][\d:.]+Z? /;
+const ADDRESS_TAIL = /(\?(?:addrs|alias|sock|CCBID)=[^\s<>]{1,999})(?=>)/;
 const CONFIDENCE = {
   confirmed: "a log line says so",
   likely: "inferred from the logs",
@@ -28,7 +30,8 @@ const badge = (severity) => h("span.badge", { class: severity }, severity);
 const diagnosis = ({ detector, cause }) =>
   h("span.diagnosis", h("strong", titled(detector)), h("span.cause", cause === "unknown" ? "cause unknown" : spaced(cause)));
 const block = (title, ...content) => h("section.block", { key: title }, h("h3", title), content);
-const adviceBlock = (advice) => advice && block("What to do", h("p.advice", prose(advice)));
+const adviceBlock = (advice) => advice && block("What to do",
+  advice.split(/ (?=This pool has |Silenced: )/).map((part) => h("p.advice", prose(part))));
 const findingById = (id) => answers.ask("findings", { state: "all", id, limit: 1, incidents: 0 });
 
 function quotes(lines) {
@@ -36,7 +39,14 @@ function quotes(lines) {
     h("time", { title: `${when(line.time)} UTC` }, clock(line.time)),
     h("span.origin", { title: `${line.host}: ${line.file}, at byte ${number(line.offset)}` },
       h("b", shortHost(line.host)), ` ${line.file}`),
-    h("samp", line.text.trimEnd()))));
+    h("samp", eased(line.text.trimEnd())))));
+}
+
+// Dims the line's own time stamp, and folds the long tail of each address into a tooltip.
+function eased(text) {
+  const [stamp = ""] = STAMP.exec(text) ?? [];
+  const parts = text.slice(stamp.length).split(ADDRESS_TAIL);
+  return [h("span.stamp", stamp), parts.map((part, n) => (n % 2 ? h("span.stamp", { title: part }, "?…") : part))];
 }
 
 function causedBy(ids) {
@@ -126,6 +136,7 @@ function isFirstLook(incident) {
 
 function shares(title, counts, label) {
   const entries = Object.entries(counts).sort((a, b) => b[1] - a[1]).slice(0, 5);
+  if (entries.length === 1) return block(title.slice(0, -1), h("p.name", label(entries[0][0])));
   return entries.length > 0 && block(title, h("ul.shares", entries.map(([name, count]) => h("li",
     h("span.name", { title: name }, label(name)),
     h("span.meter", h("i", { style: { width: `${(100 * count) / (entries[0][1] || 1)}%` } })),
@@ -144,7 +155,7 @@ function incidentCard(incident, filters, startsOpen) {
   const heading = [
     h("span.title", badge(incident.severity), diagnosis(incident),
       worst.silenced && h("span.tag", "silenced"),
-      incident.caused_by.length > 0 && h("span.tag", "a consequence")),
+      incident.caused_by.length > 0 && h("span.tag", "caused by another")),
     h("span.figures", figures.filter(Boolean).map((text) => h("span", text)), h("time", { title: "Last seen, UTC" }, when(incident.last_seen))),
     h("span.told", incident.findings > 1 && h("span.dim", "The worst: "), worst.summary),
   ];

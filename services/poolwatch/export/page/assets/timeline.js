@@ -11,7 +11,7 @@ const TONES = {
 const toneOf = (kind) => TONES[kind] ?? "idle";
 const slotName = (run) => [run.slot, shortHost(run.machine)].filter(Boolean).join("@") || "unknown slot";
 
-// A lane is {name, bars}, and a bar {from, to, kind, label, title}. A bar with no `to` is a mark.
+// A lane is {name, bars}, and a bar {from, to, kind, labels, title}. A bar with no `to` is a mark.
 function lanesOf(items, nameOf, barOf) {
   const lanes = new Map();
   for (const item of items) {
@@ -33,7 +33,7 @@ function runLanes(story) {
       from,
       to: from + 1000 * run.seconds,
       kind: run.outcome,
-      label: `#${run.n} · ${duration(run.seconds)}`,
+      labels: [`#${run.n} · ${duration(run.seconds)}`, `#${run.n}`],
       title: `Run ${run.n} on ${slotName(run)}, from ${when(from)} for ${duration(run.seconds)}: ${run.ending}`,
     };
   });
@@ -47,7 +47,7 @@ function absenceLanes(story) {
     const to = Math.max(from, Date.parse(until ?? story.now ?? since));
     const span = `${duration((to - from) / 1000)}${until ? "" : " so far"}`;
     const title = `${plural(ads, "ad")} (${daemons.join(", ")}) missing from ${when(from)} for ${span}`;
-    return { from, to, kind: "missing", label: span, title };
+    return { from, to, kind: "missing", labels: [`missing for ${span}`, span], title };
   });
   // It was there just before each expiry, and is known to be there after each return.
   const present = absences.flatMap(({ until }, n) => {
@@ -59,7 +59,7 @@ function absenceLanes(story) {
 }
 
 function lineLanes(lines) {
-  return lanesOf(lines.slice(-MOST_BARS), (line) => `${shortHost(line.host)} ${line.file}`, (line) => ({
+  return lanesOf(lines.slice(-MOST_BARS), (line) => `${shortHost(line.host)} ${line.file}`.trim(), (line) => ({
     from: Date.parse(line.time),
     kind: "log line",
     title: line.text.slice(0, 300),
@@ -88,14 +88,16 @@ function timeline(story, lines) {
   const [from, to] = [first - margin, last + margin];
   const percent = (span) => `${((100 * span) / (to - from)).toFixed(3)}%`;
   const ticks = ticksBetween(from, to);
+  const isInside = ({ time }) => Math.min(time - from, to - time) > 0.03 * (to - from);
   const at = (time) => ({ left: percent(time - from) });
 
   function draw(bar) {
     if (bar.to === undefined) return h("span.mark", { style: at(bar.from), title: bar.title });
     const [start, end] = [bar.ageless ? from : bar.from, bar.endless ? to : bar.to];
     const style = { ...at(start), width: percent(end - start) };
-    const isRoomy = (end - start) / (to - from) > 0.07;
-    return h("span.bar", { class: toneOf(bar.kind), style, title: bar.title }, isRoomy && bar.label);
+    // A character takes about a 150th of a wide page.
+    const label = bar.labels?.find((text) => text.length + 2 < (150 * (end - start)) / (to - from));
+    return h("span.bar", { class: toneOf(bar.kind), style, title: bar.title }, label);
   }
 
   const kinds = [...new Set(bars.map((bar) => bar.kind))];
@@ -108,7 +110,7 @@ function timeline(story, lines) {
         h("span.name", { title: lane.name }, lane.name),
         h("div.track", ticks.map(({ time }) => h("span.rule", { style: at(time) })), lane.bars.map(draw)))),
       h("div.lane.axis", h("span.name", `${day(first)} UTC`),
-        h("div.track", ticks.map(({ time, label }) => h("span.tick", { style: at(time) }, label))))),
+        h("div.track", ticks.filter(isInside).map(({ time, label }) => h("span.tick", { style: at(time) }, label))))),
     h("figcaption",
       kinds.map((kind) => h("span.legend", h("i", { class: toneOf(kind) }), kind)),
       earlier > 0 && h("span.aside", `The last ${number(shown)} of ${plural(shown + earlier, "run")}`)));

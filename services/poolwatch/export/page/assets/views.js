@@ -71,7 +71,7 @@ function totals(report, incidents, isFiltered) {
   return h("dl.totals",
     tile(isFiltered ? "Open incidents that fit" : "Open incidents", number(open.length),
       severities.length ? severities.map(([name, n]) => h("span", h("i.dot", { class: name }), `${number(n)} ${name}`)) : `${number(incidents.length)} resolved`),
-    tile("Open findings", number(sum(incidents, (i) => i.open)), `of ${number(sum(incidents, (i) => i.findings))} listed`),
+    tile("Open findings", number(sum(incidents, (i) => i.open)), `${number(sum(incidents, (i) => i.findings - i.open))} resolved`),
     tile("Run time lost", duration(sum(incidents, (i) => i.lost_seconds)), "in these incidents"),
     tile("Runs completed", ended ? `${Math.floor((100 * (runs.completed ?? 0)) / ended)}%` : "–", `of ${number(ended)} that ended in the pool`));
 }
@@ -137,7 +137,7 @@ function storySection(story) {
     h("article.card.single",
       h("header",
         h("h2.title", h("strong.large", job ? `Job ${job}` : machine), story.state && h("span.tag", story.state)),
-        h("span.figures", story.owner && h("span", story.owner), schedd && h("span", schedd)),
+        h("span.figures", story.owner && h("span", story.owner), named(schedd) && h("span", schedd)),
         h("p.told", prose(story.summary.join(" ")))),
       h("div.body", drawing,
         latest("Runs", runs, RUNS_AT_FIRST, table("#", "Started (UTC)", "Slot", "Ran for", "Ending")),

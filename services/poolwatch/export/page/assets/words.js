@@ -23,7 +23,8 @@ function duration(seconds) {
 }
 
 const isAddress = (host) => /^[\d.]+$|:/.test(host);
-const shortHost = (host) => (isAddress(host) ? host : host.split(".")[0]);
+const named = (host) => (host === "unknown-host" ? "" : host);
+const shortHost = (host) => (isAddress(host) ? host : named(host).split(".")[0]);
 
 function subjectName({ job, schedd, machine, pool, ...extras }) {
   const name = job ? `Job ${job}` : (machine ?? `Pool ${pool}`);
