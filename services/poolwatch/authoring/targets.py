@@ -26,11 +26,7 @@ def bench_of(target: str, settings: Settings) -> Bench:
     elif target.isidentifier():
         return _installed(target, settings)
     else:
-        problem = "has no pyproject.toml" if path.is_dir() else "is no Python file"
-        raise UserError(
-            f"{target} {problem if path.exists() else 'does not exist'}; give a plugin's folder, "
-            "its .py file, or a name from `poolwatch plugin list`"
-        )
+        raise _no_plugin(target)
     try:
         classes = [cls for candidate in candidates for cls in discovery.classes_of(candidate)]
     except BrokenPlugin as error:
@@ -44,6 +40,15 @@ def sample_logs(target: str) -> list[str]:
         where = f", or put some in {folder}" if Path(target).is_dir() else ""
         raise UserError(f"there are no logs to test {target} on; name some after it{where}")
     return [str(folder)]
+
+
+def _no_plugin(target: str) -> UserError:
+    path = Path(target)
+    problem = "has no pyproject.toml" if path.is_dir() else "is no Python file"
+    return UserError(
+        f"{target} {problem if path.exists() else 'does not exist'}; give a plugin's folder, its "
+        ".py file, or a name from `poolwatch plugin list`, and then the logs"
+    )
 
 
 def _entry_points(folder: Path) -> list[Candidate]:
@@ -73,6 +78,8 @@ def _installed(name: str, settings: Settings) -> Bench:
     if name not in plugins.detectors:
         for problem in (problem for problem in plugins.problems if problem.name == name):
             raise UserError(f"{name} ({problem.origin}) cannot be loaded: {problem.reason}")
+        if Path(name).is_dir():
+            raise _no_plugin(name)
         raise unknown_name("detector", name, plugins.detectors)
     chosen = plugins.detectors[name]
     # The detectors of one plugin may depend on each other's notes.

@@ -16,7 +16,20 @@ def add_note(notes: Notes, event: Noted) -> None:
     if event.line_offset is not None:
         line = replace(line, offset=event.line_offset)
     note = Note(line, event.fields)
-    notes[event.name] = added(notes.get(event.name, History()), note, NOTES_KEPT)
+    history = notes.get(event.name, History())
+    if not (event.kind == "job" and event.line_offset is None and _is_copy(note, history)):
+        notes[event.name] = added(history, note, NOTES_KEPT)
+
+
+def _is_copy(note: Note, history: History[Note]) -> bool:
+    """A job's own log and the EventLog hold the same events."""
+    second = note.time.replace(microsecond=0)
+    return any(
+        known.line.file != note.line.file
+        and known.time.replace(microsecond=0) == second
+        and (known.line.host, known.fields) == (note.line.host, note.fields)
+        for known in history
+    )
 
 
 def notes_view(notes: Notes) -> Mapping[str, History[Note]]:
