@@ -68,6 +68,8 @@ class Coverage:
                 for host in catalogue.zones.unused(logs.by_host)
             ),
             *self._gaps[:_MOST_GAPS],
+            *([f"The logs have {len(self._gaps)} gaps in all."] * (len(self._gaps) > _MOST_GAPS)),
+            *logs.mixtures(),
             *(note for file in read if (note := _damage(file))),
             *notes,
             *_plugin_notes(plugins),

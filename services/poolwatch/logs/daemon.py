@@ -1,7 +1,7 @@
 """Reads a daemon's log: line headers, and a table of rules for its messages."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -24,15 +24,12 @@ _FLAGS = rf"[ \t]*+(?:{_FLAG})*+"
 _GROUP = re.compile(r"(?<!\\)\((?!\?)")
 # Lines with no header that HTCondor itself writes: ad dumps, stack dumps, old rotation markers.
 _CONTINUATION = re.compile(
-    r"[\w.+]+ = |Caught signal |Stack dump for |\S+ ?\[0x[0-9a-f]+\]|Saving log file"
-    r"|Now in new log file|[-=*\[\]]"
+    r"[A-Z_+][\w.]*+ = |Caught signal |Stack dump for |\S+ ?\[0x[0-9a-f]+\]|Saving log file"
+    r"|Now in new log file|[-=*]{3}"
 )
+_LOOSE_CONTINUATION = re.compile(r"[\w.]++ = |[-=*\[\]]")
 _STACK_DUMP = re.compile(r"Stack dump for process \d+ at timestamp (\d{9,10})\b")
-# Two writers share a ShadowLog, and a few messages lack their newline.
-_SECOND_HEADER = re.compile(
-    r"/(?:(?<=[^\s/]\d\d/)(?<!\n>\d\d/)(?<!\n20\d\d/)\d\d(?:/\d\d)?|(?<=[^\s>] \d\d/)\d\d/\d\d)"
-    r" \d\d:\d\d:\d\d[ .]"
-)
+_DATED_LINE = re.compile(r"\n[ >]{0,8}+([0-9/-]{3,10}+[ T])(?=\d\d:\d\d:\d\d).*")
 _DAY = re.compile(r"\n([0-9/-]{3,10}+ )\d\d:\d\d:\d\d(\.\d+)? ")
 _DAMAGED_HEADER = re.compile(r".{3,10} ..:..:..")
 
@@ -57,6 +54,10 @@ class DaemonParser(Parser):
     prefix: ClassVar[str] = "()"
     """What may stand between header and message, with one group."""
 
+    @classmethod
+    def knows_a_line_of(cls, text: str, stamp: str) -> bool:
+        return _rules(cls, _header(stamp))[0].search(text) is not None
+
     def _boundary(self, text: str, ending: Ending) -> int:
         end = text.rfind("\n") + 1
         if ending is Ending.PAUSE:
@@ -73,7 +74,9 @@ class DaemonParser(Parser):
 
     def _scan(self, base: int) -> None:
         text = self._text
-        if uniform := self._uniform_header():
+        uniform = self._uniform_header()
+        self._spans_days = not uniform
+        if uniform:
             self._scan_lines(base, *uniform)
         else:
             stamp = self.clock.form.pattern
@@ -163,28 +166,29 @@ class DaemonParser(Parser):
 
     def _sort_out(self, headerless: list[re.Match[str]], base: int) -> None:
         """Mend lines that a mail client wrapped, note crashes, and count the rest."""
-        text, joins = self._text, list[int]()
+        text, joins = self._text, list[tuple[int, int]]()
         for found in headerless:
             start, line = found.start(), found[1][:TEXT_LIMIT]
             previous = text.rfind("\n", 0, start)
             if dump := _STACK_DUMP.match(line):
                 time = datetime.fromtimestamp(int(dump[1]), UTC)
-                at = (time, self.host, self.file, self.source, base + start + 1, clean(line))
+                at = (time, self.host, self.file, self.source, base + found.start(1), clean(line))
                 if self.daemon not in ("", "SHADOW", "STARTER"):
                     self._events.append(DaemonExited(*at, self.daemon, "signal", "", "self"))
-            elif _CONTINUATION.match(line) and not line.startswith("= "):
+            elif _CONTINUATION.match(line):
                 self.sealed |= line.startswith("Saving log file")
             elif (
                 is_wrapped(text[previous + 1 : start], line)
                 and not _DAMAGED_HEADER.match(line)
-                and (joins[-1:] == [previous] or self._stamps().match(text, max(previous, 0)))
+                and ((joins and joins[-1][0] == previous) or self._stamps().match(text, previous))
             ):
-                joins.append(start)
-            else:
-                self._unrecognised(start + 1, found.end())
+                joins.append((start, found.start(1)))
+            elif not _LOOSE_CONTINUATION.match(line):
+                self._unrecognised(*found.span(1))
         if joins:
-            pieces = (text[a + 1 : b] for a, b in pairwise([-1, *joins, len(text)]))
-            self._text = " ".join(pieces)
+            # Spaces take the place of the break and of quote marks, so that offsets hold.
+            pieces = pairwise([(0, 0), *joins, (len(text), len(text))])
+            self._text = "".join(text[a:b] + " " * (c - b) for (_, a), (b, c) in pieces)
 
     def _read_last_line(self) -> None:
         text, start = self._text, len(self._text)
@@ -195,15 +199,20 @@ class DaemonParser(Parser):
                 return
 
 
-def _second_headers(text: str) -> list[int]:
-    """Where a header stands in the middle of a line. One of another day is only being quoted."""
-    cuts, start, searched = [], 0, 0
-    for found in _SECOND_HEADER.finditer(text):
-        cut = found.start() - 2
-        start, searched = max(start, text.rfind("\n", searched, cut) + 1), cut
-        if text[cut : found.end()].partition(" ")[0] + " " in text[start : min(start + 20, cut)]:
-            cuts.append(cut)
-    return cuts
+def _second_headers(text: str) -> Iterator[int]:
+    """Where a header stands in the middle of a line, because a message lacks its newline."""
+    for line in _DATED_LINE.finditer(text):
+        day = line[1]
+        if line[0].count(day) > 1:
+            for found in _second_header(day).finditer(text, line.end(1), line.end()):
+                yield found.start()
+
+
+@lru_cache(maxsize=64)
+def _second_header(day: str) -> re.Pattern[str]:
+    # After a space, all but the usual form is more likely a time that the message gives.
+    glued = "" if day.count("/") == 2 else r"(?<!\s)"
+    return re.compile(rf"{glued}{day}\d\d:\d\d:\d\d(?:\.\d+)? ++(?=\S)")
 
 
 def _header(stamp: str) -> str:
@@ -222,7 +231,7 @@ def _other_lines(start: str) -> re.Pattern[str]:
 
 @cache
 def _headerless_pattern(stamp: str) -> re.Pattern[str]:
-    return re.compile(rf"\n(?![ >]{{0,8}}+(?:{stamp})|[>\s]|\Z)(.*)")
+    return re.compile(rf"\n(?![ >]{{0,8}}+(?:{stamp}))(?:> ?){{0,4}}+([^>\s].*)", re.ASCII)
 
 
 @cache

@@ -10,7 +10,7 @@ SINFUL = re.compile(r"<[^<>\s]{1,2000}+>")
 _SLOT = re.compile(r"SlotName:\s+(\S{1,300})")
 _EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
 _CODES = re.compile(r"Code\s+(-?\d{1,10})\s+Subcode\s+(-?\d{1,10})")
-_FROM = re.compile(r"\b(\w++) from \S+ on (\S+):")
+_FROM = re.compile(r"\b(\w++) from \S++(?: on (\S+):)?")
 _RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
 # Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
 _NOT_A_REASON = re.compile(

@@ -68,6 +68,7 @@ class Parser(ABC):
         self._events: list[Event] = []
         self._text = ""
         self._newlines = 0
+        self._spans_days = False
         self._dated = 0
 
     def feed(self, data: bytes, offset: int, ending: Ending) -> tuple[list[Event], int]:
@@ -160,8 +161,8 @@ class Parser(ABC):
     def _time(self, stamp: str, position: int) -> datetime | None:
         clock, before = self.clock, self.clock.last
         time = clock.read(stamp)
-        if clock.in_repeated_hour:
-            # Only the lines that were passed over show whether the clocks went back.
+        if clock.in_repeated_hour or self._spans_days:
+            # Only the lines passed over show that the clocks went back, or that a year went by.
             clock.last = before
             for entry in self._stamps().finditer(self._text, self._dated, position):
                 clock.read(entry["stamp"])

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from poolwatch.logs.collector import CollectorParser
+from poolwatch.logs.daemon import DaemonParser
 from poolwatch.logs.event_log import HEADER, EventLogParser
 from poolwatch.logs.master import MasterParser
 from poolwatch.logs.negotiator import NegotiatorParser
@@ -57,6 +59,16 @@ _SIGNS = {
     r"|Process exited, pid|Submitting machine is|Failed to start job",
     "other": r"DC_AUTHENTICATE|PERMISSION DENIED|DaemonCore: |condor_(?:read|write)\(\)",
 }
+_SURE_SIGNS = {
+    "collector": r"Housekeeper: |\*\*\*\* Removing stale ad|Ad *: Inserting \*\*",
+    "events": r"\n\d\d\d \(\d+\.\d+\.\d+\) \d",
+    "master": r"Started DaemonCore process| The [A-Z_]+ \(pid \d+\) ",
+    "negotiator": r" Negotiation Cycle -| Rejected \d+\.\d+ \S+ <",
+    "schedd": r" Started shadow for job| Shadow pid \d",
+    "shadow": r" \(\d+\.\d+\) \(\d+\):",
+    "startd": r" Changing (?:state|activity)| Error evaluating (?:machine )?rank",
+    "starter": r" universe job with ID",
+}
 _BANNER = re.compile(r"\(CONDOR_(\w+)\) STARTING UP")
 _NEW_FILE = re.compile(r"Now in new log file (\S+)")
 _AD_TIME = re.compile(r'"EventTime"(?: *: *"|><s>)(?P<stamp>[^"<]{15,40})')
@@ -103,15 +115,40 @@ def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
     kind = _daemon_kind(text, rotated[1] if rotated else name, name)
     if kind is None:
         return _event_log(text, first_event, host) if first_event else None
-    return Head(kind, first_line[0].rstrip(), first_line["stamp"], host, rotated is not None)
+    sample = [first_line, *islice(lines, 20)]
+    stamp = next((line["stamp"] for line in sample if form.parse(line["stamp"])), None)
+    if stamp is None or _has_longer_stamps(text, sample, kind, form):
+        return None
+    return Head(kind, first_line[0].rstrip(), stamp, host, rotated is not None)
 
 
 def looks_like_daemon_log(data: bytes) -> bool:
     """Whether a file that was not recognised has HTCondor's messages, behind unknown stamps."""
     text = data[:8000].decode("latin-1")
-    if not re.search(r":\d\d\b", text):
-        return False
     return bool(_BANNER.search(text)) or sum(_votes(text).values()) >= 3
+
+
+def foreign_kinds(data: bytes, kind: str) -> set[str]:
+    """The other logs of which `data` has a part, as when several were pasted into one file."""
+    text = data.decode("latin-1")
+    found = {other for other, signs in _SURE_SIGNS.items() if re.search(signs, text)}
+    return found - {"negotiator" if kind == "match" else kind}
+
+
+def has_usual_name(name: str) -> bool:
+    return _usual_kind(name) is not None or name.startswith("EventLog")
+
+
+def _has_longer_stamps(text: str, lines: list[re.Match[str]], kind: str, form: TimeFormat) -> bool:
+    """Whether a site's own format goes on after what looks like a stamp, as with a zone's name."""
+    words = {"".join(text[line.end("stamp") : line.end()].split(None, 1)[:1]) for line in lines}
+    if len(words) > 1 or words.pop().startswith("("):
+        return False
+    parser = PARSERS[kind]
+    assert issubclass(parser, DaemonParser)
+    if parser.knows_a_line_of(text, form.pattern):
+        return False
+    return parser.knows_a_line_of(text, rf"(?:{form.pattern})(?: *+\S++){{1,3}}?")
 
 
 def stamps_of(kind: str, form: TimeFormat) -> re.Pattern[str]:

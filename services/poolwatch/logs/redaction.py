@@ -10,6 +10,7 @@ _PRIVATE_ATTRIBUTES = (
 )
 _SECRET_WORDS = r"password|passwd|secret|token|api[_-]?key|access[_-]?key|signature|credentials?"
 _SESSION = r"(?:\[[^\]\n]*+\]?)?[\w.+/=]*"
+_EXEC_ERRORS = r"\(errno=\d|(?:No such file or directory|Permission denied|Exec format error)\b"
 _SET_TO = r" *+=(?![=?!]) *+"
 
 # Each pattern keeps its first group and masks the rest of the match. None may fail after reading
@@ -25,8 +26,9 @@ _SECRETS = (
         rf"(?i)(\b(?:{_PRIVATE_ATTRIBUTES})\"?{_SET_TO}).*",
     ),
     ((" to exec ",), r"(?s)((?:About|wrapper \S{1,300}) to exec ++\S++ ++).+"),
-    (("with arguments ",), r"(?s)(\bwith arguments )(?:.+(?=: \(errno)|.+)"),
-    (("_process(",), r"(?s)(Create_Process\([^,()]*+,)(?:.+(?=, \.\.\.\) failed)|.+)"),
+    (("with arguments ",), rf"(?s)(\bwith arguments )(?:.+(?=: (?:{_EXEC_ERRORS}))|.+)"),
+    (("args: ", "arguments: ", " to run: "), r"(?s)(\b(?:Args|arguments|Attempting to run): ).+"),
+    (("_process(",), r"(?s)(Create_Process\([^,()\s]*+[, ])(?:.+(?=, \.\.\.\) failed)|.+)"),
     (("keyprintf",), r"(KEYPRINTF:? ).+"),
     (("eyj",), r"()\beyJ[\w-]{8,}(?:\.[\w-]*){0,4}"),
     (
@@ -44,9 +46,11 @@ _SIGNS = (
     "://",
     "eyJ",
     " to exec ",
-    "with arguments ",
-    "_Process(",
-    "KEYPRINTF",
+    "rguments",
+    "Args: ",
+    " run: ",
+    "ss(",
+    "NTF",
     "earer ",
     "Basic ",
 )

@@ -36,7 +36,7 @@ class _Memory(Struct):
     job_of_shadow: dict[str, str] = {}
     shadow_of_job: dict[str, str] = {}
     next_match: tuple[str, str, str, str] = ("", "", "", "")
-    killed: str = ""
+    signalled: dict[str, bool] = {}
 
 
 class ScheddParser(ServiceParser):
@@ -58,7 +58,7 @@ class ScheddParser(ServiceParser):
         self.memory = _Memory()
 
     @rule(
-        rf'Started shadow for job {JOB} on (?:([^<"\s]\S*) )?("?){SINFUL}"?'
+        rf'Started shadow for job {JOB} on (?:([^<"\s]\S*) )?("?){SINFUL}[^,\s]*+'
         r"(?: for ([^,\s]+))?,? \(shadow pid = (\d+)"
     )
     def _shadow_started(
@@ -106,12 +106,13 @@ class ScheddParser(ServiceParser):
 
     @rule(r"Sent signal \d+ to shadow \[pid (\d+)\]")
     def _shadow_killed(self, at: Origin, _: str, pid: str) -> None:
-        self.memory.killed = pid
+        if pid in self.memory.job_of_shadow:
+            self.memory.signalled[pid] = True
 
     @rule(r"Shadow pid (\d+) (died with .*|successfully killed because .*)")
     def _shadow_died(self, at: Origin, _: str, pid: str, how: str) -> None:
         # A shadow that the schedd killed on purpose is not why the run was lost.
-        if pid != self.memory.killed and (job := self._forget(pid)):
+        if pid not in self.memory.signalled and (job := self._forget(pid)):
             reason = f"the shadow {how.strip().rstrip('.')}"
             self._events.append(RunEnded(*at, job, "schedd", None, "lost", "shadow_died", reason))
 
@@ -140,4 +141,5 @@ class ScheddParser(ServiceParser):
     def _forget(self, pid: str) -> str:
         job = self.memory.job_of_shadow.pop(pid, "")
         self.memory.shadow_of_job.pop(job, None)
+        self.memory.signalled.pop(pid, None)
         return job

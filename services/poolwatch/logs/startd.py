@@ -74,7 +74,7 @@ class StartdParser(ServiceParser):
             SlotActivated(*at, slot, job, memory.shadow, memory.owners.get(slot, ""))
         )
 
-    @rule(rf"State change: (?i:({'|'.join(_REASONS)}))")
+    @rule(rf"State change: (?i:({'|'.join(_REASONS)}))(?! reverting)")
     def _reason(self, at: Origin, slot: str | None, reason: str) -> None:
         what = _REASONS[" ".join(reason.lower().split())]
         if what == "starter_exited" and (death := self.memory.dead_starter):

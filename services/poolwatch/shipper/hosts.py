@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from poolwatch.logs.recognise import Head
 from poolwatch.model.errors import UserError
+from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.shipper.listing import Found
 
@@ -25,8 +26,11 @@ class HostNames:
     def __init__(self, given: str, fallback: str) -> None:
         self._given, self._fallback = given, fallback
         self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._daemon_folders: set[str] = set()
 
     def learn(self, folder: str, kind: str, host: str) -> None:
+        if kind != "events":
+            self._daemon_folders.add(folder)
         if host:
             self._named[folder, _role(kind)].add(host)
 
@@ -44,7 +48,14 @@ class HostNames:
         if inner:
             return inner[-1]
         parent = PurePath(found.folder).name
-        return parent if _HOST_NAME.fullmatch(parent) else self._fallback
+        if _HOST_NAME.fullmatch(parent):
+            return parent
+        if self._fallback == UNKNOWN_HOST and len(self._daemon_folders) > 1:
+            # As in `analyze ep1 ep2`, where one name for both would mix up two machines.
+            outer = [n for n in PurePath(found.folder).parts if n.lower() not in _USUAL_FOLDERS]
+            if found.folder in self._daemon_folders and len(outer) > 1:
+                return outer[-1]
+        return self._fallback
 
 
 def _role(kind: str) -> str:

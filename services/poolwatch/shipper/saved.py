@@ -3,15 +3,16 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.logs.patterns import LinePattern
+from poolwatch.logs.recognise import foreign_kinds, has_usual_name
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
 from poolwatch.model.machine import UNKNOWN_HOST
-from poolwatch.model.words import plural
+from poolwatch.model.words import listed, plural
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.catalogue import EMPTY, NOT_A_LOG, Catalogue
 from poolwatch.shipper.listing import STANDARD_INPUT, Listing, check_paths
@@ -19,6 +20,9 @@ from poolwatch.shipper.log_file import Position
 from poolwatch.shipper.marks import mark_of
 from poolwatch.shipper.merge import read_all
 from poolwatch.shipper.unpack import unpack
+
+_FEW_FILES = 8
+_SAMPLES, _SAMPLE_BYTES = 16, 8 << 10
 
 
 class SavedLogs:
@@ -70,7 +74,24 @@ class SavedLogs:
                     f"{name}: {plural(counts.unrecognised, 'line')} not understood, such as: "
                     f"{file.parser.example[:70]}"
                 )
-        return problems
+        return problems + self.mixtures()
+
+    def mixtures(self) -> list[str]:
+        """Files that hold more than one log, of which only one can be read."""
+        notes = []
+        files = (file for files in self.by_host.values() for file in files)
+        unusual = [file for file in files if not has_usual_name(file.at.name)]
+        # People paste logs together into a few files. Many files are jobs' own logs.
+        for file in unusual if len(unusual) <= _FEW_FILES else ():
+            assert file.found
+            samples = _samples(file.found.path, file.found.size)
+            if others := {k for sample in samples for k in foreign_kinds(sample, file.at.kind)}:
+                notes.append(
+                    f"{file.parser.file} was read as a {file.at.kind} log, so its "
+                    f"{listed(sorted(others), 9)} lines were not used. Give each log as a file of "
+                    "its own."
+                )
+        return notes
 
     def positions(self) -> list[Position]:
         return [file.position() for file in self.catalogue.files.values()]
@@ -99,6 +120,13 @@ class SavedLogs:
                 else:
                     events.append(mark_of(host, files, last, "end"))
             yield events
+
+
+def _samples(path: str, size: int) -> Iterator[bytes]:
+    with suppress(OSError), open(path, "rb") as stream:
+        for start in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+            stream.seek(start)
+            yield stream.read(_SAMPLE_BYTES)
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Makes plain files of saved input: standard input, archives, compressed files and UTF-16."""
 
-import bz2
 import codecs
-import gzip
+import importlib
+import io
 import lzma
 import os
+import re
 import stat
 import sys
 import tarfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -22,25 +23,25 @@ from poolwatch.shipper.listing import STANDARD_INPUT, Found, Listing, found_at, 
 MOST_BYTES = 64 << 30
 MOST_FILES = 500_000
 MOST_EXPANSION = 500
-"""Real logs shrink 10 to 40 times. The limit applies once an archive has given `_FREE_BYTES`."""
-_FREE_BYTES = 128 << 20
+"""Real logs shrink 10 to 40 times. The limit applies once an archive has given `FREE_BYTES`."""
+FREE_BYTES = 128 << 20
+_MEMBER_BYTES = 16 << 10
+"""What each member of an archive is charged, so that countless empty ones are refused too."""
 _DEEPEST = 4
-_BLOCK = 1 << 20
-_COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\0": lzma.open,
-    b"BZh91AY": bz2.open,
-}
+_BLOCK = 64 << 10
+_COMPRESSED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<lzma>\xfd7zXZ\0)|(?P<bz2>BZh[1-9]1AY)|(?P<zstandard>\x28\xb5\x2f\xfd)"
+)
+_ZIP = b"PK\3\4"
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (
+    EOFError, OSError, ValueError, OverflowError, IndexError, RecursionError, NotImplementedError,
+    lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile,
+)  # fmt: skip
 
 
 def is_packed(head: bytes) -> bool:
-    return (
-        head.startswith((*_COMPRESSED, *_UTF16, b"PK\3\4"))
-        or _is_tar(head)
-        or _bare_utf16(head) != ""
-    )
+    return bool(_COMPRESSED.match(head) or head.startswith(_ZIP) or _is_tar(head) or _utf16(head))
 
 
 def unpack(paths: Sequence[str], scratch: Path) -> Listing:
@@ -71,15 +72,17 @@ class _Unpacker:
 
     def spool(self, stream: IO[bytes], name: str) -> Found:
         self._archive, self._allowance = name, MOST_BYTES
-        return found_at(self._copy(_blocks(stream), name), name, (), time.time())
+        status = os.fstat(stream.fileno())
+        modified = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
+        return found_at(self._copy(_blocks(stream), name), name, (), modified)
 
     def plain(self, found: Found, depth: int = 0) -> list[Found]:
         if depth == 0:
             self._archive = found.shown
-            self._allowance = min(max(found.size * MOST_EXPANSION, _FREE_BYTES), MOST_BYTES)
+            self._allowance = min(max(found.size * MOST_EXPANSION, FREE_BYTES), MOST_BYTES)
         inner: list[Found] = []
         try:
-            with open(found.path, "rb") as stream:
+            with _Guarded(io.FileIO(found.path)) as stream:
                 head = stream.read(512)
                 if not is_packed(head):
                     return [found]
@@ -94,33 +97,62 @@ class _Unpacker:
             os.unlink(found.path)
         return [plain for member in inner for plain in self.plain(member, depth + 1)]
 
-    def _open(self, found: Found, stream: IO[bytes], head: bytes) -> Iterator[Found]:
-        def member(blocks: Iterator[bytes], name: str, modified: float) -> Found:
-            parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
-            shown, folders = "/".join((found.shown, *parts)), (*found.folders, *parts[:-1])
-            return found_at(self._copy(blocks, shown), shown, folders, modified)
-
+    def _open(self, found: Found, stream: "_Guarded", head: bytes) -> Iterator[Found]:
         if _is_tar(head):
-            with tarfile.open(fileobj=stream, mode="r:") as archive:
-                while entry := archive.next():
-                    self._spend(tarfile.BLOCKSIZE)
-                    if entry.isfile() and (content := archive.extractfile(entry)):
-                        yield member(_blocks(content), entry.name, entry.mtime or found.modified)
-        elif head.startswith(b"PK"):
-            with zipfile.ZipFile(stream) as bundle:
-                for info in bundle.infolist():
-                    if not info.is_dir() and not info.flag_bits & 1:
-                        yield member(_blocks(bundle.open(info)), info.filename, found.modified)
+            yield from self._open_tar(found, stream)
+        elif head.startswith(_ZIP):
+            yield from self._open_zip(found, stream)
         else:
-            opener = next((o for magic, o in _COMPRESSED.items() if head.startswith(magic)), None)
-            blocks = (
-                _blocks(opener(stream))
-                if opener
-                else _as_utf8(stream, _bare_utf16(head) or "utf-16")
-            )
-            yield found_at(
-                self._copy(blocks, found.shown), found.shown, found.folders, found.modified
-            )
+            if packed := _COMPRESSED.match(head):
+                blocks = self._within_ratio(_decompressed(stream, packed.lastgroup or ""), stream)
+            else:
+                texts = codecs.iterdecode(_blocks(stream), _utf16(head), "replace")
+                blocks = (text.encode() for text in texts)
+            path = self._copy(blocks, found.shown)
+            yield found_at(path, found.shown, found.folders, found.modified)
+
+    def _open_tar(self, found: Found, stream: "_Guarded") -> Iterator[Found]:
+        # The library reads a member's long name or attributes whole, whatever size they claim.
+        stream.longest_read = 16 * _BLOCK
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
+            while entry := archive.next():
+                self._spend(_MEMBER_BYTES)
+                if entry.isfile() and (content := archive.extractfile(entry)):
+                    self._check(entry.size)
+                    modified = entry.mtime if 0 < entry.mtime < 1e10 else found.modified
+                    yield self._member(found, entry.name, _blocks(content), modified)
+
+    def _open_zip(self, found: Found, stream: IO[bytes]) -> Iterator[Found]:
+        with zipfile.ZipFile(stream) as bundle:
+            members = [info for info in bundle.infolist() if not info.filename.endswith("/")]
+            self._check(sum(info.file_size + _MEMBER_BYTES for info in members))
+            for info in members:
+                self._spend(_MEMBER_BYTES)
+                # The library unpacks the other methods in memory, without any bound.
+                usual = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                if info.flag_bits & 1 or not usual:
+                    self._listing.unreadable[f"{found.shown}/{info.filename}"] = (
+                        "encrypted or unusually compressed; unpack it first"
+                    )
+                    continue
+                modified = time.mktime((*info.date_time, 0, 0, -1))
+                modified = modified if info.date_time[0] > 1980 else found.modified
+                yield self._member(found, info.filename, _blocks(bundle.open(info)), modified)
+
+    def _member(self, archive: Found, name: str, blocks: Iterator[bytes], modified: float) -> Found:
+        parts = PurePosixPath(name.replace("\\", "/")).parts
+        parts = tuple(part for part in parts if part.strip("/") not in ("", ".."))
+        shown, folders = "/".join((archive.shown, *parts)), (*archive.folders, *parts[:-1])
+        return found_at(self._copy(blocks, shown), shown, folders, modified)
+
+    def _within_ratio(self, blocks: Iterator[bytes], packed: IO[bytes]) -> Iterator[bytes]:
+        """A large bomb is known by its start, long before it has used up its allowance."""
+        size = 0
+        for block in blocks:
+            size += len(block)
+            if size > FREE_BYTES and size > packed.tell() * MOST_EXPANSION:
+                raise self._too_large()
+            yield block
 
     def _copy(self, blocks: Iterator[bytes], shown: str) -> Path:
         if (number := next(self._numbers)) >= MOST_FILES:
@@ -150,25 +182,49 @@ class _Unpacker:
             return b""
 
     def _spend(self, size: int) -> None:
+        self._check(size)
         self._allowance -= size
-        if self._allowance < 0:
-            raise UserError(
-                f"{self._archive} unpacks to over {MOST_EXPANSION} times its size or "
-                f"{MOST_BYTES >> 30} GiB, "
-                "which no real log does; unpack it yourself if it is what it should be"
-            )
+
+    def _check(self, size: int) -> None:
+        if size > self._allowance:
+            raise self._too_large()
+
+    def _too_large(self) -> UserError:
+        return UserError(
+            f"{self._archive} unpacks to over {MOST_EXPANSION} times its size or "
+            f"{MOST_BYTES >> 30} GiB, which no real log does; unpack it yourself if it is what it "
+            "should be"
+        )
+
+
+class _Guarded(io.BufferedReader):
+    longest_read = MOST_BYTES
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > self.longest_read:
+            raise ValueError(f"it has a header of {size:,} bytes")
+        return super().read(size)
 
 
 def _blocks(stream: Any) -> Iterator[bytes]:
     return iter(lambda: stream.read1(_BLOCK), b"")
 
 
-def _as_utf8(stream: IO[bytes], encoding: str) -> Iterator[bytes]:
-    return (text.encode() for text in codecs.iterdecode(_blocks(stream), encoding, "replace"))
+def _decompressed(stream: IO[bytes], library: str) -> Iterator[bytes]:
+    module = importlib.import_module(library)
+    if library != "zstandard":
+        yield from _blocks(module.open(stream))
+        return
+    try:
+        yield from _blocks(module.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
+    except module.ZstdError as error:
+        raise ValueError(error) from None
 
 
-def _bare_utf16(head: bytes) -> str:
-    """The encoding, if every other byte is a zero."""
+def _utf16(head: bytes) -> str:
+    """The encoding, if there is a byte order mark or every other byte is a zero."""
+    if head.startswith(_UTF16):
+        return "utf-16"
     for encoding, zeros, letters in (
         ("utf-16-le", head[1::2], head[::2]),
         ("utf-16-be", head[::2], head[1::2]),
