@@ -13,8 +13,8 @@ _FORMS = {17: "%m/%d/%y %H:%M:%S", 14: "%m/%d %H:%M:%S", 19: "%Y-%m-%d %H:%M:%S"
 _ENTRY = re.compile(
     r"^(?:\d{3} \([-\d.]+\) )?((?:\d\d/\d\d(?:/\d\d)?|\d{4}-\d\d-\d\d) \d\d:\d\d:\d\d)", re.M
 )
-# The recordings number their clusters from 100.
-_CLUSTER = re.compile(r"(?<![\d.])0*(1[0-8]\d)(?=\.\d)(?!\.0\.0\.1)")
+# The recordings' clusters have three digits, and so have the addresses that this passes over.
+_CLUSTER = re.compile(r"(?<![\d.])0*([1-9]\d\d)(?=\.\d)(?!(?:\.\d+){3})")
 _OF_ROTATION = re.compile(r"Global JobLog: |MaxLog = |Saving log file to|Now in new log file")
 
 

@@ -1,5 +1,6 @@
 """What the faults are done to."""
 
+import re
 import signal
 import sys
 import time
@@ -20,6 +21,9 @@ _SESSION_SECONDS = 6
 _PARTITIONS = 4
 _MOST_WORKERS = 3
 _PATIENCE = 240
+_BROKER_AWAY = re.compile(
+    r"poolwatch: (cannot reach Kafka|Kafka at \S+ (does not answer|hangs up))"
+)
 
 
 class System(ABC):
@@ -51,7 +55,7 @@ class System(ABC):
             if not process.running:
                 last = process.output().splitlines()[-1:]
                 # One that is started while the broker is away says so and leaves it to systemd.
-                if "poolwatch: cannot reach Kafka" not in str(last):
+                if not _BROKER_AWAY.search(str(last)):
                     self.complaints.append(f"{process.log.stem} ended by itself: {last}")
                 process.start()
 
@@ -67,6 +71,9 @@ class System(ABC):
     def _launch(self, name: str, *arguments: object) -> Process:
         env = {
             CLOCK: str(self._folder / "clock"),
+            # Where Python may not keep bytecode, compiling would be most of each restart.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(ROOT / ".cache" / "bytecode"),
             "POOLWATCH_KAFKA_PARTITIONS": str(_PARTITIONS),
             "POOLWATCH_KAFKA_SESSION_TIMEOUT": f"{_SESSION_SECONDS}s",
         }

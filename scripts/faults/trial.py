@@ -47,7 +47,7 @@ def trial(
     folder: Path,
     say: Callable[[str], None] = print,
 ) -> Result:
-    """The seed settles the logs and the order of faults. Just where each lands is left to chance."""
+    """The seed settles the logs and the order of faults. Where each lands is left to chance."""
     random, result = Random(seed), Result()
     start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=2)
     history = join(random.sample(recordings, len(recordings)), start)

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from kafka.errors import KafkaTimeoutError
+
 from poolwatch.model.errors import UserError
 from poolwatch.settings.load import host_and_port, secret
 from poolwatch.settings.schema import Settings
 
 _CONNECT_SECONDS = 8
+_HANG_UPS = ("Sasl", "SASL", "disconnected", "reset by peer", "Broken pipe", "ALERT", "EOF")
 
 
 class BrokersAway(UserError):
@@ -99,10 +102,9 @@ def check_reachable(settings: Settings) -> None:
 def explain(error: BaseException, settings: Settings) -> str:
     name = type(error).__name__
     if "Sasl" in name or "Authentication" in name:
-        return (
-            f"Kafka at {settings.brokers} refused the login of {settings.kafka.username!r}; "
-            "check kafka.username, the password and kafka.sasl_mechanism"
-        )
+        return _refusal(settings)
+    if "GroupAuthorization" in name:
+        return f"Kafka denies this user the group {settings.pool}-poolwatch; check its ACLs"
     if "Authorization" in name:
         return f"Kafka denies this user the topics {settings.pool}-poolwatch-*; check its ACLs"
     if "Timeout" in name or "Connection" in name:
@@ -114,22 +116,37 @@ def explain(error: BaseException, settings: Settings) -> str:
 
 
 @contextmanager
-def noting_refusals() -> Iterator[list[BaseException]]:
-    """Collects refused logins, which kafka-python only logs before it reports a time-out."""
-    refusals: list[BaseException] = []
+def noting_hang_ups(settings: Settings) -> Iterator[None]:
+    """Names the refusals that kafka-python only logs, before it reports a time-out.
+
+    It can miss the broker's last answer, so a refused login may look like a hang-up.
+    """
+    failures: list[str] = []
 
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if "SaslAuthenticationFailed" in record.getMessage():
-                refusals.append(SaslRefused())
+            if (message := record.getMessage()).startswith("Bootstrap connection to"):
+                failures.append(message)
 
     logger, listener = logging.getLogger("kafka"), Listener()
     logger.addHandler(listener)
     try:
-        yield refusals
+        yield
+    except KafkaTimeoutError:
+        if not any(sign in failure for failure in failures for sign in _HANG_UPS):
+            raise
+        # A proxy in front of absent brokers hangs up too, so this may pass.
+        raise BrokersAway(_refusal(settings)) from None
     finally:
         logger.removeHandler(listener)
 
 
-class SaslRefused(Exception):
-    pass
+def _refusal(settings: Settings) -> str:
+    kafka, start = settings.kafka, f"Kafka at {settings.brokers}"
+    if kafka.username:
+        return (
+            f"{start} refused the login of {kafka.username!r}; check kafka.username, the password, "
+            "kafka.sasl_mechanism and kafka.security_protocol"
+        )
+    certificate = " and kafka.cert_file" if kafka.security_protocol == "SSL" else ""
+    return f"{start} hangs up; check kafka.security_protocol{certificate}"

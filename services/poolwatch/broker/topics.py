@@ -13,13 +13,14 @@ from poolwatch.broker.connection import (
     check_reachable,
     client_options,
     explain,
-    noting_refusals,
+    noting_hang_ups,
 )
 from poolwatch.model.errors import UserError
 from poolwatch.model.routing import STAGES, StageName
 from poolwatch.settings.schema import Settings
 
 LARGEST_MESSAGE = 32 << 20
+START_ANEW = "start shippers and workers anew under another --pool"
 _EVENTS = {
     # Retention of state goes by this time, so it must be the same at each replay.
     "message.timestamp.type": "LogAppendTime",
@@ -58,14 +59,12 @@ def ensure_topics(settings: Settings, for_worker: bool) -> int:
     """Create the topics that are missing, check the rest, and return the number of partitions."""
     options = client_options(settings)
     check_reachable(settings)
-    with noting_refusals() as refusals:
-        try:
-            with closing(KafkaAdminClient(**options)) as admin:
-                return _ensure(admin, settings, for_worker)
-        except KafkaError as error:
-            cause = refusals[0] if refusals else error
-            lasting = any(word in type(cause).__name__ for word in ("Sasl", "Auth", "Invalid"))
-            raise (UserError if lasting else BrokersAway)(explain(cause, settings)) from None
+    try:
+        with noting_hang_ups(settings), closing(KafkaAdminClient(**options)) as admin:
+            return _ensure(admin, settings, for_worker)
+    except KafkaError as error:
+        lasting = any(word in type(error).__name__ for word in ("Sasl", "Auth", "Invalid"))
+        raise (UserError if lasting else BrokersAway)(explain(error, settings)) from None
 
 
 def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
@@ -98,7 +97,7 @@ def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
         ):
             raise UserError(
                 f"the topic {name} has {counts[name]} partitions and must have {need}; "
-                "topics cannot be resized, so start anew under another --pool"
+                f"topics cannot be resized, so {START_ANEW}"
             )
     return partitions
 

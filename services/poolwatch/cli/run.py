@@ -18,7 +18,6 @@ def run(paths: tuple[str, ...], **flags: Any) -> None:
     import asyncio
 
     from poolwatch.drivers import live
-    from poolwatch.shipper.locate import own_logs
 
     plugins = options.plugins_from(flags)
-    asyncio.run(live.run(paths or own_logs(), plugins))
+    asyncio.run(live.run(paths, plugins))

@@ -26,13 +26,12 @@ def ship(paths: tuple[str, ...], once: bool, **flags: Any) -> None:
     """
     from poolwatch.broker.connection import broker_list
     from poolwatch.shipper import ship as shipper
-    from poolwatch.shipper.locate import own_logs
 
     plugins, stop = options.plugins_from(flags), threading.Event()
     broker_list(plugins.settings)
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stop.set())
-    arguments = paths or own_logs(), plugins.settings, plugins.patterns, stop
+    arguments = paths, plugins.settings, plugins.patterns, stop
     if not once:
         shipper.follow(*arguments)
         return

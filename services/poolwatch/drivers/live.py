@@ -69,5 +69,6 @@ async def run(paths: Sequence[str], plugins: Plugins) -> None:
         running = _Run(paths, plugins, state)
         with closing(Polling(settings, running.logs.host)) as polling:
             async with serving(running) as address:
-                log.info("following %s; findings are at %s", ", ".join(paths), url_of(*address))
+                followed = ", ".join(running.logs.paths)
+                log.info("following %s; findings are at %s", followed, url_of(*address))
                 await running.follow(polling, stop)

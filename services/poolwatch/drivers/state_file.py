@@ -35,7 +35,7 @@ class StateFile:
             return self._load()
         except sqlite3.OperationalError as error:
             raise UserError(f"cannot use {self._path}: {error}; check --state-dir") from None
-        except (sqlite3.DatabaseError, ValueError) as error:
+        except (sqlite3.DatabaseError, ValueError, KeyError, TypeError) as error:
             self.close()
             aside = self._path.with_suffix(".damaged")
             log.warning(

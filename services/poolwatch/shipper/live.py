@@ -15,6 +15,7 @@ from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.catalogue import Catalogue
 from poolwatch.shipper.listing import STANDARD_INPUT, Listing, check_paths, list_files
+from poolwatch.shipper.locate import own_logs
 from poolwatch.shipper.log_file import LogFile, Position
 from poolwatch.shipper.marks import mark_of
 from poolwatch.shipper.merge import Batch, read_all
@@ -43,7 +44,9 @@ class LiveLogs:
         patterns: Sequence[LinePattern],
         positions: Iterable[Position],
     ) -> None:
+        """With no `paths`, HTCondor is asked. A log that it names need not exist yet."""
         check_paths(paths)
+        paths = self.paths = paths or own_logs()
         if STANDARD_INPUT in paths:
             raise UserError("standard input cannot be followed; use `analyze -` or `ship --once -`")
         self.host = settings.host or socket.getfqdn().lower()

@@ -23,6 +23,11 @@ log = logging.getLogger(__name__)
 _ACK_SECONDS = 20
 
 
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """`close` flushes first, and would give up, leaving its thread, if that timed out."""
+
+
 class Publisher:
     def __init__(self, settings: Settings, stop: threading.Event, patience: float | None) -> None:
         """With no `patience`, in seconds, it waits for absent brokers until `stop` is set."""
@@ -46,10 +51,7 @@ class Publisher:
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            try:
-                producer.close(timeout=1)
-            except KafkaError as error:
-                log.debug("closing the producer: %s", error)
+            producer.close(timeout=1)
 
     def _deliver(self, records: dict[Place, bytes]) -> bool:
         failing_since = None
@@ -73,7 +75,7 @@ class Publisher:
 
     def _send(self, records: dict[Place, bytes]) -> None:
         """Removes each record that is acknowledged."""
-        self._producer = self._producer or KafkaProducer(
+        self._producer = self._producer or _Producer(
             **client_options(self._settings),
             acks="all",
             enable_idempotence=True,

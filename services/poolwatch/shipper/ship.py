@@ -1,6 +1,7 @@
 """The shipper: logs in, Kafka out, positions saved only behind acknowledged events."""
 
 import logging
+import os
 import socket
 import threading
 import time
@@ -13,6 +14,7 @@ from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.live import LiveLogs
+from poolwatch.shipper.locate import own_logs
 from poolwatch.shipper.polling import Polling
 from poolwatch.shipper.positions import PositionFile
 from poolwatch.shipper.publisher import Publisher
@@ -36,7 +38,7 @@ def follow(
             closing(Polling(settings, logs.host)) as polling,
             closing(Publisher(settings, stop, None)) as publisher,
         ):
-            log.info("shipping %s to %s", ", ".join(paths), settings.brokers)
+            log.info("shipping %s to %s", ", ".join(logs.paths), settings.brokers)
             saved, unsaved = 0.0, False
             while not stop.is_set():
                 for events in polling.beside(logs.poll(positions.save)):
@@ -62,6 +64,7 @@ def once(
 ) -> int | None:
     """The number of events that were sent, or None if it was stopped."""
     path, sent = state_dir(settings) / f"{settings.pool}.positions.json", 0
+    paths = paths or [found for found in own_logs() if os.path.exists(found)]
     positions, host = PositionFile(path), settings.host or socket.getfqdn().lower()
     with locked(path), saved_logs(paths, settings, patterns, positions.load(), host) as logs:
         ads, notes = snapshot_events(logs.catalogue)

@@ -21,7 +21,7 @@ Recovered = dict[Place, list[bytes]]
 
 
 class _Consumer(Consumer):
-    logger = logging.getLogger("faust.transport.consumer")
+    logger = logging.getLogger("faust.own_consumer")
 
     async def _drain_messages(self, fetcher: Any) -> None:
         """Faust's own starts two tasks for each record, and drops those that follow a seek back."""
@@ -44,7 +44,7 @@ class App(faust.App):
     """Faust shares out the partitions and reads the tables back. Offsets come from checkpoints."""
 
     # Left alone, a subclass would log Faust's chatter in poolwatch's name.
-    logger = logging.getLogger("faust.app")
+    logger = logging.getLogger("faust.own_app")
 
     def __init__(
         self,
@@ -103,6 +103,12 @@ class App(faust.App):
                 thread._consumer.seek(partition, offset)
 
         await thread.call_thread(on_its_thread)
+
+    async def ends_of(self, partitions: list[TP]) -> dict[TP, int]:
+        consumer: Any = self.consumer
+        thread, asked = consumer._thread, [ensure_aiokafka_TP(tp) for tp in partitions]
+        ends = await thread.call_thread(thread._consumer.end_offsets, asked)
+        return {TP(tp.topic, tp.partition): end for tp, end in ends.items()}
 
     def on_rebalance_end(self) -> None:
         """Only a recovery that ran to its end gets here."""

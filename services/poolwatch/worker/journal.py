@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec import Raw, Struct
 
+from poolwatch.broker.topics import START_ANEW
 from poolwatch.engine.store import STATE_FORMAT, Checkpoint, Saved
 from poolwatch.model.errors import UserError
 
@@ -37,11 +38,12 @@ class _Row(_Format, array_like=True):
     part: int
     parts: int
     next_offset: int
+    partitions: int
     checkpoint: Raw
 
 
 class BrokenChangelog(Exception):
-    pass
+    """Not a UserError, as a second reading may find what this one missed."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,19 @@ class Link:
 
 
 class Journal:
-    def __init__(self, partition: int, values: Iterable[bytes]) -> None:
+    def __init__(self, partition: int, partitions: int, values: Iterable[bytes]) -> None:
         """`values` are all the rows of the partition's changelog."""
-        self._partition, self._writer = partition, secrets.token_hex(6)
+        self._partition, self._partitions = partition, partitions
+        self._writer = secrets.token_hex(6)
         self._head: LinkId | None = None
         self._snapshot_bytes = self._journal_bytes = self._journal_rows = 0
         self.recovered = Saved()
         for link in _best_chain(values):
+            if link[0].partitions != partitions:
+                raise UserError(
+                    f"the topics had {link[0].partitions} partitions and now have {partitions}; "
+                    f"topics cannot be resized, so {START_ANEW}"
+                )
             for row in link:
                 self.recovered.apply(msgspec.msgpack.decode(row.checkpoint, type=Checkpoint))
                 self._measure(row)
@@ -85,8 +93,9 @@ class Journal:
             for number, part in enumerate(parts):
                 content = Raw(msgspec.msgpack.encode(part))
                 row = _Row(
-                    STATE_FORMAT, link, parent, number, len(parts), part.ledger.next_offset, content
-                )
+                    STATE_FORMAT, link, parent, number, len(parts), part.ledger.next_offset,
+                    self._partitions, content,
+                )  # fmt: skip
                 self._measure(row)
                 key = f"{self._partition}/{link[0]}/{link[1]}/{number}"
                 yield key.encode(), msgspec.msgpack.encode(row)
@@ -131,7 +140,9 @@ def _best_chain(values: Iterable[bytes]) -> list[list[_Row]]:
             whole[link] = rows
     if not whole:
         if any(number for _, number in found):
-            raise BrokenChangelog("the changelog has checkpoints, but not the snapshot under them")
+            raise BrokenChangelog(
+                f"a changelog topic has lost the snapshot under its checkpoints; {START_ANEW}"
+            )
         return []
     head: LinkId | None = max(whole, key=lambda link: (whole[link][0].next_offset, link[::-1]))
     chain = []

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from poolwatch.broker.connection import BrokersAway
+from poolwatch.broker.connection import BrokersAway, explain
 from poolwatch.broker.topics import ensure_topics
 from poolwatch.drivers.signals import stop_on_signals
 from poolwatch.export.server import serving, url_of
@@ -58,6 +58,8 @@ async def _serve(plugins: Plugins) -> None:
         except Exception as error:
             if stop.is_set():
                 return
+            if "Authorization" in type(error).__name__:
+                raise UserError(explain(error, settings)) from None
             reason = " ".join(f"{type(error).__name__}: {error}".split())
             expected = type(error).__module__.startswith(("aiokafka", "faust")) or isinstance(
                 error, OSError

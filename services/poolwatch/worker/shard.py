@@ -1,5 +1,6 @@
 """One partition while this worker owns it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from poolwatch.worker.journal import Journal
 # Faust can drop records around a rebalance. Offsets that are still missing after this many
 # fresh reads are really gone.
 _READS_TO_BELIEVE_A_GAP = 3
+_MOST_SINGLE_LETTERS = 20
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,25 @@ class Outbox:
     dead_letters: list[DeadLetter] = field(default_factory=list)
 
 
+@dataclass
+class _Gap:
+    end: int
+    reads: int
+    """How many reads in a row have begun at `end`."""
+    last_seen: int
+
+
 class Shard:
-    def __init__(self, place: Place, context: Context, rows: Iterable[bytes]) -> None:
+    def __init__(
+        self, place: Place, context: Context, rows: Iterable[bytes], partitions: int = 1
+    ) -> None:
         self.place = place
-        self.journal = Journal(place[1], rows)
+        self.journal = Journal(place[1], partitions, rows)
         self.stage = STAGE_TYPES[place[0]](place[1], context, self.journal.recovered)
         self.must_seek = True
         self.last_stored = 0.0
         """When the broker stored the record that was applied last."""
-        self._gap = -1, 0
+        self._gap: _Gap | None = None
 
     @property
     def next_offset(self) -> int:
@@ -57,17 +69,22 @@ class Shard:
         outbox.facts += self.stage.apply(events, offset, stored)
         for event in self.stage.refused:
             bad.append(BadLine(msgspec.json.encode(event), "invalid", "it could not be applied"))
-        for line in bad:
-            self.stage.count(f"dead_letters|{line.reason}")
-            outbox.dead_letters.append(DeadLetter(self.place, offset, line))
-        self.last_stored, self._gap = stored, (-1, 0)
+        if bad:
+            for reason, lines in Counter(line.reason for line in bad).items():
+                self.stage.count(f"dead_letters|{reason}", lines)
+            outbox.dead_letters += [DeadLetter(self.place, offset, line) for line in _bundled(bad)]
+        self.last_stored, self._gap = stored, None
 
     def _follows_a_gap(self, offset: int) -> bool:
-        first, reads = self._gap
-        if offset < self.next_offset or (reads and offset > first):
+        gap = self._gap
+        if offset < self.next_offset:
             return False
-        self._gap = offset, reads + 1 if offset == first else 1
-        if self._gap[1] < _READS_TO_BELIEVE_A_GAP:
+        if gap and offset > gap.last_seen:  # The same read goes on.
+            gap.last_seen = offset
+            return False
+        reads = gap.reads + 1 if gap and offset == gap.end else 1
+        self._gap = _Gap(offset, reads, offset)
+        if reads < _READS_TO_BELIEVE_A_GAP:
             self.must_seek = True
             return False
         self.stage.count("records_lost", offset - self.next_offset)
@@ -80,3 +97,14 @@ class Shard:
             BadLine(msgspec.json.encode(e), "invalid", why) for e in events if type(e) not in own
         ]
         return [event for event in events if type(event) in own]
+
+
+def _bundled(bad: list[BadLine]) -> list[BadLine]:
+    """A letter for each line of a record full of rubbish would hold up the partition."""
+    rest: dict[str, list[bytes]] = defaultdict(list)
+    for line in bad[_MOST_SINGLE_LETTERS:]:
+        rest[line.reason].append(line.line)
+    return bad[:_MOST_SINGLE_LETTERS] + [
+        BadLine(b"\n".join(lines), reason, f"{len(lines)} more lines of the record")
+        for reason, lines in rest.items()
+    ]

@@ -6,9 +6,11 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
+from poolwatch.broker.topics import START_ANEW
 from poolwatch.drivers.pace import Pace
 from poolwatch.export.queries import Stages
 from poolwatch.export.source import Lag, Source
+from poolwatch.model.errors import UserError
 from poolwatch.model.routing import POOL, Place
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
@@ -80,6 +82,7 @@ class Worker(Source):
             self._write_loop(writer),
             self._lease_loop(app),
             self._seek_loop(app),
+            self._check_loop(app),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
         endings: list[asyncio.Future[Any]] = [stopping, self._failure, *tasks]
@@ -127,7 +130,10 @@ class Worker(Source):
 
     def _recovered(self, owned: Recovered) -> None:
         try:
-            shards = {place: Shard(place, self._context, owned.pop(place)) for place in list(owned)}
+            shards = {
+                place: Shard(place, self._context, owned.pop(place), self.partitions)
+                for place in list(owned)
+            }
         except Exception as error:
             self._fail(error)
             return
@@ -203,6 +209,21 @@ class Worker(Source):
                 if assigned and await consumer._commit(offsets) and self._shards is shards:
                     self._lease_until = asked + lease
             await asyncio.sleep(0.1)
+
+    async def _check_loop(self, app: App) -> None:
+        """In a topic that was made anew, records would pass for old ones and be dropped."""
+        checked = None
+        while True:
+            if (shards := self._shards) and shards is not checked:
+                reached = {app.partition(p): shard.next_offset for p, shard in shards.items()}
+                for partition, end in (await app.ends_of(list(reached))).items():
+                    if end < reached[partition]:
+                        raise UserError(
+                            f"the topic {partition.topic} ends before its last checkpoint, so it "
+                            f"was deleted or has lost records; {START_ANEW}"
+                        )
+                checked = shards
+            await asyncio.sleep(_TICK)
 
     async def _seek_loop(self, app: App) -> None:
         """Keep the consumer at each checkpoint's offset, whatever Faust did in a rebalance."""
