@@ -22,7 +22,7 @@ RECORDINGS = {
     "hold_loop": "hold-memory",
     "hold_surge": "hold-surge",
     "job_restart": "restart-ap-down",
-    "lost_run_time": "evict-drain",
+    "lost_run_time": "evict-preempt-expression",
     "negotiator_stalled": "negotiator-frozen",
     "policy_error": "rank-error",
     "shadow_exception_loop": "shadow-exception-loop",
@@ -33,8 +33,9 @@ RECORDINGS = {
 
 @pytest.mark.parametrize("name", load_plugins(SETTINGS).detectors)
 def test_each_built_in_detector_keeps_it(name):
-    # No recording has the hour of run time that this one waits for.
-    settings = Settings(timezone=["UTC"], detectors={"lost_run_time": {"at_least": "1m"}})
+    # No recording loses the hour of run time that this one waits for.
+    lowered = {"lost_run_time": {"at_least": "30s", "share": 0.1}}
+    settings = Settings(timezone=["UTC"], detectors=lowered)
     bench = Bench([type(load_plugins(SETTINGS).detectors[name].detector)], settings)
     records = arrivals.read([str(pools.recording(RECORDINGS[name]))], bench.plugins())
     clauses = contract.check_contract(bench, records)

@@ -78,6 +78,7 @@ UNLOADABLE = {
     "duplicate": (plugin("pass") + "    name = 'eviction_loop'", "name is taken by poolwatch 0."),
     "name": (plugin("pass") + "    name = 'No Good'", "must be a snake_case word"),
     "wakes_on": (plugin("pass") + "    wakes_on = {'RunEnded'}", "must be a set of changes"),
+    "wrong change": (plugin("pass") + "    wakes_on = {AdChanged}", "never wakes a job detector"),
     "init": (plugin("pass") + "    def __init__(self): 1 / 0", "ZeroDivisionError"),
     "no default": (plugin("pass") + "    limit: int", "so set detectors.bad.limit"),
     "regex": (plugin("pass") + "    patterns = {'a': '('}", "is not a regular expression"),

@@ -115,7 +115,8 @@ _CLAUSES: tuple[tuple[str, str, Callable[[_Trial], Iterator[str]], str], ...] = 
         "fires",
         "It finds something in these logs.",
         _Trial.fires,
-        "Give logs that show the fault, and check `patterns` and `wakes_on`.",
+        "Give logs that show the fault. Check the thresholds, `patterns`, `wakes_on`, and that "
+        "`notes` is read by the pattern's name.",
     ),
     (
         "reordering",

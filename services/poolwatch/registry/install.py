@@ -25,6 +25,15 @@ _KINDS: dict[type[Detector], SubjectKind] = {
     MachineDetector: "machine",
     PoolDetector: "pool",
 }
+# Changes that are not listed wake every kind of detector.
+_KINDS_WOKEN: dict[type[changes.Change], tuple[SubjectKind, ...]] = {
+    **dict.fromkeys((changes.RunStarted, changes.RunEnded), ("job",)),
+    **dict.fromkeys((changes.AdChanged, changes.DaemonDied), ("machine",)),
+    **dict.fromkeys((changes.PolicyFailed, changes.PeerRefused), ("machine",)),
+    **dict.fromkeys((changes.Negotiated, changes.JobRejected, changes.JobsSettled), ("pool",)),
+    changes.JobHeld: ("job", "pool"),
+    changes.SlotChanged: ("machine", "pool"),
+}
 _WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
 _COMMON = ("enabled", "severity")
 _MOST_SERIES = 100
@@ -164,6 +173,14 @@ def _check_shape(cls: type[Detector]) -> type[Detector]:
         inspect.isclass(change) and change in BIT for change in wakes_on
     ):
         raise BrokenPlugin("`wakes_on` must be a set of changes from poolwatch.sdk, as {RunEnded}")
+    kind = _KINDS[bases[0]]
+    for change in wakes_on:
+        for parent, kinds in _KINDS_WOKEN.items():
+            if issubclass(change, parent) and kind not in kinds:
+                raise BrokenPlugin(
+                    f"{change.__name__} never wakes a {kind} detector; take it out of "
+                    f"`wakes_on`, or extend {kinds[0].title()}Detector"
+                )
     return bases[0]
 
 
