@@ -14,12 +14,13 @@ shipper's health travels with its events. Every metric also has the label `pool`
   and take the `max` of time stamps.
 - A counter with the label `partition` survives restarts, and moves between workers with its
   partition. Take its rate from the [recorded series](#recorded-series).
-- Job ids and host names appear only in the two capped gauges. A detector's causes beyond the
+- Job ids and host names appear only in the two capped metrics. A detector's causes beyond the
   first 32 are labelled `other`.
 """
 _OTHERS = """
-A detector's own metrics are named `poolwatch_plugin_DETECTOR_NAME`. On Linux there are also the
-usual `process_*` metrics.
+`poolwatch_finding_count` behaves as a gauge. It is untyped because Prometheus reserves `_count` for
+histograms. A detector's own metrics are named `poolwatch_plugin_DETECTOR_NAME`. On Linux there
+are also the usual `process_*` metrics.
 """
 _EXAMPLE = f"""
 For example, the evictions of the last day by cause:

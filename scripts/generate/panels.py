@@ -98,7 +98,7 @@ def listing(
         .title(title)
         .description(description)
         .unit("string")
-        .height(9)
+        .height(8)
         .no_value("None")
         .filterable(True)
         .with_target(_query(query).instant().format(PromQueryFormat.TABLE))

@@ -9,7 +9,7 @@ from poolwatch.model.events import LOG_KINDS
 @dataclass(frozen=True)
 class Metric:
     name: str
-    type: Literal["counter", "gauge", "histogram"]
+    type: Literal["counter", "gauge", "histogram", "untyped"]
     help: str
     labels: tuple[str, ...] = ()
     key: str = ""
@@ -218,7 +218,8 @@ STORED = (
 FINDINGS = Metric("findings", "gauge", "Open findings.", ("detector", "cause", "severity"))
 FINDING_COUNT = Metric(
     "finding_count",
-    "gauge",
+    # It behaves as a gauge, but among typed metrics `_count` is reserved for histograms.
+    "untyped",
     "The count of each of the worst open findings above info. Capped by api.named_findings.",
     ("detector", "cause", "severity", "subject", "finding"),
 )

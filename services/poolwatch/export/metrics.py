@@ -8,7 +8,12 @@ from importlib.metadata import version
 from itertools import product
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    UnknownMetricFamily,
+)
 from prometheus_client.metrics_core import Metric as Family
 
 from poolwatch.engine.pool_stage import CYCLE_BUCKETS
@@ -27,6 +32,11 @@ SILENT_AFTER = 300
 _MOST_CAUSES = 32
 _LONGEST_LABEL = 200
 _SHIPPER_STATES = {"clock": "following", "log": "catching_up", "end": "finished"}
+_FAMILIES: dict[str, type[CounterMetricFamily | GaugeMetricFamily | UnknownMetricFamily]] = {
+    "counter": CounterMetricFamily,
+    "gauge": GaugeMetricFamily,
+    "untyped": UnknownMetricFamily,
+}
 
 Samples = Mapping[tuple[str, ...], float]
 
@@ -61,7 +71,7 @@ class Metrics:
         yield self._family(m.BUILD, {(self._version,): 1})
 
     def _family(self, metric: Metric, samples: Samples) -> Family:
-        kind = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
+        kind = _FAMILIES[metric.type]
         family = kind(f"poolwatch_{metric.name}", metric.help, labels=m.labels_of(metric))
         for values, value in sorted(samples.items()):
             family.add_metric([self._pool, *values], float(value))
@@ -210,7 +220,7 @@ def _kept(metric: Metric, saved: Saved) -> Iterator[tuple[tuple[str, ...], float
     # so every worker folds the same ones, and none falls.
     room = _MOST_CAUSES
     for key, value in (saved.ledger.counters if metric.type == "counter" else saved.gauges).items():
-        if not key.startswith(metric.key):
+        if not key.startswith(metric.key) or (metric.type == "gauge" and not value):
             continue
         name, *labels = key.split("|")
         if name != metric.key or len(labels) != len(metric.labels):
