@@ -49,3 +49,14 @@ def write(folder, *jobs):
     events = sorted((item for job in jobs for item in job), key=lambda item: item[0])
     path.write_text("".join(text for _, text in events), encoding="utf-8")
     return folder
+
+
+def crowd(folder):
+    """120 jobs in an eviction loop, of which 1.0 is the worst and 1.1 has left, and one failing."""
+    return write(
+        folder,
+        evictions("1.0", 9),
+        [*evictions("1.1", 3), event(9, "1.1", 400, "Job was aborted.\n\tvia condor_rm")],
+        *(evictions(f"1.{n}", 3) for n in range(2, 120)),
+        exceptions("2.0", 4, "no such user", "ep333.example.org"),
+    )

@@ -1,6 +1,7 @@
 """The JSON API. Any worker answers for the whole pool, by asking the others."""
 
 import asyncio
+import inspect
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -20,9 +21,9 @@ from poolwatch.export.queries import (
     Wanted,
     fetch,
     look_up,
-    select,
 )
 from poolwatch.export.report import Draft
+from poolwatch.export.selector import Selector
 from poolwatch.export.source import Source
 from poolwatch.model.errors import UserError
 from poolwatch.model.ids import job_id, machine_name
@@ -46,10 +47,7 @@ class Api:
         self._source = source
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._answers: dict[str, tuple[type[Any], Callable[[Any], Any]]] = {
-            "select": (
-                Question,
-                lambda asked: select(source.stages(), Policy(source.plugins), asked),
-            ),
+            "select": (Question, Selector(source).select),
             "fetch": (Wanted, lambda asked: fetch(source.stages(), asked)),
             "look-up": (FollowUp, lambda asked: look_up(source.stages(), asked)),
             "chapters": (
@@ -108,20 +106,24 @@ class Api:
     async def _answer_peer(self, request: web.Request) -> web.Response:
         if (name := request.match_info["question"]) not in self._answers:
             raise web.HTTPNotFound
-        kind, answer = self._answers[name]
+        kind, _ = self._answers[name]
         try:
             asked = msgspec.msgpack.decode(await request.read(), type=kind)
         except ValueError as error:
             raise UserError(f"bad question: {error}") from None
-        return web.Response(body=msgspec.msgpack.encode(answer(asked)))
+        return web.Response(body=msgspec.msgpack.encode(await self._answer(name, asked)))
+
+    async def _answer(self, name: str, asked: object) -> Any:
+        answer = self._answers[name][1](asked)
+        return await answer if inspect.isawaitable(answer) else answer
 
     async def _ask_all(
         self, peers: list[str], name: str, asked: object, kind: type[_A]
     ) -> list[_A]:
         """A worker that does not answer is taken off `peers`. Its partitions show as missing."""
-        answers: list[_A] = [self._answers[name][1](asked)]
         if not peers:
-            return answers
+            return [await self._answer(name, asked)]
+        answers: list[_A] = []
         body, timeout = msgspec.msgpack.encode(asked), aiohttp.ClientTimeout(total=_PEER_SECONDS)
 
         async def ask(peer: str) -> None:
@@ -134,8 +136,8 @@ class Api:
                 peers.remove(peer)
 
         async with aiohttp.ClientSession(timeout=timeout, headers=self._headers) as session:
-            await asyncio.gather(*map(ask, peers))
-        return answers
+            own, *_ = await asyncio.gather(self._answer(name, asked), *map(ask, peers))
+        return [own, *answers]
 
 
 def _question(request: web.Request) -> Question:

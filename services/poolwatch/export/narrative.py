@@ -10,6 +10,7 @@ from poolwatch.model.machine import Machine
 from poolwatch.model.pool import WaitingJob
 from poolwatch.model.words import duration, listed, plural, times, when
 
+_NO_MATCH = "no match"
 _CAUSES = {
     "machine_rank": "evicted for a job that the machine's RANK prefers",
     "user_priority": "evicted for a user of better priority",
@@ -58,7 +59,8 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
     moves = [(old, new) for old, new in changes if old.machine and old.machine != new.machine]
     if moves:
         told.append(_move(*moves[-1]))
-    if changes and changes[-1] not in moves[-1:]:
+    # A later restart on the same machine is news only if it had another reason.
+    if changes and not (moves and _why(moves[-1][0]) == _why(changes[-1][0])):
         told.append(_move(*changes[-1]))
     if (lost := sum(job.totals.lost.values(), timedelta())) >= timedelta(seconds=1):
         told.append(f"{duration(lost).capitalize()} of its run time went to waste.")
@@ -73,8 +75,11 @@ def _move(before: Run, after: Run) -> str:
         went = f"moved from {old} to {new}, because its run there"
     else:
         went = f"started again{f' on {new}' if new else ''}, because the run before"
-    why = ending(before.outcome, before.cause, before.exit_code, before.signal)
-    return f"It last {went} was {why}."
+    return f"It last {went} was {_why(before)}."
+
+
+def _why(run: Run) -> str:
+    return ending(run.outcome, run.cause, run.exit_code, run.signal)
 
 
 def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
@@ -88,7 +93,7 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
         )
         told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
         # A quota or a limit keeps a job from slots that would have taken it.
-        is_mismatch = wait.reason.startswith("no match")
+        is_mismatch = wait.reason.startswith(_NO_MATCH)
         if free := idle.during(first, last):
             mismatch = ", and it and they did not accept each other" * is_mismatch
             told.append(f"{free:,} or more slots stood idle then{mismatch}.")
@@ -102,7 +107,7 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
             told.append(f"It was matched to {wait.matched_machine} at {when(wait.matched.time)}.")
     if job.analysis:
         told.append(job.analysis.explanation)
-    elif job.waits and not job.waits[-1].matched:
+    elif job.waits and not job.waits[-1].matched and job.waits[-1].reason.startswith(_NO_MATCH):
         told.append(
             "To learn which clause fails, add the output of `condor_status -json` and `condor_q "
             "-json`."

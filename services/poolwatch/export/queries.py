@@ -23,6 +23,7 @@ Stages = Mapping[Place, Stage[Any]]
 RANK: dict[Severity, int] = {"critical": 0, "warning": 1, "info": 2}
 EXAMPLES = 5
 _NAMES_PASSED_ON = 200
+_MOST_IN_HEAP = 10_000
 
 
 class Question(Struct, frozen=True):
@@ -57,6 +58,15 @@ class Group(Struct):
     examples: list[Brief]
 
 
+class Holdings(Struct):
+    """A copy of what `select` needs, which later checkpoints leave as it is."""
+
+    briefs: list[Brief]
+    counters: dict[str, float]
+    partitions: list[str]
+    read_to: datetime | None
+
+
 class Selection(Struct):
     """Only briefs, as most of them will turn out to be on no page."""
 
@@ -88,29 +98,33 @@ class Background(Struct):
     """Slots that were idle at each moment. None unless this process knows of idle slots."""
 
 
-def select(stages: Stages, policy: Policy, question: Question) -> Selection:
-    wanted = None if question.limit is None else question.offset + question.limit
-    candidates: list[Brief] = []
-    groups: dict[str, Group] = {}
-    total = 0
-    for name, briefs in _fitting(stages, policy, question):
-        worst = worst_first(briefs, policy, None if wanted is None else max(wanted, EXAMPLES))
-        candidates += worst
-        total += len(briefs)
-        if question.incidents != 0:
-            groups[name] = _group(briefs, worst[:EXAMPLES], policy)
+def holdings(stages: Stages, question: Question) -> Holdings:
     saved = [stage.store.saved for stage in stages.values()]
     counters: dict[str, float] = defaultdict(float)
     for name, value in chain.from_iterable(s.ledger.counters.items() for s in saved):
         counters[name] += value
-    return Selection(
-        worst_first(candidates, policy, wanted),
-        total,
-        groups,
+    if question.id:
+        briefs = [s.briefs[question.id] for s in saved if question.id in s.briefs]
+    else:
+        briefs = list(chain.from_iterable(s.briefs.values() for s in saved))
+    return Holdings(
+        briefs,
         dict(counters),
         [place_name(place) for place in stages],
         max((progress.time for s in saved for progress in s.progress.values()), default=None),
     )
+
+
+def select(held: Holdings, policy: Policy, question: Question) -> Selection:
+    wanted = None if question.limit is None else question.offset + question.limit
+    fitting: list[Brief] = []
+    groups: dict[str, Group] = {}
+    for name, briefs in _fitting(held.briefs, policy, question):
+        fitting += briefs
+        if question.incidents != 0:
+            groups[name] = _group(briefs, worst_first(briefs, policy, EXAMPLES), policy)
+    page = worst_first(fitting, policy, wanted)
+    return Selection(page, len(fitting), groups, held.counters, held.partitions, held.read_to)
 
 
 def fetch(stages: Stages, wanted: Wanted) -> Records:
@@ -146,7 +160,9 @@ def order(brief: Brief, policy: Policy) -> tuple[Any, ...]:
 
 def worst_first(briefs: Iterable[Brief], policy: Policy, most: int | None = None) -> list[Brief]:
     key = partial(order, policy=policy)
-    return sorted(briefs, key=key) if most is None else heapq.nsmallest(most, briefs, key=key)
+    if most is None or most > _MOST_IN_HEAP:
+        return sorted(briefs, key=key)[:most]
+    return heapq.nsmallest(most, briefs, key=key) if most else []
 
 
 def incident_id(brief: Brief) -> str:
@@ -162,13 +178,13 @@ def _incident_id(detector: str, cause: str, group: str) -> str:
     return hashlib.sha256(f"{detector}\0{cause}\0{group}".encode()).hexdigest()[:12]
 
 
-def _fitting(stages: Stages, policy: Policy, asked: Question) -> Iterator[tuple[str, list[Brief]]]:
+def _fitting(
+    held: list[Brief], policy: Policy, asked: Question
+) -> Iterator[tuple[str, list[Brief]]]:
     """Each incident's id, and those of its findings that fit."""
     kinds: dict[tuple[str, str, str], list[Brief]] = defaultdict(list)
-    for stage in stages.values():
-        known = stage.store.saved.briefs
-        for brief in filter(None, [known.get(asked.id)]) if asked.id else known.values():
-            kinds[brief.detector, brief.cause, brief.group].append(brief)
+    for brief in held:
+        kinds[brief.detector, brief.cause, brief.group].append(brief)
     search = asked.search.strip().lower()
     for (detector, cause, group), briefs in kinds.items():
         name = _incident_id(detector, cause, group)

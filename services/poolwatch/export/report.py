@@ -19,6 +19,7 @@ from poolwatch.export.queries import (
     Stages,
     Wanted,
     fetch,
+    holdings,
     incident_id,
     look_up,
     select,
@@ -215,7 +216,7 @@ class Draft:
 def local_report(
     pool: str, stages: Stages, policy: Policy, question: Question, knobs: Knobs | None = None
 ) -> public.Report:
-    draft = Draft(policy, question, [select(stages, policy, question)])
+    draft = Draft(policy, question, [select(holdings(stages, question), policy, question)])
     draft.take([fetch(stages, draft.wanted)])
     return draft.report(pool, [look_up(stages, draft.follow_up)], (), knobs)
 

@@ -175,9 +175,8 @@ def _print_incident(
     ):
         out.labelled("What to do", incident.advice)
         advised.add(incident.advice)
-    alone = len(by_id) == 1
-    lines = _distinct(worst.evidence, 4 if alone else 2 if roomy else 1)
-    out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if alone else 1)
+    lines = _distinct(worst.evidence, 4 if len(by_id) == 1 else 2 if roomy else 1)
+    out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if len(by_id) == 1 else 1)
 
 
 def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:
@@ -247,17 +246,20 @@ def _print_runs(out: _Printer, story: public.Story) -> None:
     runs = story.runs if out.verbose else story.runs[-_MOST_RUNS:]
     before = story.earlier_runs + len(story.runs) - len(runs)
     out.say(f"Runs (the last {len(runs)})" if before else "Runs", style="bold")
+    endings = [f"{run.ending}: {run.reason}" if run.reason else run.ending for run in runs]
+    # HTCondor's reasons are long, and a loop repeats them.
+    repeated = [n > 0 and run.reason and endings[n] == endings[n - 1] for n, run in enumerate(runs)]
     out.table(
         ("#", "Started (UTC)", "Slot", "Ran for", "Ending"),
         (
             (
-                str(number),
+                str(before + n + 1),
                 when(run.started)[:-4],
                 "@".join(filter(None, (run.slot, run.machine))),
                 duration(timedelta(seconds=run.seconds)),
-                f"{run.ending}: {run.reason}" if run.reason else run.ending,
+                "the same" if repeated[n] else endings[n],
             )
-            for number, run in enumerate(runs, before + 1)
+            for n, run in enumerate(runs)
         ),
     )
 
@@ -271,7 +273,7 @@ def _print_absences(out: _Printer, every: list[public.Absence]) -> None:
             (
                 when(absence.since)[:-4],
                 duration(absence.until - absence.since) if absence.until else "still missing",
-                f"{absence.ads:,} of {listed(absence.daemons, 9)}",
+                f"{absence.ads:,} ({', '.join(absence.daemons)})",
             )
             for absence in absences
         ),
