@@ -18,7 +18,7 @@ from benchmarks.generator import RACK, RACK_SLOTS, ROLES, TICKS, Pool, Timetable
 from benchmarks.steps import RECORDED, Piece, blanked, stamps, steps
 from poolwatch.model import wire
 from poolwatch.model.events import Event, FileRead, Mark
-from poolwatch.model.routing import Place, StageName, partition_of, route
+from poolwatch.model.routing import Place, StageName, machine_key, partition_of, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.saved import saved_logs
@@ -37,7 +37,8 @@ class _Line:
 
     form: str
     offset: int
-    stages: tuple[StageName, ...]
+    stages: tuple[tuple[StageName, str], ...]
+    """Where it goes, and which of the names picks the partition."""
 
 
 @dataclass
@@ -83,7 +84,14 @@ def _line_of(event: Event, offset: int) -> _Line:
     form, replaced = _POSITION.subn("\0", wire.encode([event])[0].decode())
     assert replaced == 1, "the wire format has changed"
     form = blanked(form).replace("\0", '"source":"%(source)s","offset":%(offset)d')
-    return _Line(form, offset, tuple(stage for stage, _ in route([event], 1)))
+    stages = tuple((stage, _key_of(event, stage)) for stage, _ in route([event], 1))
+    return _Line(form, offset, stages)
+
+
+def _key_of(event: Event, stage: StageName) -> str:
+    if stage != "slots":
+        return "job" if stage == "jobs" else ""
+    return next(key for key, name in RECORDED.items() if name == machine_key(event))
 
 
 @dataclass(eq=False)
@@ -158,11 +166,6 @@ class Shippers:
         parsed = _parsed()
         for tick in ticks:
             for pieces, names in timetable.at(tick):
-                partitions = {
-                    "slots": partition_of(str(names["execute"]), PARTITIONS),
-                    "jobs": partition_of(str(names.get("job")), PARTITIONS),
-                    "pool": 0,
-                }
                 for piece in pieces:
                     known = parsed[piece]
                     host, file = self._file(str(names[piece.role]), piece.file % names, piece)
@@ -171,8 +174,9 @@ class Shippers:
                     for line in lines:
                         names["offset"] = file.size + line.offset
                         text = line.form % names
-                        for stage in line.stages:
-                            host.waiting[stage, partitions[stage]].append(text)
+                        for stage, key in line.stages:
+                            number = partition_of(str(names[key]), PARTITIONS) if key else 0
+                            host.waiting[stage, number].append(text)
                     file.size += known.size
                     file.lines += piece.lines
                     file.logged, host.logged = tick, max(host.logged, tick)

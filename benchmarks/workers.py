@@ -1,6 +1,7 @@
 """Real `poolwatch worker` processes, with default settings."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -56,9 +57,9 @@ class Workers:
         """The sum of the series that have the text `label`."""
         return sum(_total(text, metric, label) for text in self.scrape())
 
-    def series(self) -> int:
+    def series(self) -> Counter[str]:
         families = text_string_to_metric_families("".join(self.scrape()))
-        return sum(len(family.samples) for family in families)
+        return Counter({family.name: len(family.samples) for family in families})
 
     def check(self, pool: Pool, seconds: int) -> None:
         texts = self.scrape()

@@ -1,6 +1,7 @@
 """The largest pool with every job looping, and a worker's recovery of that state."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from benchmarks.bench import Bench
@@ -38,7 +39,7 @@ def measure(bench: Bench) -> list[Figure]:
         at_most(f"{what}: CPU per second of log", load.cpu, 2, " CPU-s", flow),
         at_most(f"Storm: memory of {_WORKERS} workers", load.megabytes, 2000, " MB"),
         at_most("Storm: a scrape of one worker that holds it all", scrape, 1, " s"),
-        Figure("Storm: series", f"{series:,}", f"{few:,}, as with 1,000 jobs", series <= few),
+        _compared(series, few),
         at_most("Storm: one worker's start and recovery of it all", recovery, 30, " CPU-s"),
     ]
 
@@ -75,7 +76,14 @@ def _scrape_seconds(worker: Workers) -> float:
     return time.monotonic() - began
 
 
-def _series_of_small_pool(bench: Bench, seconds: int) -> int:
+def _compared(series: Counter[str], few: Counter[str]) -> Figure:
+    more = ", ".join(f"{count} more of `{name}`" for name, count in (series - few).items())
+    measured = f"{series.total():,}" + (f" ({more})" if more else "")
+    target = f"{few.total():,}, as with 1,000 jobs"
+    return Figure("Storm: series", measured, target, series.total() <= few.total())
+
+
+def _series_of_small_pool(bench: Bench, seconds: int) -> Counter[str]:
     pool = _storm(1000, seconds)
     with workers(bench.new_pool()) as worker:
         worker.feed.send_backlog(Shippers(pool).backlog(range(seconds * TICKS)))
