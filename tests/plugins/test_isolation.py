@@ -132,6 +132,10 @@ FAILING = {
     "wild time": (finding("first_seen=datetime.max.replace(tzinfo=UTC)"), "in the year 9999"),
     "evidence": (finding("evidence=['x']"), "`evidence` must hold lines"),
     "other subject": (finding("subject={'job': '0.0'}"), "only a pool detector"),
+    "future note": (
+        "yield Tell('x', Evidence(it.now.replace(2999), 'a', 'b', 0, 'c'), machine='m')",
+        "dated in the future",
+    ),
     "memory": ("self.memory['x'] = 'x' * 5000", "the limit is 4,096"),
     "time in memory": ("self.memory['x'] = it.now", "only JSON values"),
     "sets a field": ("it.state = 'held'", "AttributeError"),
@@ -274,3 +278,25 @@ def test_one_that_cannot_be_interrupted_ends_the_process_and_is_named(body, tmp_
     with Process(sys.executable, "-c", impatient, "analyze", logs, "--config", config) as analyze:
         assert analyze.wait() == -signal.SIGVTALRM
     assert 'bad.py", line' in analyze.output()
+
+
+LINE = "Evidence({}, 'elsewhere', 'Log', 0, 'x')"
+TELLS = {
+    "another schedd": f"Tell('x', {LINE.format('it.now')}, job=it.id, schedd='ap9.example.org')",
+    "its own schedd": f"Tell('x', {LINE.format('it.now')}, job=it.id, schedd=it.schedd)",
+    "no such job": f"Tell('x', {LINE.format('it.now')}, job='9999.0', schedd=it.schedd)",
+    "the future": f"Tell('x', {LINE.format('it.now.replace(2999)')}, machine='ep1.example.org')",
+}
+
+
+@pytest.mark.parametrize("tell", TELLS.values(), ids=TELLS)
+@pytest.mark.parametrize(
+    ("name", "host"), [("evict-drain", "ep"), ("stale-host-dead", ("ap", "cm"))]
+)
+def test_its_notes_change_nothing_for_others(tell, name, host, tmp_path):
+    logs = pools.copy_logs(name, tmp_path / "logs", lambda folder: folder.name.startswith(host))
+    plugins = load(tmp_path, bad=plugin(f"if not it.notes: yield {tell}"))
+    told, untold = analysed(logs, plugins), analysed(logs, load_plugins(UTC))
+    assert told.report().findings == untold.report().findings != []
+    job_gauges = [a.pipeline.stages["jobs", 0].store.saved.gauges for a in (told, untold)]
+    assert job_gauges[0] == job_gauges[1]

@@ -125,6 +125,19 @@ def test_a_line_reaches_its_subject(base, log, message, subject):
     assert [(f.subject, f.count) for f in pool.findings] == [(subject, 1)]
 
 
+def test_a_jobs_lines_from_logs_with_and_without_a_schedd_are_one_history():
+    pool = Replay(
+        type("Odd", (listener(JobDetector),), {"patterns": {"told": r"(?P<why>odd)(?P<job>\S+)?"}})
+    )
+    pool.line("shadow", "(12.3) (99): odd")
+    pool.advance(seconds=5)
+    pool.line("starter", "odd12.3")
+    before = [(f.subject, f.count) for f in pool.findings]
+    pool.start("12.3")
+    after = [(f.subject, f.count) for f in pool.findings]
+    assert before == after == [({"job": "12.3", "schedd": "ap1.example.org"}, 2)]
+
+
 def test_gauges_follow_their_subjects_and_counters_only_rise():
     class Tally(JobDetector):
         running = Gauge("Running.", {"owner": ["alice"]})

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from types import GeneratorType
 from typing import Any
 
@@ -26,6 +26,7 @@ HANGS_TO_SWITCH_OFF = 3
 _CHECKS_TO_FORGIVE_HANGS = 10_000
 # A pool detector looks at every subject in one call.
 _POOL_TIME_FACTOR = 5
+_MOST_AHEAD = timedelta(days=1)
 # These would be written as JSON, and come back as something else.
 _ONLY_JSON = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
 
@@ -102,6 +103,10 @@ class Runner:
             raise _returned(yielded)
         else:
             results = collect(yielded or (), by, self.pool, subject, owner)
+        for note in results.notes.values():
+            # It would move its receiver's clock, and so resolve other detectors' findings.
+            if note.time - view.now > _MOST_AHEAD:
+                raise BadResult("`Tell.line` is dated in the future; give a line from the history")
         if not isinstance(detector.memory, dict):
             raise BadResult("`memory` must stay a dict")
         try:
