@@ -9,12 +9,13 @@ from poolwatch.logs.redaction import clean
 SINFUL = re.compile(r"<[^<>\s]{1,2000}+>")
 _SLOT = re.compile(r"SlotName:\s+(\S{1,300})")
 _EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
+_REQUEUED = re.compile(r"[\s>]*+\(\d\) Job terminated and was requeued")
 _CODES = re.compile(r"Code\s+(-?\d{1,10})\s+Subcode\s+(-?\d{1,10})")
 _FROM = re.compile(r"\b(\w++) from \S++(?: on (\S+):)?")
 _RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
 # Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
 _NOT_A_REASON = re.compile(
-    r"\(\d\) |Usr \d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources|[\w ()]+ : "
+    r"\(\d\) |Usr \d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources"
     r"|Trying to reconnect|Can not reconnect|Reason unspecified"
 )
 _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "DisconnectReason"}
@@ -23,20 +24,21 @@ _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "Disco
 def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
     """The event's attributes, and its reason, if it gives one. `title` is already clean."""
     if code <= 1:
-        found = SINFUL.search(title) or SINFUL.match(body.lstrip())
-        sinful = clean(found[0]) if found else ""
+        found = SINFUL.search(title) or SINFUL.match(clean(body.lstrip(" \t\n>")[:TEXT_LIMIT]))
+        sinful = found[0] if found else ""
         if code == 0:
             return {"SubmitHost": sinful}, ""
         slot = _SLOT.search(body)
         return {"ExecuteHost": sinful, "SlotName": clean(slot[1]) if slot else ""}, ""
     ad: dict[str, Any] = {}
-    if code in (4, 5) and (ended := _EXIT.search(body, 0, 400)):
+    requeued = code == 4 and _REQUEUED.match(body) is not None
+    if (code == 5 or requeued) and (ended := _EXIT.search(body, 0, 600)):
         ad["ReturnValue" if ended[1] else "TerminatedBySignal"] = int(ended[1] or ended[2])
     if code == 5:
         return ad, ""
     reason = ad[_REASON_ATTRIBUTES.get(code, "Reason")] = _reason(body)
     if code == 4:
-        ad["TerminatedAndRequeued"] = "terminated and was requeued" in body
+        ad["TerminatedAndRequeued"] = requeued
         ad["Checkpointed"] = "(1) Job was checkpointed" in body
         if codes := _CODES.search(title):
             ad["ReasonCode"], ad["ReasonSubCode"] = int(codes[1]), int(codes[2])

@@ -97,6 +97,6 @@ def redact_fragment(text: str) -> str:
 def _without_credentials(url: re.Match[str]) -> str:
     address, asks, query = url[0].partition("?")
     address = re.sub(r"://[^/]*@", f"://{MASK}@", address)
-    # A password may hold a slash. A port has only digits, so it is not taken for one.
-    address = re.sub(r"^://[^/:@\[]*+:(?!\d*+/).*@", f"://{MASK}@", address)
+    # A password may hold a slash. A host with a dot and a port is not taken for one.
+    address = re.sub(r"^://(?![\w-]++\.[\w.-]++:\d++/)[^/:@\[]*+:.*@", f"://{MASK}@", address)
     return address + asks + (MASK if query else "")

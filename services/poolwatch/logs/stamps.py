@@ -18,7 +18,8 @@ _PARTS = re.compile(
 )
 _DIRECTIVES = {
     **dict.fromkeys("dmHIMSy", r"\d\d?"),
-    **dict.fromkeys("aAbBp", r"[A-Za-z]{2,9}"),
+    **dict.fromkeys("aAbB", r"[A-Za-z]{2,9}"),
+    "p": "[AaPp][Mm]",
     "Y": r"\d{4}",
     "j": r"\d{3}",
     "z": r"[+-]\d{4}",
@@ -203,6 +204,9 @@ def _pattern_of(form: str) -> str:
             parts.append(_DIRECTIVES[token[1:]])
         else:
             raise UserError(f"bad setting time_format: {token} is not a directive that can be read")
-    if not ({"%d", "%j"} & set(re.findall("%.", form)) and "%M" in form):
+    directives = [token for token in re.findall("%.", form) if token != "%%"]
+    if len(set(directives)) < len(directives):
+        raise UserError("bad setting time_format: it has a directive twice; give each once")
+    if not ({"%d", "%j"} & set(directives) and "%M" in form):
         raise UserError("bad setting time_format: it must give the day and the time, as %d and %M")
     return "".join(parts) + r"(?: ?\.\d{1,9})?"

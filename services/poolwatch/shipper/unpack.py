@@ -211,14 +211,27 @@ def _blocks(stream: Any) -> Iterator[bytes]:
 
 
 def _decompressed(stream: IO[bytes], library: str) -> Iterator[bytes]:
-    module = importlib.import_module(library)
-    if library != "zstandard":
-        yield from _blocks(module.open(stream))
-        return
+    if library == "zstandard":
+        return _from_zstandard(stream)
+    return _blocks(importlib.import_module(library).open(stream))
+
+
+def _from_zstandard(stream: IO[bytes]) -> Iterator[bytes]:
+    """The library's own reader would not say that a file was cut short."""
+    import zstandard
+
+    frame, rest = None, b""
     try:
-        yield from _blocks(module.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
-    except module.ZstdError as error:
+        # So few bytes cannot grow to more than a few megabytes.
+        while data := rest or stream.read(256):
+            frame = frame or zstandard.ZstdDecompressor().decompressobj()
+            if block := frame.decompress(data):
+                yield block
+            frame, rest = (None, frame.unused_data) if frame.eof else (frame, b"")
+    except zstandard.ZstdError as error:
         raise ValueError(error) from None
+    if frame:
+        raise EOFError("it ends in the middle of a frame")
 
 
 def _utf16(head: bytes) -> str:

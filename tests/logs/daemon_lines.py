@@ -1,0 +1,260 @@
+"""Messages of each daemon in the shapes that versions 6.7 to 25 give them, and what they mean."""
+
+from poolwatch.model import events as e
+
+OLD = "<192.0.2.7:32771>"
+NEW = "<192.0.2.7:9618?addrs=192.0.2.7-9618&alias=ep.example.org&noUDP&sock=startd_1_a>"
+V6 = "<[2001:db8::7]:9618?addrs=[2001-db8--7]-9618&noUDP>"
+AP = "<192.0.2.1:9618?addrs=192.0.2.1-9618&alias=ap.example.org&noUDP&sock=schedd_1_a>"
+EP = "ep.example.org"
+SLOT = f"slot1@{EP}"
+STARTED = f"Started shadow for job 7.0 on {SLOT} {NEW} for ada@example.org, (shadow pid = 42)"
+SWEEP = "Housekeeper:  Ready to clean old ads"
+
+
+def a(kind, /, **fields):
+    return kind, fields
+
+
+def says(what, slot="slot1"):
+    return a(e.SlotSignalled, slot=slot, what=what)
+
+
+def disturbed(what):
+    return a(e.RunDisturbed, job="7.0", what=what)
+
+
+def ended(outcome, **fields):
+    return a(e.RunEnded, job="7.0", outcome=outcome, **fields)
+
+
+RUN = a(e.RunStarted, job="7.0", machine=EP, slot="slot1")
+RUN_BY_ADDRESS = a(e.RunStarted, job="7.0", machine="192.0.2.7", slot="")
+
+# Each case is messages, one to a line, and then the events that they give.
+CASES = {
+    "startd": [
+        ("vm2: Changing state: Owner -> Unclaimed",
+         a(e.SlotChanged, slot="vm2", state="Unclaimed", activity="")),
+        ("Changing activity: Idle -> Busy",
+         a(e.SlotChanged, slot="slot1", state="", activity="Busy")),
+        ("slot1_12: Changing state and activity: Claimed/Busy -> Preempting/Vacating",
+         a(e.SlotChanged, slot="slot1_12", state="Preempting", activity="Vacating")),
+        ("slot1.3: Changing state: Unclaimed -> Delete", a(e.SlotChanged, slot="slot1.3")),
+        ("cpu4: Changing activity: Busy -> Retiring", a(e.SlotChanged, slot="cpu4")),
+        (f"vm1: Received match {OLD}#1100000000#4\nvm1: Remote owner is ada@example.org\n"
+         "vm1: Got activate_claim request from shadow (<192.0.2.1:40001>)\n"
+         "vm1: Remote job ID is 7.0",
+         a(e.SlotActivated, slot="vm1", job="7.0", address="192.0.2.1", owner="ada")),
+        ("slot2: Got activate_claim request from shadow (2001:db8::1)\n"
+         "slot2: Remote job ID is 7.0",
+         a(e.SlotActivated, slot="slot2", address="2001:db8::1", owner="")),
+        ("slot1_1: \tCpus: 2.000000, Memory: 128, Swap: 0.00%, Disk: 0.00%",
+         a(e.SlotSized, slot="slot1_1", cpus=2.0, memory=128)),
+        ("slot1: State change: preempting claim based on machine rank", says("machine_rank")),
+        ("slot1: State change: preempting claim based on machine rank of fetched work.",
+         says("machine_rank")),
+        ("vm1: State change: preempting claim based on user priority",
+         says("user_priority", "vm1")),
+        ("State change: PREEMPT is TRUE", says("preempt_policy")),
+        ("slot1: State change: PREEMPT is TRUE.", says("preempt_policy")),
+        ("slot1: State change: PREEMPT is TRUE reverting to Unclaimed/Idle",),
+        ("slot1: State change: WANT_HOLD is TRUE", says("hold")),
+        ("slot1: State change: WANT_HOLD is FALSE",),
+        ("slot1: State change: received VACATE_CLAIM_FAST command", says("vacate_command")),
+        ("State change: received VACATE_ALL_CLAIMS command", says("vacate_command", "")),
+        ("slot1: State change: claim lease expired (condor_schedd gone?)", says("lease_expired")),
+        ("slot1: State change: claim lease expired (condor_schedd gone?), evicting claim",
+         says("lease_expired")),
+        ("slot1: State change: claim no longer recognized by the schedd - removing claim",
+         says("lease_expired")),
+        ("slot1: State change: unretiring because no preempting claim exists.", says("unretired")),
+        ("slot1: State change: starter exited : Resource.cpp(1111) Claimed/Busy",
+         says("starter_exited")),
+        ("Starter pid 9 died on signal 9 (Killed)\nslot1: State change: starter exited",
+         says("starter_died")),
+        ("slot1: State change: received RELEASE_CLAIM command",),
+        ("slot1: New claim has sufficient rank, preempting current claim.",),
+        ("slot1: Called deactivate_claim_job_done()", says("released")),
+        ("Initiating graceful draining.", says("drain", "")),
+        ("slot1: State change: slot is no longer draining.", says("drain_over", "")),
+        ("shutdown fast", says("startd_shutdown", "")),
+        ("startd exiting because of fatal exception.", says("startd_shutdown", "")),
+        ("Error evaluating rank.", a(e.PolicyFailed, slot="", knob="RANK", expression="")),
+        ('slot1: Error evaluating machine rank expression: (Group == "a") * 20',
+         a(e.PolicyFailed, slot="slot1", knob="RANK", expression='(Group == "a") * 20')),
+        ("slot1: Can't evaluate PREEMPT in the context of following ads",
+         a(e.PolicyFailed, knob="PREEMPT")),
+        ("Error sending update to collector(s)", a(e.UpdateFailed, daemon="STARTD")),
+        (f"Failed to start non-blocking update to {AP}.", a(e.UpdateFailed)),
+        ("** condor_startd.exe (CONDOR_STARTD) STARTING UP", a(e.DaemonStarted, daemon="STARTD")),
+        ("**** condor_startd (condor_STARTD) EXITING WITH STATUS 0",
+         a(e.DaemonExited, daemon="STARTD", how="planned")),
+        ("**** condor_startd (condor_STARTD) pid 5 EXITING WITH STATUS 1",
+         a(e.DaemonExited, how="fatal_error")),
+        ('ERROR "Bad "START" value" at line 9 in file /src/startd.cpp',
+         a(e.DaemonExited, how="fatal_error", detail='Bad "START" value', witness="self")),
+        (f"DaemonCore: Command Socket at {OLD}", a(e.AddressNamed, address="192.0.2.7")),
+        (f"DaemonCore: command socket at {V6}", a(e.AddressNamed, address="2001:db8::7")),
+        ("DaemonCore: command socket at <127.0.0.1:9618>",),
+    ],
+    "schedd": [
+        (f'Started shadow for job 7.0 on "{OLD}", (shadow pid = 42)', RUN_BY_ADDRESS),
+        (f'Started shadow for job 7.0 on "{OLD}#1100000000#4", (shadow pid = 42)', RUN_BY_ADDRESS),
+        (STARTED, a(e.RunStarted, job="7.0", machine=EP, slot="slot1", owner="ada")),
+        (f"Started shadow for job 7.0 on {EP} {OLD} for ada, (shadow pid = 42)",
+         a(e.RunStarted, machine=EP, slot="")),
+        (f"Started shadow for job 7.0 on {SLOT} {NEW}#1700000000#4#... for ada, (shadow pid = 42)",
+         a(e.RunStarted, machine=EP, slot="slot1", owner="ada")),
+        (f"Started shadow for job 7.0 on slot1@glidein_9@{EP} {NEW} for ada, (shadow pid = 42)",
+         RUN),
+        (f"Started shadow for job 7.0 on {NEW} for ada, (shadow pid = 42)",
+         disturbed("reconnected")),
+        (f"match ({SLOT} {NEW} for ada) switching to job 7.0\nShadow pid 42 switching to job 7.0.",
+         RUN),
+        ("Shadow pid 42 switching to job 7.0.", a(e.RunStarted, job="7.0", machine="")),
+        ("Shadow pid 42 for job 7.0 exited with status 100", ended("completed")),
+        ("Shadow pid 42 for job 7.0 reports job exit reason 115.", ended("completed")),
+        ("Shadow pid 42 for job 7.0 exited with status 107", ended("evicted")),
+        ("Shadow pid 42 for job 7.0 exited with status 112", ended("held")),
+        ("Shadow pid 42 for job 7.0 exited with status 116", ended("lost")),
+        ("Shadow pid 42 for job 7.0 exited with status 4", ended("exception")),
+        ("Shadow pid 42 for job 7.0 exited with status 108", disturbed("never_started")),
+        ("Local starter pid 42 for job 7.0 exited with status 100",),
+        (f"{STARTED}\nShadow pid 42 died with signal 11 (Segmentation fault)",
+         RUN, ended("lost", cause="shadow_died")),
+        (f"{STARTED}\nShadow pid 42 successfully killed because it was hung.",
+         RUN, ended("lost", cause="shadow_died")),
+        (f"{STARTED}\nSent signal 9 to shadow [pid 42] for job 7.0\n"
+         "Sent signal 9 to shadow [pid 43] for job 8.0\nShadow pid 42 died with signal 9", RUN),
+        (f"{STARTED}\nMatch record ({SLOT} {NEW} for ada, 7.0) deleted",
+         RUN, disturbed("match_deleted")),
+        (f"Match record ({SLOT} {NEW} for ada, 7.-1) deleted",),
+        (f"{STARTED}\n** condor_schedd (CONDOR_SCHEDD) STARTING UP",
+         RUN, a(e.DaemonStarted), disturbed("schedd_restarted")),
+        ("Job 7.0 put on hold: by policy", a(e.JobHeld, job="7.0", reason="by policy")),
+        ("Job 7.0 released from hold: via condor_release", a(e.JobReleased, job="7.0")),
+    ],
+    "shadow": [
+        (f"(7.0) (42): Request to run on {OLD} was ACCEPTED", RUN_BY_ADDRESS),
+        (f"(7.0) (42):Request to run on  {OLD} was ACCEPTED", RUN_BY_ADDRESS),
+        (f"(7.0) (42): Request to run on {SLOT} {NEW} was ACCEPTED", RUN),
+        (f"(7.0) (42): Request to run on {SLOT} {NEW} was REFUSED", disturbed("never_started")),
+        (f"(7.0) (42): Request to run on {SLOT} {NEW} was DELAYED (previous job still being",),
+        ("Initializing a PARALLEL shadow for job 7.0"
+         + f"\n(7.0) (42): Request to run on {SLOT} {NEW} was ACCEPTED" * 2, RUN),
+        ("(7.0) (42): Job 7.0 terminated: exited with status 3", ended("completed", exit_code=3)),
+        ("(7.0) (42): Job 7.0 terminated: killed by signal 9", ended("completed", signal=9)),
+        ("(7.0) (42): Job 7.0 is being evicted", ended("evicted", machine="")),
+        (f"(7.0) (42)>(43): Job 7.0 is being evicted from {SLOT}", ended("evicted", machine=EP)),
+        (f"(7.0) (42>43): Job 7.0 is being evicted from {SLOT}", ended("evicted", slot="slot1")),
+        ("(7.0) (42): Job 7.0 is being removed: by policy", ended("removed")),
+        ("(7.0) (42): Job 7.0 is being put back in the job queue: OnExitRemove", ended("requeued")),
+        ("(7.0) (42): Job 7.0 going into Hold state: no input",
+         a(e.JobHeld, reason="no input", hold_code=None)),
+        ("(7.0) (42): Job 7.0 going into Hold state (code 34,102): too much memory",
+         a(e.JobHeld, reason="too much memory", hold_code=34, hold_subcode=102)),
+        (f'(7.0) (42): ERROR "Error from {SLOT}: no room" at line 5 in file pseudo_ops.cpp',
+         ended("exception", machine=EP, reason=f"Error from {SLOT}: no room")),
+        (f'(7.0) (42): ERROR "Error from starter on vm1@{EP}: no room" at line 5 in file p.C',
+         ended("exception", machine=EP, slot="vm1")),
+        ('(?.?) (42): ERROR "no job ad" at line 5 in file shadow.cpp',),
+        (f"(7.0) (42): Can no longer talk to condor_starter {OLD}", disturbed("disconnected")),
+        ("(7.0) (42): Reconnect SUCCESS: connection re-established", disturbed("reconnected")),
+        ("(7.0) (42): Reconnect FAILED: Job disconnected too long: JobLeaseDuration (20 seconds)",
+         ended("lost", cause="lease_expired")),
+        ("(7.0) (42): Reconnect FAILED: Job not found at execution machine",
+         ended("lost", cause="starter_died")),
+        ("(7.0) (42): Reconnect FAILED: Claim not found at execution machine",
+         ended("lost", cause="")),
+        ("(7.0) (42): Got SIGTERM. Performing graceful shutdown.", disturbed("vacating")),
+    ],
+    "starter": [
+        (f"Communicating with shadow {AP}\nCommunicating with shadow {AP}",
+         a(e.AddressNamed, address="192.0.2.1", name="ap.example.org")),
+        (f"Communicating with shadow {OLD}\nStarting a VANILLA universe job with ID: 7.0\n"
+         "Create_Process succeeded, pid=9\nProcess exited, pid=9, status=1",),
+        ("Starting a VANILLA universe job with ID: 7.0\n"
+         "Create_Process(/bin/a,1 2, ...) failed: (errno=8: 'Exec format error')\n"
+         "Failed to start job, exiting",
+         a(e.StarterFailed, job="7.0",
+           reason="Create_Process(/bin/a,[redacted], ...) failed: (errno=8: 'Exec format error')")),
+        ("ERROR: of an earlier job\nStarting a VANILLA universe job with ID: 7.0\n"
+         "Failed to start job, exiting", a(e.StarterFailed, reason="")),
+    ],
+    "master": [
+        ("The STARTD (pid 5) exited with status 4",
+         a(e.DaemonExited, daemon="STARTD", how="fatal_error", witness="master")),
+        ("The SCHEDD (pid 5) died due to signal 11 (Segmentation fault)",
+         a(e.DaemonExited, daemon="SCHEDD", how="signal")),
+        ("The STARTD (pid 5) died due to exception ACCESS_VIOLATION",
+         a(e.DaemonExited, how="signal")),
+        ("The STARTD (pid 5) was killed because it was no longer responding",
+         a(e.DaemonExited, how="hung")),
+        ("The STARTD (pid 5) exited with status 99 (daemon will not restart automatically)",
+         a(e.DaemonExited, how="planned")),
+        ("Sent SIGKILL to STARTD (pid 5) and all its children.\n"
+         "The STARTD (pid 5) died due to signal 9", a(e.DaemonExited, how="planned")),
+        ("Sent SIGTERM to STARTD (pid 4)\nThe STARTD (pid 5) died due to signal 9",
+         a(e.DaemonExited, how="signal")),
+    ],
+    "negotiator": [
+        ("---------- Started Negotiation Cycle ----------\n"
+         "---------- Finished Negotiation Cycle ----------",
+         a(e.CycleStarted), a(e.CycleFinished)),
+        ("NEGOTIATOR_INTERVAL = 300 sec", a(e.NegotiatorConfigured, interval=300)),
+        (f"      Matched 7.0 ada@x <192.0.2.1:9> preempting none {OLD}\n"
+         f"      Successfully matched with vm1@{EP}",
+         a(e.Matched, job="7.0", schedd="192.0.2.1", machine=EP, slot="vm1", victim="")),
+        (f"      Matched 7.0 ada@x {AP} preempting bob@x (AccountingGroup=g.bob@x) {NEW} {SLOT}\n"
+         f"      Successfully matched with {SLOT}",
+         a(e.Matched, schedd="ap.example.org", machine=EP, address="192.0.2.7", victim="bob@x")),
+        (f"      Matched 7.0 ada@x {AP} preempting none {NEW} {SLOT} (offline)",
+         a(e.Matched, slot="slot1")),
+        (f"      Rejected 7.0 group_a.ada@x {AP}: PREEMPTION_REQUIREMENTS == False ",
+         a(e.Rejected, job="7.0", owner="group_a.ada", reason="PREEMPTION_REQUIREMENTS == False")),
+        (f"      Rejected 7.0 ada@x {OLD}: no match found",
+         a(e.Rejected, schedd="192.0.2.7", reason="no match found")),
+    ],
+    "collector": [
+        (f'StartdAd     : Inserting ** "< vm1@{EP} , 192.0.2.7 >"',
+         a(e.AdHeard, machine=EP, daemon="STARTD", ad=f"vm1@{EP}", new=True, address="192.0.2.7")),
+        (f'MachineSlotAd: Inserting ** "< {SLOT} >"', a(e.AdHeard, machine=EP, daemon="STARTD")),
+        (f'MachineSlotAd: Inserting ** "< slot1_2@{EP} >"',),
+        ('SubmittorAd  : Inserting ** "< ada@xap.example.org , 192.0.2.1 >"',),
+        (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeard, daemon="MASTER", new=False)),
+        (f"{SWEEP}\n\tCleaning StartdAds ..."
+         + f'\n\t\t**** Removing stale ad: "< {SLOT} , 192.0.2.7 >"' * 2
+         + "\nHousekeeper:  Done cleaning",
+         a(e.CollectorAlive), a(e.AdExpired, machine=EP, daemon="STARTD", ad=SLOT),
+         a(e.SweepEnded, machine=EP, machines=1)),
+        (f'{SWEEP}\n\tCleaning MasterAds ...\n\t\t**** Removing stale ad: "< {EP} >"',
+         a(e.CollectorAlive), a(e.AdExpired, daemon="MASTER")),
+        (f'{SWEEP}\n\tCleaning SubmittorAds ...\n\t\t**** Removing stale ad: "< ada@x >"',
+         a(e.CollectorAlive)),
+        (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removing stale ad: "< vm1@{EP} , 192.0.2.7 >"',
+         a(e.AdWithdrawn, machine=EP, daemon="STARTD")),
+        (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) ad(s): "< {SLOT} , 192.0.2.7 >"',
+         a(e.AdWithdrawn, ad=SLOT)),
+        (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) stale ad(s): "< {SLOT} , 192.0.2.7 >"',
+         a(e.AdWithdrawn, ad=SLOT)),
+        (f'\t\t**** Removed(1) Machine (sim) ad: "< {SLOT} >"', a(e.AdWithdrawn, daemon="STARTD")),
+        (f'Got INVALIDATE_MASTER_ADS\n\t\t**** Invalidating ad: "< {EP} >"',
+         a(e.AdWithdrawn, daemon="MASTER")),
+        (f"DaemonCore: PERMISSION DENIED to unknown user from host {OLD} for command 0 "
+         "(UPDATE_STARTD_AD)",
+         a(e.PeerRefused, address="192.0.2.7", why="not_authorized", user="unknown user")),
+        ("PERMISSION DENIED to ada@x from host 192.0.2.7 for command 0 (UPDATE_STARTD_AD), access "
+         "level ADVERTISE_STARTD: reason: no matching ALLOW entry",
+         a(e.PeerRefused, command="UPDATE_STARTD_AD", level="ADVERTISE_STARTD")),
+        (f"DaemonCore: PERMISSION DENIED for 0 (UPDATE_STARTD_AD) via UDP from host {OLD}",
+         a(e.PeerRefused, address="192.0.2.7", command="UPDATE_STARTD_AD")),
+        ("DC_AUTHENTICATE: required authentication of 192.0.2.7 failed: AUTHENTICATE:1003:Failed",
+         a(e.PeerRefused, address="192.0.2.7", why="not_authenticated")),
+        ("DC_AUTHENTICATE: required authentication of 192.0.2.7 failed: AUTHENTICATE:1002:Fail",),
+    ],
+    "other": [
+        ("** condor_shared_port (CONDOR_SHARED_PORT) STARTING UP",
+         a(e.DaemonStarted, daemon="SHARED_PORT")),
+    ],
+}  # fmt: skip
