@@ -1,0 +1,79 @@
+import pytest
+from click.testing import CliRunner
+from playwright.sync_api import expect
+
+from poolwatch.cli.main import poolwatch
+from poolwatch.export.page import attachment
+from poolwatch.export.policy import Policy
+from tests.export import logs
+from tests.export.service import analysed
+from tests.support import pools
+
+pytestmark = pytest.mark.xdist_group("page")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(analysis):
+        stages, policy = analysis.pipeline.stages, Policy(analysis.plugins)
+        file = tmp_path / "report.html"
+        file.write_text(attachment.html_report(analysis.report(), stages, policy, {}), "utf-8")
+        return file
+
+    return save
+
+
+def test_analyze_writes_the_page_as_one_file_that_fetches_nothing(page, tmp_path):
+    folder, file = pools.recording("restart-ep-cut-off"), tmp_path / "report.html"
+    words = ["analyze", str(folder), "--format", "html", "--timezone", "UTC"]
+    file.write_bytes(CliRunner().invoke(poolwatch, words, catch_exceptions=False).stdout_bytes)
+    page.goto(file.as_uri())
+    expect(page.locator(".bar.bad")).to_have_count(1)
+    expect(page.locator("footer")).to_contain_text("files from")
+    page.get_by_label("Look up").fill("100.0@ap1")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Stale ad on ep1.example.org").click()
+    expect(page.locator(".single .told")).to_contain_text("dropped out of the pool once")
+    assert page.evaluate("performance.getEntriesByType('resource').length") == 0
+    page.goto(file.as_uri() + "?machine=ep2")
+    expect(page.locator(".story .large")).to_have_text("ep2.example.org")
+    page.goto(file.as_uri() + "?job=9.9")
+    expect(page.locator(".empty")).to_contain_text("This file has no timeline of job 9.9")
+
+
+def test_filters_narrow_an_incidents_totals(page, saved, crowd):
+    page.goto(saved(crowd).as_uri() + "?search=1.11")
+    expect(page.locator(".incident > summary .figures")).to_contain_text("11 jobs33 evictions")
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_log_text_cannot_end_the_script_or_add_markup(browser, saved, hostile, scripts):
+    page = browser.new_page(java_script_enabled=scripts)
+    page.goto(saved(hostile).as_uri())
+    evidence = page.locator("samp" if scripts else "pre").last
+    expect(evidence).to_contain_text("</script><script>window.hacked=1</script>")
+    expect(page.locator("main")).to_contain_text("The starter fails before the job can run")
+    assert (page.locator("script").count(), page.locator("main img").count()) == (2, 0)
+    page.close()
+
+
+def test_a_large_report_says_what_it_left_out(page, saved, crowd, monkeypatch):
+    monkeypatch.setattr(attachment, "MOST_FINDINGS", 31)
+    monkeypatch.setattr(attachment, "MOST_STORIES", 4)
+    page.goto(saved(crowd).as_uri())
+    expect(page.locator(".notice")).to_contain_text("leaves out 90 findings and the timelines of")
+    expect(page.locator(".incident > summary .figures").first).to_contain_text("120 jobs")
+    page.get_by_role("button", name="List all").click()
+    expect(page.locator(".range")).to_have_text("1 to 25 of 30 in this file")
+    page.get_by_text("Shadow exception loop").last.click()
+    expect(page.locator(".bar.bad")).to_have_count(4)
+
+
+def test_long_lines_and_many_incidents_do_not_make_the_file_large(saved, tmp_path):
+    names = [a + b for a in "ghijklmnopqr" for b in "ghijklmnopqr"]
+    errors = (logs.exceptions(f"1.{n}", 3, f"no {x} " + "<" * 3000) for n, x in enumerate(names))
+    analysis = analysed(logs.write(tmp_path / "logs", *errors))
+    assert len(analysis.report().incidents) == 144
+    file = saved(analysis)
+    assert file.stat().st_size < 5_000_000
+    assert "this file leaves out" in file.read_text("utf-8")
