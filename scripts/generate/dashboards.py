@@ -64,7 +64,8 @@ def _health() -> dict[str, Any]:
                 "Open findings",
                 "Warning and critical findings.",
                 {"{{detector}}: {{cause}}": f"sum by (detector, cause) ({findings}) > 0"},
-                link="detector=${__field.labels.detector}&cause=${__field.labels.cause}",
+                link="detector=${__field.labels.detector}"
+                "&cause=${__field.labels.cause:percentencode}",
             ),
             graph(
                 "Run time lost per hour, by cause",

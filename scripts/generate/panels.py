@@ -6,13 +6,22 @@ from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
-from grafana_foundation_sdk.cog.encoder import JSONEncoder
-from grafana_foundation_sdk.models import common as style
-from grafana_foundation_sdk.models import dashboard as model
-from grafana_foundation_sdk.models.prometheus import PromQueryFormat
-
 from scripts.generate import series
+
+# The SDK warns that its classic format has a successor, which older Grafanas do not read.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    from grafana_foundation_sdk.builders import (
+        common,
+        dashboard,
+        prometheus,
+        stat,
+        table,
+        timeseries,
+    )
+    from grafana_foundation_sdk.cog.encoder import JSONEncoder
+    from grafana_foundation_sdk.models import common as style
+    from grafana_foundation_sdk.models import dashboard as model
+    from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 Panel = stat.Panel | table.Panel | timeseries.Panel
 PAGE = "${page:raw}"
@@ -112,12 +121,9 @@ def listing(
 
 
 def board(name: str, title: str, description: str, *rows: list[Panel]) -> dict[str, Any]:
-    with warnings.catch_warnings():
-        # Its successor makes a format that provisioning by file does not take everywhere.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        made = dashboard.Dashboard(f"poolwatch / {title}")
-    (
-        made.uid(f"poolwatch-{name}")
+    made = (
+        dashboard.Dashboard(f"poolwatch / {title}")
+        .uid(f"poolwatch-{name}")
         .description(description)
         .tags([_TAG])
         .readonly()

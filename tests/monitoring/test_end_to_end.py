@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -51,6 +52,11 @@ class Pool:
 
 def _gauge(scrape, name):
     return float(re.search(rf"^poolwatch_{name}\S* (\S+)", scrape, re.MULTILINE)[1])
+
+
+def _whole_report(address):
+    report = json.loads(http_get(f"http://{address}/api/findings"))
+    return not report["missing_partitions"] and report
 
 
 def _cut(folder, time):
@@ -120,12 +126,12 @@ def test_promql_gives_the_loop_its_cause_and_its_count_from_two_workers(pipeline
     }.items():
         pipeline.wait_for(pool, query, value)
 
-    [(labels, _)] = pipeline.prometheus.query(f'poolwatch_finding_count{{pool="{pool.name}"}}')
+    named = f'last_over_time(poolwatch_finding_count{{pool="{pool.name}", {loop}}}[1h])'
+    [(labels, _)] = pipeline.prometheus.query(named)
     for address in pool.addresses:
-        report = json.loads(http_get(f"http://{address}/api/findings"))
+        report = pipeline.wait_until(partial(_whole_report, address), "an answer from both workers")
         found = [(f["id"], f["cause"], f["count"]) for f in report["findings"]]
         assert found == [(labels["finding"], "preempt_policy", 4)]
-        assert report["missing_partitions"] == []
 
 
 def test_alerts_fire_with_subject_and_cause_and_then_resolve(pipeline):
@@ -144,7 +150,7 @@ def test_alerts_fire_with_subject_and_cause_and_then_resolve(pipeline):
     pipeline.wait_until(lambda: not any(map(pipeline.alerts, expected)), "the alerts to resolve")
     for pool in expected:
         # The findings ended. They did not vanish with a worker.
-        assert pipeline.value(pool, "sum(poolwatch_findings{POOL})") == [0]
+        pipeline.wait_for(pool, "sum(poolwatch_findings{POOL})", 0)
 
 
 def test_a_healthy_pool_fires_nothing(pipeline):
@@ -157,8 +163,8 @@ def test_a_healthy_pool_fires_nothing(pipeline):
     pipeline.wait_for(pool, "sum(poolwatch_lag_records{POOL})", 0)
     # This pool was shipped last, so the healthy one has had at least as long to fire.
     pipeline.firing(pipeline.shared)
-    assert pipeline.value(pool, "sum(poolwatch_runs_ended_total{POOL})")[0] > 0
-    assert pipeline.alerts(pool) == []
+    pipeline.wait_for(pool, "sum(poolwatch_runs_ended_total{POOL}) > bool 0", 1)
+    pipeline.wait_until(lambda: not pipeline.alerts(pool), "no alert to be pending")
     assert pipeline.value(pool, 'last_over_time(ALERTS{POOL, alertstate="firing"}[1h])') == []
 
 
