@@ -7,5 +7,7 @@ from collections.abc import Iterable
 def commonest(causes: Iterable[str]) -> str:
     """The most frequent known cause, and of equals the latest. `causes` come oldest first."""
     known = [cause for cause in causes if cause not in ("", "unknown")]
+    if known and known.count(known[0]) == len(known):
+        return known[0]
     counts = Counter(reversed(known))
     return max(counts, key=counts.__getitem__, default="unknown")

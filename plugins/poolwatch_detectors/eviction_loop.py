@@ -125,10 +125,15 @@ class EvictionLoop(JobDetector):
         )
 
 
-def _telling(run: Run) -> list[Evidence]:
+def _telling(run: Run) -> tuple[Evidence, Evidence]:
     """The first report of the eviction, and the line that gives its cause."""
-    ending = next((line for line in run.evidence if line.time == run.ended), run.evidence[-1])
-    return [ending, *(line for line in run.evidence if "SIGTERM" in line.text), run.evidence[-1]]
+    ending = reason = run.evidence[-1]
+    for line in reversed(run.evidence):
+        if line.time == run.ended:
+            ending = line
+        if run.confidence == "likely" and "SIGTERM" in line.text:
+            reason = line
+    return ending, reason
 
 
 def _where_to_look(runs: list[Run]) -> str:

@@ -116,12 +116,17 @@ class StaleAd(MachineDetector):
             ongoing=bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet),
             machines={machine.name: machine.total_dropouts},
             knobs=knobs,
-            caused_by=[("auth_failure", {"machine": machine.name})] * (cause == "updates_denied")
-            + [
-                ("crash_loop", {"machine": machine.name, "daemon": daemon})
-                for daemon in (dropout.daemons if cause == "daemon_down" else ())
-            ],
+            caused_by=list(_suspects(machine.name, dropout, cause)),
         )
+
+
+def _suspects(name: str, dropout: Dropout, cause: str) -> Iterator[tuple[str, dict[str, str]]]:
+    if cause == "updates_denied":
+        yield "auth_failure", {"machine": name}
+    elif cause == "daemon_down":
+        yield from (("crash_loop", {"machine": name, "daemon": d}) for d in dropout.daemons)
+    elif dropout.daemons == ("NEGOTIATOR",):
+        yield "negotiator_stalled", {}
 
 
 def _judge(dropout: Dropout, too_short: bool) -> tuple[str, Confidence, Evidence | None]:

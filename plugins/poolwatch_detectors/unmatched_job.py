@@ -115,7 +115,9 @@ def _diagnose(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
             and analysis.verdict != "start_refuses"
             and _asks_for(analysis.clause, gone.machine)
         )
-    ] or ([] if visible else absent)
+    ]
+    if not (needed or visible):
+        needed = [gone for gone in absent if not _was_rejected_before(pool, wait, gone.line.time)]
     if needed:
         machines = [gone.machine for gone in needed]
         why = f"The ads of {listed(machines)} had expired"
@@ -135,6 +137,11 @@ def _diagnose(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
     if absent:
         why += f" The ads of {listed(gone.machine for gone in absent)} had expired, too."
     return _Diagnosis("no_slot_accepts", why)
+
+
+def _was_rejected_before(pool: Pool, wait: Wait, expiry: datetime) -> bool:
+    """If it was turned down beside idle slots while the ads were there, their loss is not why."""
+    return any(pool.idle.during(a, b) for a, b in pairwise(wait.cycles) if b < expiry)
 
 
 def _asks_for(clause: str, machine: str) -> bool:

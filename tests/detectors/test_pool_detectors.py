@@ -123,6 +123,14 @@ def test_leftovers_too_small_for_a_job_are_not_idle(logs):
     assert logs.found() == []
 
 
+@pytest.mark.parametrize(("expiry", "cause"), [(900, "slot_ad_stale"), (1200, "no_slot_accepts")])
+def test_an_expired_ad_is_the_cause_only_if_the_rejections_began_with_it(logs, expiry, cause):
+    idle_from_the_start(logs)
+    logs.sweep(expiry, [f"slot1@{NODES[0]}"])
+    rejections(logs, 20)
+    assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
+
+
 def cycles_then_silence(logs, collector_until):
     for number in range(10):
         logs.cycle(number * 60)

@@ -82,6 +82,7 @@ def test_advice_quotes_the_pools_own_expression():
         ("restart-ap-down", "job_restart", "stale_ad"),
         ("black-hole-starter", "job_restart", "black_hole"),
         ("unmatched-stale-slot", "unmatched_job", "stale_ad"),
+        ("negotiator-frozen", "stale_ad", "negotiator_stalled"),
         ("stale-updates-denied", "stale_ad", "auth_failure"),
     ],
 )

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from poolwatch.model.events import Mark
+from poolwatch.model.events import FileRead, Mark, RunEnded
 from tests.support import engine
 from tests.support.logs import AP, START
 
@@ -174,3 +174,25 @@ def test_a_job_number_that_is_used_again_starts_afresh(logs):
         logs.run("7.0", life + 100, 60, NODE)
         logs.run("7.0", life + 200, 60, NODE, "exit")
     assert logs.found() == []
+
+
+def test_lines_of_a_file_that_was_quiet_for_weeks_are_not_counted_again(logs):
+    def read(lines, earlier):
+        return FileRead(
+            START, AP, "MasterLog", "s", lines, "", "master", lines, 0, 0, (earlier, 0, 0)
+        )
+
+    replay = engine.Replay().feed([read(100, 0)])
+    replay.arrived += 30 * 86400
+    replay.feed([mark(0)]).feed([read(130, 100)]).feed([read(100, 0)])
+    assert replay.report().counters["lines_read"] == {"master": 130}
+
+
+def test_another_producer_cannot_invent_causes(logs):
+    logs.run("7.0", 0, 60, NODE, daemons=False)
+    events = logs.events()
+    for event in events:
+        if type(event) is RunEnded:
+            event.cause = "anything at all"
+    counters = engine.Replay().feed(events).report().counters
+    assert (counters["runs_ended"], counters.get("run_causes")) == ({"evicted": 1}, None)

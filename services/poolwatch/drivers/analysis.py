@@ -52,7 +52,7 @@ def analyse(
     """`sift` sees each batch first. With `history`, that many runs are kept, and every job."""
     context = plugins.context(keep_findings=True)
     if history:
-        context = replace(context, history=history, finished_jobs=context.findings)
+        context = replace(context, history=history, every_line=True, finished_jobs=context.findings)
     pipeline = pipeline or Pipeline(context)
     with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
         ads, notes = snapshot_events(logs.catalogue)

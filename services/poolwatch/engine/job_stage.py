@@ -16,9 +16,11 @@ from poolwatch.model.job import Job, Run
 from poolwatch.model.pool import RunTime, TroubledJob
 from poolwatch.model.routing import SUBMIT_LOGS
 from poolwatch.state.job_accounts import add_causes, amounts, succeeded, trouble_of
-from poolwatch.state.job_state import STARTER_FAILED, JobNumber, QueuedJob
+from poolwatch.state.job_state import JobNumber
 from poolwatch.state.job_view import job_view, views_without_queue
 from poolwatch.state.notes import add_note
+from poolwatch.state.queued_job import QueuedJob
+from poolwatch.state.runs import STARTER_FAILED
 
 SETTLE = timedelta(seconds=15)
 """A run's outcome is counted once its submit host has logged nothing more of it for this long."""
@@ -68,10 +70,8 @@ class JobStage(Stage[JobNumber]):
         elif isinstance(event, e.Noted):
             key, woken = event.subject, changes.Noted
             number = self._number(key)
-            schedd = event.schedd.lower()
-            add_note(
-                self._queue(number, schedd, event.time).notes if schedd else number.notes, event
-            )
+            # A note makes no queue, as that would change the job that other detectors see.
+            add_note(number.notes, event)
         else:
             return
         self._woken[key] |= WAKES[woken]
@@ -145,8 +145,8 @@ class JobStage(Stage[JobNumber]):
         self, key: str, number: JobNumber, schedd: str, queued: QueuedJob, woken: int
     ) -> None:
         view = None
-        if woken:
-            self._count_up(queued, {"runs_started": queued.starts()})
+        if woken and (starts := queued.starts()) > queued.counted.get("runs_started", 0):
+            self._count_up(queued, {"runs_started": starts})
         verdicts = number.verdicts.get(schedd)
         if detectors := self._woken_detectors("job", verdicts, woken, schedd):
             view, horizon = self._view(key, number, schedd), queued.horizon
@@ -167,6 +167,8 @@ class JobStage(Stage[JobNumber]):
             kept = self._view(key, number, schedd)
             runs, holds = len(view.runs) - len(kept.runs), len(view.holds) - len(kept.holds)
             add_causes(queued.past_causes, view.runs[:runs], view.holds[:holds])
+        elif view and len(view.runs) > len(queued.final) + 1 and not self.context.every_line:
+            queued.finalise(view.runs, number.visits)
 
     def _finish_without_queue(
         self, key: str, number: JobNumber, woken: int

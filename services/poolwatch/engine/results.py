@@ -124,7 +124,12 @@ def _record(
         _text(found.advice, "advice"),
         tuple(lines),
         tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
-        tuple([_id(pool, name, tuple(other.items())) for name, other in found.caused_by[:16]]),
+        tuple(
+            [
+                _id(pool, name, tuple(other.items()) or (("pool", pool),))
+                for name, other in found.caused_by[:16]
+            ]
+        ),
         tuple([(_line(line).time, line.host) for line in found.idle_at[-5:]]),
     )
 

@@ -1,6 +1,5 @@
 """The slot stage: slots, ads and daemons by machine."""
 
-from collections import Counter
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -24,12 +23,20 @@ from poolwatch.state.subject import Progress
 
 _SLOT_EVENTS = frozenset({e.SlotChanged, e.SlotSignalled, e.SlotActivated, e.SlotSized})
 _AD_EVENTS = (e.AdEvent, e.SweepEnded)
-_STATES = frozenset(
-    {"Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained", "Shutdown"}
-)
-_ACTIVITIES = frozenset(
-    {"Idle", "Busy", "Retiring", "Vacating", "Suspended", "Benchmarking", "Killing", "Cleaning"}
-)
+_GAUGES = {
+    f"{state}|{activity}": f"slots|{state}|{activity}"
+    for state in ("Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained")
+    for activity in (
+        "Idle",
+        "Busy",
+        "Retiring",
+        "Vacating",
+        "Suspended",
+        "Benchmarking",
+        "Killing",
+        "Cleaning",
+    )
+}
 _DAEMONS = ("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR")
 _REPORT_EVERY = timedelta(seconds=50)
 _MOST_ADDRESSES = 8
@@ -109,6 +116,7 @@ class SlotStage(Stage[MachineState]):
         if state.names and woken & BIT[changes.PeerRefused]:
             self._send_refusals(key, state)
         self._report_use(key, state, woken)
+        state.skew.changed = False
         progress = self.store.progress
         clock = key if key in progress else state.host
         if detectors := self._woken_detectors("machine", state.verdicts, woken, clock):
@@ -125,15 +133,19 @@ class SlotStage(Stage[MachineState]):
         self._trim(state)
         due: list[tuple[str, datetime]] = []
         briefs, gauges = summarise(state.verdicts.values(), clock, due)
-        if state.slots.slots and not any(ads.missing("STARTD") for ads in state.ads.values()):
-            counts = Counter([(slot.state, slot.activity) for slot in state.slots.slots.values()])
+        if not (state.ads and any(ads.missing("STARTD") for ads in state.ads.values())):
+            counts = state.slots.counts.items()
             gauges += [
-                (f"slots|{name}|{activity}", count)
-                for (name, activity), count in counts.items()
-                if name in _STATES and activity in _ACTIVITIES
+                (_GAUGES[name], count) for name, count in counts if count and name in _GAUGES
             ]
         # An address is named only when a daemon starts, which may be months before it is needed.
-        keep = 26 * WEEK if state.names else WEEK if any(b.open for b in briefs) else WEEK / 7
+        keep = (
+            26 * WEEK
+            if state.names
+            else WEEK
+            if briefs and any(b.open for b in briefs)
+            else WEEK / 7
+        )
         keep = max(keep, self.context.findings) if briefs else keep
         return Entry(
             state.host, state.changed, self._arrived, keep, tuple(due), tuple(gauges), tuple(briefs)
@@ -161,11 +173,11 @@ class SlotStage(Stage[MachineState]):
         news = slots.idle_changed or (
             woken & BIT[changes.AdChanged] and any(ads.outages for ads in state.ads.values())
         )
-        if not (news or slots.idle or state.reported_until):
+        behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
+        if not (news or behind or (state.reported_until and state.skew.changed)):
             return
         offset = state.skew.offset()
         seconds = offset.total_seconds() if offset is not None else None
-        behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
         if news or behind or seconds != state.reported_offset:
             spells = (*slots.closed, *slots.idle.values())
             use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
@@ -174,7 +186,7 @@ class SlotStage(Stage[MachineState]):
             state.reported_until, state.reported_offset = known, seconds
 
     def _trim(self, state: MachineState) -> None:
-        del state.timeline[: -3 * self.context.history]
+        del state.timeline[: -2 * self.context.history]
         for activity in state.activity, state.seen_at_work:
             if activity.too_long():
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _INDEX_BITS = 20
 _SWEEP_EVERY = 60
+_LINE_COUNTERS = ("lines_read", "lines_unrecognised", "lines_dropped")
 WEEK = timedelta(days=7).total_seconds()
 NEVER = 1e12
 
@@ -38,6 +39,8 @@ class Context:
     """Seconds that subjects are kept for."""
     history: int = 12
     """Runs that are kept of each job."""
+    every_line: bool = False
+    """Whether old runs keep all their evidence, for one job's story."""
 
 
 class Stage(ABC, Generic[S]):
@@ -162,13 +165,17 @@ class Stage(ABC, Generic[S]):
         return host
 
     def _file_read(self, event: FileRead) -> None:
-        known = self.store.sources.get(event.source) or Source(-1, self._arrived)
+        known = self.store.sources.get(event.source)
         now = event.lines, event.unrecognised, event.dropped
-        before = known.read or (0, 0, 0)
-        for name, new, old in zip(("read", "unrecognised", "dropped"), now, before, strict=True):
-            self.count(f"lines_{name}|{log_label(event.log)}", max(new - old, 0))
-        read = tuple(map(max, now, before))
-        self.store.sources.put(event.source, Source(known.position, self._arrived, read))
+        before = known.read if known and known.read else event.earlier
+        if event.lines < before[0]:
+            return
+        for name, new, old in zip(_LINE_COUNTERS, now, before, strict=True):
+            if new > old:
+                self.count(f"{name}|{log_label(event.log)}", new - old)
+        self.store.sources.put(
+            event.source, Source(known.position if known else -1, self._arrived, now)
+        )
 
     def _ring_timers(self, host: str) -> None:
         timers, progress = self._timers.get(host), self.store.progress[host]

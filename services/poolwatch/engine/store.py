@@ -21,7 +21,8 @@ V = TypeVar("V")
 _PACK_FROM = 400
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _encoder = msgspec.msgpack.Encoder()
-_compressor = zstandard.ZstdCompressor(level=1)
+_buffer = bytearray()
+_compressor = zstandard.ZstdCompressor(level=-1)
 _decompressor = zstandard.ZstdDecompressor()
 
 
@@ -209,9 +210,11 @@ class Store(Generic[S]):
 
 
 def _pack(state: object) -> bytes:
-    packed = _encoder.encode(state)
+    _encoder.encode_into(state, _buffer)
+    if len(_buffer) <= _PACK_FROM:
+        return bytes(_buffer)
     # The compressor leaves its result in a buffer as large as its input, so it is copied.
-    return bytes(memoryview(_compressor.compress(packed))) if len(packed) > _PACK_FROM else packed
+    return bytes(memoryview(_compressor.compress(_buffer)))
 
 
 def _copy(ledger: Ledger) -> Ledger:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from poolwatch.model.events import LOG_KINDS
+from poolwatch.model.job import CAUSES
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,7 @@ def _each(*values: str) -> tuple[tuple[str, ...], ...]:
 _OUTCOMES = _each(
     "completed", "requeued", "evicted", "held", "removed", "lost", "exception", "unknown"
 )
-_EVICTIONS = (
-    "machine_rank",
-    "user_priority",
-    "preempt_policy",
-    "drain",
-    "startd_shutdown",
-    "vacate_command",
-)
-_LOSSES = ("shadow_died", "schedd_down", "lease_expired", "starter_died")
+_EVICTIONS, _LOSSES = CAUSES["evicted"], CAUSES["lost"]
 _LOGS = _each(*LOG_KINDS)
 HOLD_CAUSES = (
     "input_transfer", "output_transfer", "memory", "disk", "run_time", "policy", "executable",

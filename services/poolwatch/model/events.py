@@ -332,12 +332,16 @@ class Noted(Event, tag="noted"):
 
 
 class FileRead(Event, tag="file_read"):
-    """Totals for one file from its start up to `offset`."""
+    """Totals for one file from its start up to `offset`.
+
+    `earlier` are those of the report before, for a receiver that has forgotten a quiet file.
+    """
 
     log: str
     lines: Number
     unrecognised: Number
     dropped: Number
+    earlier: tuple[Number, Number, Number] = (0, 0, 0)
 
 
 class LogGap(Event, tag="log_gap"):

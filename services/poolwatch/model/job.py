@@ -12,10 +12,22 @@ from poolwatch.model.history import History, Note, Occurrence
 
 Confidence = Literal["confirmed", "likely", "unknown"]
 JobState = Literal["idle", "running", "held", "completed", "removed"]
+CAUSES = {
+    "evicted": (
+        "machine_rank",
+        "user_priority",
+        "preempt_policy",
+        "drain",
+        "startd_shutdown",
+        "vacate_command",
+    ),
+    # A lease expires whenever the submit side is gone, so the reasons that it was gone come first.
+    "lost": ("schedd_down", "shadow_died", "lease_expired", "starter_died"),
+}
 WASTEFUL_OUTCOMES = ("evicted", "held", "lost", "exception")
 
 
-class Run(Struct, frozen=True, gc=False):
+class Run(Struct, frozen=True, array_like=True, gc=False):
     """One attempt to run the job, merged from every log that tells of it.
 
     `outcome` is one of `running`, `completed`, `requeued` (it exited, and its policy runs it

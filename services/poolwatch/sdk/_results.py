@@ -52,7 +52,7 @@ class Finding:
     knobs: Sequence[str] = ()
     """HTCondor settings to quote, where the pool's configuration is known."""
     caused_by: Sequence[tuple[str, Mapping[str, str]]] = ()
-    """The detector and subject of findings that would explain this one."""
+    """The detector and subject of findings that would explain this one. `{}` is the pool."""
     idle_at: Sequence[Evidence] = ()
     """Lines at whose times it matters whether slots stood idle. The summary will say."""
 

@@ -6,7 +6,7 @@ from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
 from poolwatch.logs.redaction import clean
@@ -58,6 +58,7 @@ class LogFile:
         self.gap_told = False
         if position.parser:
             parser.restore(position.parser)
+        self._counted = astuple(parser.counts)
 
     @property
     def reached(self) -> datetime:
@@ -113,10 +114,10 @@ class LogFile:
 
     def report(self) -> FileRead:
         at, counts = self.at, self.parser.counts
-        self.reported = at.offset
+        self.reported, earlier, self._counted = at.offset, self._counted, astuple(counts)
         return FileRead(
             self.reached, at.host, self.parser.file, at.source, at.offset, "", at.kind,
-            counts.lines, counts.unrecognised, counts.dropped,
+            counts.lines, counts.unrecognised, counts.dropped, earlier,
         )  # fmt: skip
 
     def gap_after(self, what: str) -> LogGap:

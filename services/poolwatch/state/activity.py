@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 _STEP = 10
-_KEPT = 256
-_MOST_SPARED = 256
+_KEPT = 200
+_MOST_SPARED = 100
 
 
 class Activity(Struct, array_like=True, gc=False):
@@ -17,8 +17,10 @@ class Activity(Struct, array_like=True, gc=False):
     times: list[int] = []
     whole_since: int = 0
     """Before this, only the times around drop-outs are kept."""
+    latest: datetime | None = None
 
     def add(self, time: datetime) -> None:
+        self.latest = time
         second, times = int(time.timestamp()), self.times
         if not times or second // _STEP > times[-1] // _STEP:
             times.append(second)
@@ -37,7 +39,7 @@ class Activity(Struct, array_like=True, gc=False):
         return start.timestamp() >= self.whole_since
 
     def too_long(self) -> bool:
-        return len(self.times) > 2 * _KEPT + _MOST_SPARED
+        return len(self.times) > _KEPT + 2 * _MOST_SPARED
 
     def trim(self, spare: Iterable[datetime], around: timedelta) -> None:
         centres, reach = [time.timestamp() for time in spare], around.total_seconds()

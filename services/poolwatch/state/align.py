@@ -1,5 +1,6 @@
 """Lines up the reports that a submit host's logs give of the same runs."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 
 from poolwatch.model.idle import FOREVER
@@ -12,12 +13,36 @@ TRUST = {"events": 0, "shadow": 1, "schedd": 2}
 _SLACK = timedelta(seconds=2)
 
 
-def align(logs: list[JobLog]) -> list[Sighting]:
+def align(logs: Iterable[JobLog]) -> list[Sighting]:
     """`logs` must come in order of trust, which is also the order of how late each logs a start."""
     runs: list[Sighting] = []
+    leading: list[Report] = []
     for log in logs:
-        runs = _merge(runs, log) if runs else [{log.kind: report} for report in log.reports]
+        if not runs:
+            runs, leading = [{log.kind: report} for report in log.reports], log.reports
+        elif len(runs) == len(leading) and _agree(leading, log.reports):
+            for run, report in zip(runs, log.reports, strict=True):
+                _add(run, log.kind, report)
+        else:
+            runs = _merge(runs, log)
     return runs
+
+
+def _agree(known: list[Report], reports: list[Report]) -> bool:
+    """The usual case, which needs no search: as many runs, and each ends at the same time."""
+    if len(known) != len(reports):
+        return False
+    for one, other in zip(known, reports, strict=True):
+        if one.until != other.until or not (one.until or abs(one.start - other.start) <= _SLACK):
+            return False
+    return True
+
+
+def _add(run: Sighting, kind: str, report: Report) -> None:
+    # Of two event logs, the one that knows how the run ended counts.
+    known = run.setdefault(kind, report)
+    if known is not report and _knows(report) > _knows(known):
+        run[kind] = report
 
 
 def _merge(runs: list[Sighting], log: JobLog) -> list[Sighting]:
@@ -34,9 +59,7 @@ def _merge(runs: list[Sighting], log: JobLog) -> list[Sighting]:
         elif misfit and j + 1 < len(reports) and _better(known, reports[j + 1], misfit):
             run_first = False
         else:
-            # Of two event logs, the one that knows how the run ended counts.
-            if kind not in runs[i] or _knows(report) > _knows(runs[i][kind]):
-                runs[i][kind] = report
+            _add(runs[i], kind, report)
             merged.append(runs[i])
             i, j = i + 1, j + 1
             continue

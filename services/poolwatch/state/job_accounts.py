@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from poolwatch.model.job import WASTEFUL_OUTCOMES, Hold, Job, Run
 from poolwatch.model.pool import QuickFailure, TroubledJob
-from poolwatch.state.job_log import gist
-from poolwatch.state.job_state import QueuedJob
+from poolwatch.state.queued_job import QueuedJob
+from poolwatch.state.tally import gist
 
 _QUICK = timedelta(minutes=1)
 
@@ -40,8 +40,10 @@ def add_causes(totals: dict[str, float], runs: Sequence[Run], holds: Sequence[Ho
 
 
 def trouble_of(job: Job, runs: list[Run]) -> TroubledJob | None:
-    holds = tuple(hold for hold in job.holds if not hold.deliberate)
-    failures = tuple(failure for run in runs if (failure := _quick_failure(run)))
+    holds = job.holds and tuple(hold for hold in job.holds if not hold.deliberate)
+    failures = tuple(
+        filter(None, [_quick_failure(run) for run in runs if run.outcome != "evicted"])
+    )
     return (
         TroubledJob(job.id, job.schedd, job.owner, holds, failures) if holds or failures else None
     )
@@ -52,7 +54,7 @@ def succeeded(run: Run) -> bool:
 
 
 def _quick_failure(run: Run) -> QuickFailure | None:
-    if not run.machine or run.ended is None or run.duration > _QUICK:
+    if run.ended is None or run.exit_code == 0 or not run.machine or run.duration > _QUICK:
         return None
     ending = next((line for line in run.evidence if line.time >= run.ended), run.evidence[-1])
     if run.outcome in ("completed", "requeued") and (run.exit_code or run.signal):

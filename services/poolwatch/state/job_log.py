@@ -1,8 +1,6 @@
 """What one log says of one job. A log's lines come in order, so this is a plain fold."""
 
-import re
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -10,15 +8,15 @@ from msgspec import Struct
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.job import WASTEFUL_OUTCOMES, Hold, JobState
+from poolwatch.model.job import CAUSES, Hold, JobState
 from poolwatch.state.hold_reasons import classify
+from poolwatch.state.tally import Tally
 
 Woken = type[changes.Change]
 
 # The shadow logs the end of a run, and the schedd then logs the hold or removal behind it.
 _SAME_ENDING = timedelta(seconds=10)
 _MOST_LINES = 5
-_MOST_KINDS_OF_EXCEPTION = 64
 _WOKEN: dict[str, Woken] = {
     "evicted": changes.RunEvicted,
     "lost": changes.RunLost,
@@ -57,36 +55,6 @@ class Report(Struct, array_like=True, gc=False):
         self.cause = _CAUSE_OF_SILENCE.get(self.hint, "")
 
 
-class Tally(Struct, array_like=True, gc=False):
-    """Counts of runs, for those that are no longer kept."""
-
-    runs: dict[str, int] = {}
-    seconds: dict[str, float] = {}
-    lost: dict[str, float] = {}
-    first: dict[str, datetime] = {}
-    exceptions: dict[tuple[str, str], int] = {}
-
-    def add(self, outcome: str, start: datetime, end: datetime, checkpointed: bool) -> None:
-        seconds = max((end - start).total_seconds(), 0)
-        self.runs[outcome] = self.runs.get(outcome, 0) + 1
-        self.seconds[outcome] = self.seconds.get(outcome, 0) + seconds
-        self.first.setdefault(outcome, end)
-        if outcome in WASTEFUL_OUTCOMES and not checkpointed:
-            self.lost[outcome] = self.lost.get(outcome, 0) + seconds
-
-    def add_exception(self, reason: str, machine: str) -> None:
-        key = gist(reason), machine
-        if key not in self.exceptions and len(self.exceptions) >= _MOST_KINDS_OF_EXCEPTION:
-            key = key[0] if any(key[0] == known for known, _ in self.exceptions) else "", ""
-        self.exceptions[key] = self.exceptions.get(key, 0) + 1
-
-    def copy(self) -> "Tally":
-        return Tally(
-            dict(self.runs), dict(self.seconds), dict(self.lost), dict(self.first),
-            dict(self.exceptions),
-        )  # fmt: skip
-
-
 class JobLog(Struct, array_like=True, gc=False):
     kind: e.JobLog
     changed: datetime
@@ -122,6 +90,9 @@ class JobLog(Struct, array_like=True, gc=False):
             if isinstance(event, e.JobReleased):
                 self.state = "idle"
         return changes.Change
+
+    def has_gone_past(self, time: datetime) -> bool:
+        return self.past is None and bool(self.reports) and self.reports[-1].start > time
 
     def total(self) -> int:
         return len(self.reports) + (sum(self.past.runs.values()) if self.past else 0)
@@ -169,7 +140,9 @@ class JobLog(Struct, array_like=True, gc=False):
                 return changes.Change
             report = Report(event.time, False, "", "", [])
             self.reports.append(report)
-        outcome, cause, hint = event.outcome, event.cause, report.hint
+        # A cause becomes a counter, so another producer must not be able to invent them.
+        cause = event.cause if event.cause in CAUSES.get(event.outcome, ()) else ""
+        outcome, hint = event.outcome, report.hint
         if outcome == "evicted" and not cause:
             if hint == "starter_error":
                 outcome = "exception"
@@ -247,13 +220,3 @@ class JobLog(Struct, array_like=True, gc=False):
                 last.outcome = last.outcome if last.cause else outcome
                 last.reason = last.reason or event.reason
         self.state = outcome
-
-
-_PARTICULARS = re.compile(r"^Error from \S+ |<[^>\s]*>|\b\d+(?:\.\d+){3}\b|(?<=dir_)\d+|\b\d{4,}\b")
-
-
-@lru_cache(maxsize=1024)
-def gist(reason: str) -> str:
-    """A message without the slots, addresses and process ids that differ from run to run."""
-    without = _PARTICULARS.sub(lambda found: "" if found[0].startswith("Error") else "…", reason)
-    return without.strip()[:200]

@@ -7,11 +7,11 @@ from types import MappingProxyType
 from poolwatch.model.facts import Visit
 from poolwatch.model.history import History, Note
 from poolwatch.model.job import Job, Totals
-from poolwatch.state.job_log import Tally
-from poolwatch.state.job_state import STARTER_FAILED, JobNumber
-from poolwatch.state.notes import notes_view
-from poolwatch.state.runs import run_of_visit
+from poolwatch.state.job_state import JobNumber
+from poolwatch.state.notes import job_notes_view, notes_view, schedds_named
+from poolwatch.state.runs import STARTER_FAILED, run_of_visit
 from poolwatch.state.subject import Progress
+from poolwatch.state.tally import Tally
 
 _NO_NOTES: Mapping[str, History[Note]] = notes_view({})
 
@@ -30,7 +30,7 @@ def job_view(job: str, number: JobNumber, schedd: str, read_until: datetime | No
         tuple(runs),
         tuple(holds),
         _totals(queued.tally(runs), total_holds),
-        notes_view(number.notes | queued.notes) if queued.notes or number.notes else _NO_NOTES,
+        job_notes_view(number.notes, schedd) if number.notes else _NO_NOTES,
     )
 
 
@@ -40,19 +40,23 @@ def views_without_queue(job: str, number: JobNumber, progress: Mapping[str, Prog
     for visit in number.visits:
         if visit.cause != STARTER_FAILED:
             by_address.setdefault(visit.submitter_address, []).append(visit)
-    views, notes = [], notes_view(number.notes)
+    views = []
     if number.notes and not by_address:
         now = max(history[-1].time for history in number.notes.values())
-        return [Job(job, "unknown", "", "idle", now, (), (), _totals(Tally(), 0), notes)]
+        empty = _totals(Tally(), 0)
+        return [
+            Job(job, name, "", "idle", now, (), (), empty, job_notes_view(number.notes, name))
+            for name in schedds_named(number.notes) or ["unknown"]
+        ]
     for address, visits in sorted(by_address.items()):
         runs = [run_of_visit(visit) for visit in visits]
-        tally = number.past_visits.get(address, Tally()).copy()
-        for run in runs:
-            tally.add(run.outcome, run.started, run.time, False)
+        tally = Tally()
+        tally.include(number.past_visits.get(address, Tally()))
+        tally.add_runs(runs)
         name = max(visit.submitter_name for visit in visits) or address or "unknown"
         read = progress.get(visits[-1].machine)
         now = max(read.time, runs[-1].time) if read else runs[-1].time
-        totals = _totals(tally, 0)
+        totals, notes = _totals(tally, 0), job_notes_view(number.notes, name)
         views.append(Job(job, name, visits[-1].owner, "idle", now, tuple(runs), (), totals, notes))
     return views
 

@@ -15,7 +15,7 @@ from poolwatch.state.activity import Activity
 from poolwatch.state.ads import Ads
 from poolwatch.state.job_log import Woken
 from poolwatch.state.notes import Notes, add_note
-from poolwatch.state.skew import Skew, remember
+from poolwatch.state.skew import Skew
 from poolwatch.state.slots import Slots, parent_of
 from poolwatch.state.subject import Verdict
 
@@ -57,10 +57,11 @@ class MachineState(Struct, array_like=True, gc=False):
     reported_offset: float | None = None
 
     def apply_slot_event(self, event: e.Event) -> Woken:
-        self.activity.add(event.time)
+        if event.time != self.activity.latest:
+            self.activity.add(event.time)
         if isinstance(event, e.SlotChanged):
             if self.slots.change(event):
-                remember(self.skew.claims, event.time, parent_of(event.slot))
+                self.skew.note(self.skew.claims, event.time, parent_of(event.slot))
         elif isinstance(event, e.SlotSignalled):
             self.slots.signal(event)
             if event.what not in ("released", "starter_exited"):
@@ -95,7 +96,7 @@ class MachineState(Struct, array_like=True, gc=False):
     def apply_other(self, event: e.Event) -> Woken:
         match event:
             case e.Matched():
-                remember(self.skew.matches, event.time, event.slot)
+                self.skew.note(self.skew.matches, event.time, event.slot)
                 if event.victim:
                     self._note(event)
             case f.SeenAtWork():
@@ -127,7 +128,10 @@ class MachineState(Struct, array_like=True, gc=False):
                 if len(self.submitters) < _MOST_NAMES:
                     self.submitters[event.address] = event.name
             case e.Noted():
+                before = self.notes.get(event.name)
                 add_note(self.notes, event)
+                if before:
+                    self._mind_horizon(before, self.notes[event.name])
                 return changes.Noted
         return changes.Change
 
@@ -136,7 +140,7 @@ class MachineState(Struct, array_like=True, gc=False):
         line = event.quote()
         if isinstance(event, e.DaemonStarted):
             daemon.starts = added(daemon.starts, Occurrence(line), _KEPT // 4)
-            remember(self.skew.banners, event.time, event.daemon)
+            self.skew.note(self.skew.banners, event.time, event.daemon)
             if event.daemon == "STARTD":
                 self.slots.clear(event)
             return changes.Change
@@ -154,9 +158,12 @@ class MachineState(Struct, array_like=True, gc=False):
 
     def _added(self, history: History[T], item: T) -> History[T]:
         grown = added(history, item, _KEPT)
-        if history and len(grown) <= len(history):
-            self.horizon = max(history[0].time, self.horizon or history[0].time)
+        self._mind_horizon(history, grown)
         return grown
+
+    def _mind_horizon(self, before: History[T], after: History[T]) -> None:
+        if before and after[0].time > before[0].time:
+            self.horizon = max(before[0].time, self.horizon or before[0].time)
 
     def _note(self, event: e.Event) -> None:
         line, timeline = event.quote(), self.timeline

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from poolwatch.model.events import Noted
+from poolwatch.model.evidence import in_order
 from poolwatch.model.history import History, Note, added
 
 NOTES_KEPT = 100
 Notes = dict[str, History[Note]]
+"""By name. A job's are under the name, a NUL and the schedd, if they name one."""
 
 
 def add_note(notes: Notes, event: Noted) -> None:
@@ -16,9 +18,10 @@ def add_note(notes: Notes, event: Noted) -> None:
     if event.line_offset is not None:
         line = replace(line, offset=event.line_offset)
     note = Note(line, event.fields)
-    history = notes.get(event.name, History())
+    key = f"{event.name}\0{event.schedd.lower()}" if event.kind == "job" else event.name
+    history = notes.get(key, History())
     if not (event.kind == "job" and event.line_offset is None and _is_copy(note, history)):
-        notes[event.name] = added(history, note, NOTES_KEPT)
+        notes[key] = added(history, note, NOTES_KEPT)
 
 
 def _is_copy(note: Note, history: History[Note]) -> bool:
@@ -34,6 +37,26 @@ def _is_copy(note: Note, history: History[Note]) -> bool:
 
 def notes_view(notes: Notes) -> Mapping[str, History[Note]]:
     return _NotesView(notes)
+
+
+def job_notes_view(notes: Notes, schedd: str) -> Mapping[str, History[Note]]:
+    """The notes for that schedd's job, and those that name no schedd."""
+    own: Notes = {}
+    for key, history in notes.items():
+        name, _, named = key.partition("\0")
+        if named in ("", schedd):
+            own[name] = _joined(own[name], history) if name in own else history
+    return _NotesView(own)
+
+
+def schedds_named(notes: Notes) -> list[str]:
+    return sorted({key.partition("\0")[2] for key in notes} - {""})
+
+
+def _joined(one: History[Note], other: History[Note]) -> History[Note]:
+    items = sorted((*one, *other), key=lambda note: in_order(note.line))
+    first = min(filter(None, (one.first, other.first)))
+    return History(tuple(items), one.total + other.total, first)
 
 
 class _NotesView(Mapping[str, History[Note]]):

@@ -1,7 +1,7 @@
 """Finds the run that each visit belongs to, though the two hosts' clocks may be minutes apart."""
 
-from collections import defaultdict
 from datetime import datetime
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,26 +35,22 @@ class _Fit(NamedTuple):
     visit: int
 
 
-def pair(spans: list[Span], visits: list[Visit], only_tight: set[int]) -> dict[int, Visit]:
-    """Visits by the index of their run.
+def pair(
+    spans: dict[int, Span], visits: dict[int, Visit], only_tight: set[int]
+) -> dict[int, Visit]:
+    """Visits by the number of their run.
 
     Lengths do not depend on clocks, so each pair that agrees in length votes for an offset, and
     the offset that explains the most visits on a machine wins. Visits in `only_tight` are in
     doubt already, and must agree in both slot and length.
     """
-    by_machine: dict[str, list[int]] = defaultdict(list)
-    for number, span in enumerate(spans):
-        by_machine[span.machine].append(number)
-    fits: dict[tuple[str, str], list[_Fit]] = defaultdict(list)
-    vague = [name for name in by_machine if "." not in name or name[-1].isdigit() or ":" in name]
-    for v, visit in enumerate(visits):
-        named = "." in visit.machine
-        for name in dict.fromkeys((visit.machine, *vague)) if named else by_machine:
-            if name in by_machine and _may_be(name, visit.machine):
-                for r in by_machine[name]:
-                    fit = _fit(spans[r], visit, r, v)
-                    if fit and (v not in only_tight or (fit.weight == 1 and spans[r].slot)):
-                        fits[visit.machine, name].append(fit)
+    fits: dict[tuple[str, str], list[_Fit]] = {}
+    for v, visit in visits.items():
+        for r, span in spans.items():
+            if span.machine == visit.machine or _may_be(span.machine, visit.machine):
+                fit = _fit(span, visit, r, v)
+                if fit and (v not in only_tight or (fit.weight == 1 and span.slot)):
+                    fits.setdefault((visit.machine, span.machine), []).append(fit)
     paired: dict[int, Visit] = {}
     taken = set()
     for _, agreeing in sorted(map(_best_offset, fits.values())):
@@ -65,12 +61,13 @@ def pair(spans: list[Span], visits: list[Visit], only_tight: set[int]) -> dict[i
     return paired
 
 
+@lru_cache(maxsize=32768)
 def is_address(name: str) -> bool:
     return ":" in name or name.replace(".", "").isdigit()
 
 
 def _may_be(name: str, machine: str) -> bool:
-    if name == machine or not name or machine == UNKNOWN_HOST or is_address(name):
+    if not name or machine == UNKNOWN_HOST or is_address(name):
         return True
     short = "." not in name or "." not in machine
     return short and name.partition(".")[0] == machine.partition(".")[0]

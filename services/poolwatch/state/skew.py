@@ -23,12 +23,18 @@ class Skew(Struct, array_like=True, gc=False):
     returns: Moments = []
     """Ads that came back after they had expired, which only sometimes follows a start."""
     banners: Moments = []
+    changed: bool = False
+
+    def note(self, moments: Moments, time: datetime, name: str) -> None:
+        insort(moments, (int(time.timestamp()), name))
+        del moments[:-_KEPT]
+        self.changed = True
 
     def note_ad(self, time: datetime, daemon: str, returned: bool) -> None:
         second = int(time.timestamp())
         known = (*self.first_ads, *self.returns)
         if not any(name == daemon and abs(second - at) <= _START_DELAY for at, name in known):
-            remember(self.returns if returned else self.first_ads, time, daemon)
+            self.note(self.returns if returned else self.first_ads, time, daemon)
 
     def offset(self) -> timedelta | None:
         """How far the machine is ahead, or None if nothing pairs up."""
@@ -64,11 +70,6 @@ class Skew(Struct, array_like=True, gc=False):
         _, best = _commonest(sorted(2 * sure + _gaps(self.banners, self.returns)), _START_DELAY)
         # A daemon that is restarted finds its ad still there, so the first start is the pair.
         return 0 if any(-2 * _START_DELAY <= gap <= _CLAIM_SPREAD for gap in best) else best[0]
-
-
-def remember(moments: Moments, time: datetime, name: str) -> None:
-    insort(moments, (int(time.timestamp()), name))
-    del moments[:-_KEPT]
 
 
 def _gaps(own: Moments, managers: Moments) -> list[int]:

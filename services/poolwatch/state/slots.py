@@ -50,6 +50,9 @@ class Slots(Struct, array_like=True, gc=False):
     idle_changed: bool = False
     ended: list[tuple[str, Visit]] = []
     """Jobs whose runs ended badly, until the stage has passed them on."""
+    counts: dict[str, int] = {}
+    """Slots by `State|Activity`."""
+    partitioned: bool = False
 
     def size(self, event: e.SlotSized) -> None:
         slot = self.slots.get(event.slot)
@@ -69,18 +72,26 @@ class Slots(Struct, array_like=True, gc=False):
                         tenant.cause, tenant.line = self.threat
             elif event.activity == "Idle" or (state and state != "Claimed"):
                 self._vacate(name, slot, event)
-        claimed = state == "Claimed" and slot.state != "Claimed"
+        was, counts = slot.state, self.counts
+        if was:
+            counts[f"{was}|{slot.activity}"] -= 1
         slot.since, slot.activity = event.time, event.activity or slot.activity or "Idle"
-        if not state:
-            slot.state = slot.state or ("Claimed" if event.activity in _RUNNING else "")
-            return False
-        slot.state = state
-        parent = parent_of(name)
+        slot.state = state or was or ("Claimed" if event.activity in _RUNNING else "")
         if state == "Delete":
             del self.slots[name]
-        if parent == name or state in ("Delete", "Claimed"):
-            self._judge_idleness(parent, event.time)
-        return claimed
+        elif slot.state:
+            key = f"{slot.state}|{slot.activity}"
+            counts[key] = counts.get(key, 0) + 1
+        if not state:
+            return False
+        parent = parent_of(name)
+        if parent != name:
+            self.partitioned = True
+            if state in ("Delete", "Claimed"):
+                self._judge_idleness(parent, event.time)
+        elif state == "Unclaimed" or name in self.idle or not slot.has_worked:
+            self._judge_idleness(name, event.time)
+        return state == "Claimed" and was != "Claimed"
 
     def activate(self, event: e.SlotActivated) -> None:
         slot = self.slots.get(event.slot) or self._new(event.slot, event.time)
@@ -106,7 +117,7 @@ class Slots(Struct, array_like=True, gc=False):
             if tenant and self.threat and not (tenant.cause or tenant.released):
                 (tenant.cause, tenant.line), tenant.ending = self.threat, self.threat[1].time
             self._vacate(name, slot, event)
-        self.slots, self.threat = {}, None
+        self.slots, self.counts, self.threat = {}, {}, None
         for name in list(self.idle):
             self._judge_idleness(name, event.time)
 
@@ -154,6 +165,8 @@ class Slots(Struct, array_like=True, gc=False):
 
     def _has_room(self, name: str, slot: SlotState) -> bool:
         """A partitionable slot is always Unclaimed. It has room if its largest job fits again."""
+        if not self.partitioned:
+            return True
         children = [
             child
             for other, child in self.slots.items()

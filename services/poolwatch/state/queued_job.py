@@ -1,0 +1,190 @@
+"""A job in one schedd's queue: its logs, and the runs and totals that they add up to."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model.facts import Visit
+from poolwatch.model.job import Hold, JobState, Run
+from poolwatch.model.rotation import family_of
+from poolwatch.state.align import TRUST, Sighting, align
+from poolwatch.state.job_log import JobLog, Woken
+from poolwatch.state.runs import merged_runs, slimmed
+from poolwatch.state.tally import Tally
+
+_OVER = ("completed", "removed")
+_SLACK = timedelta(seconds=2)
+_OF_A_RUN = (e.RunStarted, e.RunEnded, e.RunDisturbed)
+
+
+class QueuedJob(Struct, array_like=True, gc=False):
+    changed: datetime
+    logs: dict[str, JobLog] = {}
+    """In order of trust."""
+    owner: str = ""
+    address: str = ""
+    reborn: datetime | None = None
+    """When the number was given to a new job, after the queue was wiped."""
+    final: list[Run] = []
+    """Runs that no evidence can change any more. They come before all that `logs` still hold."""
+    final_until: datetime | None = None
+    past_final: Tally | None = None
+    horizon: datetime | None = None
+    """Runs and holds up to this time are no longer kept."""
+    past_causes: dict[str, float] = {}
+    counted: dict[str, float] = {}
+    settle_at: datetime | None = None
+    calm_from: datetime | None = None
+    reported: int = 0
+    succeeded: bool = False
+    counted_before: bool = False
+    """It may be a job that was dropped already, come back in a log that was shipped late."""
+
+    def apply(self, event: e.JobEvent) -> Woken:
+        time = event.time
+        if (self.reborn and time < self.reborn - _SLACK) or (
+            self.final_until and time <= self.final_until and isinstance(event, _OF_A_RUN)
+        ):
+            return changes.Change
+        name = event.log if event.log != "events" else "events/" + family_of(event.file)
+        log = self.logs.get(name)
+        if log is None:
+            log = self.logs[name] = JobLog(event.log, time)
+            self.logs = dict(sorted(self.logs.items(), key=_trust))
+        if type(event) is e.RunStarted:
+            self.owner = event.owner or self.owner
+        elif type(event) is e.JobSubmitted:
+            self.address = event.address
+            if log.state in _OVER and time > log.changed + _SLACK:
+                self._begin_anew(time)
+        if time > self.changed:
+            self.changed = time
+        return log.apply(event)
+
+    @property
+    def state(self) -> JobState:
+        """By the log that spoke last. Of equals, one that says more than idle, then the trusted."""
+        state: JobState = "idle"
+        latest = None
+        for log in self.logs.values():
+            if log.state in _OVER and log.kind == "events":
+                return log.state
+            if (
+                latest is None
+                or log.changed > latest
+                or (log.changed == latest and state == "idle")
+            ):
+                state, latest = log.state, log.changed
+        return state
+
+    def starts(self) -> int:
+        most = 0
+        for log in self.logs.values():
+            # The slot may yet refuse the shadow that the schedd started last.
+            starts = log.starts - (log.kind == "schedd" and log.state == "running")
+            most = starts if starts > most else most
+        return most
+
+    def runs(self, visits: list[Visit], doubtful: set[int]) -> list[Run]:
+        sightings = align(self.logs.values())
+        if self.horizon and (main := self._main_log()) and main.past:
+            del sightings[: _first_kept(sightings, main)]
+        return self.final + merged_runs(sightings, visits, doubtful)
+
+    def holds(self) -> tuple[list[Hold], int]:
+        """The latest holds and the total that nobody asked for, by the log that has the most."""
+        best: tuple[list[Hold], int] = [], 0
+        most = 0
+        for log in self.logs.values():
+            # A log that does not give reasons must have seen more to count for more.
+            seen = log.past_holds + len(log.holds)
+            if seen and seen > most + (most > 0 and log.kind != "events"):
+                most = seen
+                best = log.holds, log.past_holds + sum(not hold.deliberate for hold in log.holds)
+        return best
+
+    def tally(self, runs: list[Run]) -> Tally:
+        tally = Tally()
+        if self.horizon:
+            main = self._main_log()
+            for past in filter(None, (self.past_final, main.past if main else None)):
+                tally.include(past)
+        tally.add_runs(runs)
+        return tally
+
+    def finalise(self, runs: tuple[Run, ...], visits: list[Visit]) -> None:
+        """Put merged runs in the place of their reports, once nothing can change them.
+
+        That is so for an eviction whose cause is confirmed, when every log has gone on to the next
+        run. It keeps the cost of one more eviction from growing with the length of the loop.
+        """
+        logs = self.logs.values()
+        for run, following in zip(
+            runs[len(self.final) :], runs[len(self.final) + 1 :], strict=False
+        ):
+            if not (run.outcome == "evicted" and run.confidence == "confirmed" and run.executed):
+                return
+            until = run.time + _SLACK
+            if following.started <= until + _SLACK or not all(
+                log.has_gone_past(until) for log in logs
+            ):
+                return
+            for log in logs:
+                log.reports = [report for report in log.reports if report.start > until]
+            visits[:] = [visit for visit in visits if visit.line not in run.evidence]
+            self.final.append(slimmed(run))
+            self.final_until = until
+
+    def longest(self) -> int:
+        most = 0
+        for log in self.logs.values():
+            runs = len(self.final) + len(log.reports)
+            if runs > most or log.holds or len(log.other_lines) > 1:
+                most = max(most, runs, len(log.holds), len(log.other_lines) - 1)
+        return most
+
+    def trim(self, keep: int) -> None:
+        reports = max(len(log.reports) for log in self.logs.values())
+        old = self.final[: max(len(self.final) + reports - keep, 0)]
+        dropped = [run.time for run in old]
+        if old:
+            self.past_final = self.past_final or Tally()
+            self.past_final.add_runs(old)
+            del self.final[: len(old)]
+        for log in self.logs.values():
+            dropped += [report.until or report.start for report in log.reports[:-keep]]
+            dropped += [hold.time for hold in log.holds[:-keep]]
+            log.trim(keep)
+        if dropped:
+            self.horizon = max(*dropped, self.horizon or dropped[0])
+
+    def _main_log(self) -> JobLog | None:
+        """The most trusted log that has about all of the runs. Its tally stands for the past."""
+        most = max((log.total() for log in self.logs.values()), default=0)
+        return next((log for log in self.logs.values() if log.total() >= most * 0.9), None)
+
+    def _begin_anew(self, time: datetime) -> None:
+        if self.reborn and time - self.reborn <= _SLACK:
+            return
+        self.reborn = self.horizon = time
+        for log in self.logs.values():
+            log.forget_before(time)
+        self.final, self.past_final = [], None
+        self.past_causes, self.counted, self.succeeded = {}, {}, False
+
+
+def _first_kept(sightings: list[Sighting], main: JobLog) -> int:
+    """Where the runs begin that are not in the main log's tally already."""
+    if not main.reports:
+        return 0
+    first = main.reports[0]
+    for number, seen in enumerate(sightings):
+        if seen.get(main.kind) is first:
+            return number
+    return sum(next(iter(seen.values())).start < first.start for seen in sightings)
+
+
+def _trust(named: tuple[str, JobLog]) -> tuple[int, str]:
+    return TRUST[named[1].kind], named[0]
