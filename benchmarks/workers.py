@@ -61,10 +61,13 @@ class Workers:
         families = text_string_to_metric_families("".join(self.scrape()))
         return Counter({family.name: len(family.samples) for family in families})
 
-    def check(self, pool: Pool, seconds: int) -> None:
+    def check_no_faults(self) -> None:
         texts = self.scrape()
         if faults := [name for name in _FAULTS if any(_total(text, name) for text in texts)]:
             raise WrongFindings(f"the workers have counted {', '.join(faults)}")
+
+    def check(self, pool: Pool, seconds: int) -> None:
+        self.check_no_faults()
         url = f"http://{self._addresses[0]}/api/findings?state=all&limit={_PAGE}"
         report: dict[str, Any] = json.loads(http_get(url, timeout=_PATIENCE))
         if report["missing_partitions"]:

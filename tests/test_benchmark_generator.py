@@ -3,8 +3,10 @@
 import msgspec
 import pytest
 
+from benchmarks import page
 from benchmarks.checks import WrongFindings, check_findings, check_incidents
 from benchmarks.generator import TICKS, Pool, Timetable, seconds_for, write_logs
+from benchmarks.measure import at_most
 from benchmarks.stream import PARTITIONS, Shippers
 from poolwatch.drivers.analysis import analyse
 from poolwatch.model import wire
@@ -61,6 +63,19 @@ def test_multiplied_events_are_those_that_the_files_give(logs):
     parsed = [(place, event) for place, events in routed.items() for event in events]
     assert len(_comparable(parsed)) > 5000
     assert _comparable(sent) == _comparable(parsed)
+
+
+def test_a_row_replaces_only_its_own_figures_in_the_page():
+    text = page.PAGE.read_text()
+    for row, value in ("b", 7), ("a", 1), ("b", 3):
+        lines = page.lines_of(row, [at_most("Time", value, 2, " s")])
+        text = page.with_results(text, {row: lines}, ["a", "b"])
+    assert (
+        f"{page.HEADING}\n"
+        "| `a` | Time | 1 s | at most 2 s | yes |\n"
+        "| `b` | Time | 3 s | at most 2 s | **no** |\n"
+        "<!-- end of results -->"
+    ) in text
 
 
 def _comparable(placed):
