@@ -96,6 +96,9 @@ function findingRow(finding, incident, startsOpen) {
   return disclosure("finding", `finding ${finding.id}`, heading, body, startsOpen);
 }
 
+// One key for both titles, so that the button which was pressed keeps the focus.
+const members = (title, ...content) => Object.assign(block(title, content), { key: "members" });
+
 function memberList(incident, filters) {
   const offset = offsets.get(incident.id);
   const turnTo = (to) => () => {
@@ -108,7 +111,7 @@ function memberList(incident, filters) {
       .filter(([id, of]) => of === incident.id && opened.get(`finding ${id}`) && !incident.examples.some((f) => f.id === id))
       .flatMap(([id]) => findingById(id).value?.findings ?? []);
     const more = incident.findings > incident.examples.length;
-    return block(more ? "Worst findings" : "Findings",
+    return members(more ? "Worst findings" : "Findings",
       h("div.rows", [...incident.examples, ...kept].map((f, n) => findingRow(f, incident, n === 0 && isFirstLook(incident)))),
       more && h("nav.pager", h("button", { key: "next", onclick: turnTo(0) }, `List all ${number(incident.findings)}`)));
   }
@@ -119,7 +122,7 @@ function memberList(incident, filters) {
   if (page && offset >= total && offset > 0) queueMicrotask(turnTo(0));
   // Not `disabled`, which would drop the keyboard's focus on the last page.
   const turn = (key, label, to, can) => h("button", { key, onclick: can && turnTo(to), "aria-disabled": !can && "true" }, label);
-  return block("Findings",
+  return members("Findings",
     h("div.rows", page ? page.findings.map((f) => findingRow(f, incident)) : h("p.waiting", "Loading…")),
     h("nav.pager", { "aria-label": "Pages of findings" },
       turn("previous", "Previous", Math.max(offset - PAGE_SIZE, 0), offset > 0),
