@@ -11,9 +11,7 @@ USAGE = (
     "\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  Run Local Usage\n"
 )
 RUN_BYTES = "\t0  -  Run Bytes Sent By Job\n\t62  -  Run Bytes Received By Job"
-TOTALS = (
-    f"{USAGE}{USAGE.replace('Run', 'Total')}{RUN_BYTES}\n{RUN_BYTES.replace('Run', 'Total')}"
-)
+TOTALS = f"{USAGE}{USAGE.replace('Run', 'Total')}{RUN_BYTES}\n{RUN_BYTES.replace('Run', 'Total')}"
 TABLE = (
     "\tPartitionable Resources :    Usage  Request Allocated\n"
     "\t   Cpus                 :                 1         1"

@@ -51,7 +51,9 @@ def zip_of(content, method=zipfile.ZIP_DEFLATED):
         lambda: zstandard.compress(ZEROS),
         lambda: zip_of(ZEROS),
         lambda: gzip.compress(zip_of(ZEROS)),
-        lambda: lzma.compress(tar_of({"a" * (n % 2 + 1) + "/" * (n // 2): b"" for n in range(190)})),
+        lambda: lzma.compress(
+            tar_of({"a" * (n % 2 + 1) + "/" * (n // 2): b"" for n in range(190)})
+        ),
     ],
 )
 def test_a_bomb_is_refused_before_it_fills_the_disk(bomb, unpacked, tmp_path):

@@ -58,9 +58,9 @@ def test_two_messages_on_one_line(stamp):
 
 def test_a_time_that_a_message_gives_is_no_second_header():
     reason = "not run since 01/05/26 10:00:00 at the latest"
-    assert [event.reason for event in read("schedd", stamped(f"Job 7.0 put on hold: {reason}"))] == [
-        reason
-    ]
+    assert [
+        event.reason for event in read("schedd", stamped(f"Job 7.0 put on hold: {reason}"))
+    ] == [reason]
 
 
 def test_a_stack_dump_is_a_crash_and_other_continuations_are_understood():

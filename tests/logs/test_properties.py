@@ -14,7 +14,12 @@ _PIECES = [
     b"\xed\xa0\x80", b"...\n", b"9" * 12, b"9" * 400, b"-", b"#1#2", b"\n{", b"\n<c>", b"\n}",
     b"02/29 ", b"\xd9\xa3", b"@", b"\nStack dump for process 1 at timestamp 9999999999 ",
 ]  # fmt: skip
-_FILES = {"events": "EventLog", "schedd": "SchedLog", "startd": "StartLog", "other": "SharedPortLog"}
+_FILES = {
+    "events": "EventLog",
+    "schedd": "SchedLog",
+    "startd": "StartLog",
+    "other": "SharedPortLog",
+}
 
 
 def damaged(data, chance, faults):
@@ -35,6 +40,24 @@ def test_any_split_of_damaged_logs_gives_the_same_sound_events(kind):
         found += len(check_parser(kind, data, seed))
         check_recognising(data)
     assert found > 100
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "events"),
+    [
+        ("events", b"<c>\n ...\n009 (7.0.0) 03/02 08:00:00 Job was aborted.\n</c>\n", 1),
+        ("events", b"012 (7.0.0) 03/02 08:00:00 Job was held.\n}\n\tnot the reason\n...\n", 1),
+        ("events", b"001 (7.0.0) 03/02 08:00:00 Job executing on host: <\xff\x9b:1>\n...\n", 1),
+        ("shadow", b"12/31 23:59:51 (7.0) (4): Reconnect SUCCESS" + b" x" * 15
+         + b"\n12/31 23:59:12/31 23:59:51 x\n", 1),
+        ("starter", b"03/02 08:00:01 Starting a VM universe job with ID: 6.0\n"
+         b"03/02 08:00:x2 Starting a VM universe job with ID: 7.0\n" + b"03/02 08:00:03 x\n" * 9
+         + b"03/02 08:00:04 Failed to start job, exiting\n", 1),
+    ],
+)  # fmt: skip
+def test_what_fuzzing_found(kind, data, events):
+    for seed in range(20):
+        assert len(check_parser(kind, data, seed)) == events
 
 
 @pytest.mark.parametrize("kind", KINDS)

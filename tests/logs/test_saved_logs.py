@@ -40,6 +40,7 @@ def run_together(text):
 
 MANGLINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
     "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
@@ -131,7 +132,13 @@ def test_parse_reads_standard_input_and_warns_of_what_it_did_not_understand():
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"hello\n", bytes(range(256)) * 9, b'{"a": 1}\n', b"2026-03-02 08:00:00 GET /index\n" * 9],
+    [
+        b"",
+        b"hello\n",
+        bytes(range(256)) * 9,
+        b'{"a": 1}\n',
+        b"2026-03-02 08:00:00 GET /index\n" * 9,
+    ],
 )
 def test_input_without_a_log_is_an_error(tmp_path, content):
     (tmp_path / "file").write_bytes(content)

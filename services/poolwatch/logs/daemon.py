@@ -29,7 +29,7 @@ _CONTINUATION = re.compile(
 )
 _LOOSE_CONTINUATION = re.compile(r"[\w.]++ = |[-=*\[\]]")
 _STACK_DUMP = re.compile(r"Stack dump for process \d+ at timestamp (\d{9,10})\b")
-_DATED_LINE = re.compile(r"\n[ >]{0,8}+([0-9/-]{3,10}+[ T])(?=\d\d:\d\d:\d\d).*")
+_DATED_LINE = re.compile(r"\n[ >]{0,8}+([0-9/-]{3,10}+[ T])\d\d:\d\d:\d\d(.*)")
 _DAY = re.compile(r"\n([0-9/-]{3,10}+ )\d\d:\d\d:\d\d(\.\d+)? ")
 _DAMAGED_HEADER = re.compile(r".{3,10} ..:..:..")
 
@@ -127,7 +127,7 @@ class DaemonParser(Parser):
         last_stamp, time = "", None
         for found, line in zip(matches, lines, strict=True):
             position = found.start()
-            if found[1] != last_stamp:
+            if found[1] != last_stamp or self._spans_days:
                 last_stamp = found[1]
                 time = self._time(last_stamp, position)
             read: re.Match[str] | None = found
@@ -203,8 +203,8 @@ def _second_headers(text: str) -> Iterator[int]:
     """Where a header stands in the middle of a line, because a message lacks its newline."""
     for line in _DATED_LINE.finditer(text):
         day = line[1]
-        if line[0].count(day) > 1:
-            for found in _second_header(day).finditer(text, line.end(1), line.end()):
+        if day in line[2]:
+            for found in _second_header(day).finditer(text, *line.span(2)):
                 yield found.start()
 
 

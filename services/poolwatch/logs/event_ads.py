@@ -21,7 +21,7 @@ def read_ad(raw: str) -> dict[str, Any] | None:
     except UnicodeError:
         text = raw
     try:
-        ad = _from_xml(text) if text.startswith("<") else orjson.loads(text.rstrip(", "))
+        ad = _from_xml(text) if text.startswith("<") else orjson.loads(text.rstrip(", \t\n"))
     except (ValueError, SyntaxError):
         return None
     if not isinstance(ad, dict):

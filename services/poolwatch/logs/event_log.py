@@ -22,12 +22,11 @@ HEADER = re.compile(
     re.ASCII,
 )
 _CODE_WIDTH = len("000 ")
-_TERMINATOR = re.compile(r"\n[ >]{0,8}\.\.\. *(?=\n|\Z)")
 _AD_START = re.compile(r"\n(?:\{|<c>)")
-_AD_END = re.compile(r"\n(?:\}|</c>)")
-_LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)\s*")
+_LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)[ \t]*+(?=\n|\Z)")
+_TERMINATOR = re.compile(rf"\n{_LAST_LINE.pattern}")
 _AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
-_SLOT_NAME = re.compile(r"\n\tSlotName: ([\w.@-]{1,200}+) *+\n", re.ASCII)
+_SLOT_NAME = re.compile(r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)", re.ASCII)
 _NORMAL_END = re.compile(r"\n\t\(1\) Normal termination \(return value ([0-9]{1,10})\)")
 _FILLER = re.compile(r"[\s>.,\[\]]*|<\?xml.*|<!DOCTYPE.*|</?classads>\s*")
 _LINE = re.compile(".+")
@@ -42,7 +41,7 @@ class EventLogParser(Parser):
         end = text.rfind("\n") + 1
         while end:
             start = text.rfind("\n", 0, end - 1) + 1
-            if _LAST_LINE.fullmatch(text, start, end):
+            if _LAST_LINE.match(text, start, end):
                 return end
             if text.startswith(("{", "<c>"), start) or _header_in(text, start, end):
                 return start
@@ -108,9 +107,7 @@ class EventLogParser(Parser):
 
     def _read_event(self, at: Origin, job: str, header: re.Match[str], end: int) -> None:
         text, code, line = self._text, int(header["code"]), at[5]
-        limit = _next_event(text, header.end(), end)
-        closing = _TERMINATOR.search(text, header.end(), limit)
-        body = text[header.end() : closing.start() if closing else limit]
+        body = text[header.end() : _end_of_body(text, header.end(), end)[0]]
         if code in MEANINGFUL_CODES:
             ad, reason = read_body(code, line, body)
             quoted = (*at[:5], f"{line}\n{reason}") if reason else at
@@ -118,7 +115,7 @@ class EventLogParser(Parser):
         elif self._everything:
             self._events.append(JobOther(*at, job, "events", code))
         if self._patterns:
-            message = (header["title"].lstrip() + body)[: TEXT_LIMIT * 4]
+            message = (header["title"] + body).strip()[: TEXT_LIMIT * 4]
             self._note_patterns(at, clean(message)[:TEXT_LIMIT], job, self.host)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:
@@ -172,15 +169,16 @@ def _ads(text: str) -> Iterator[tuple[int, int]]:
         limit = found.start() if found else len(text)
         line_end = text.find("\n", start, limit)
         line_end = limit if line_end < 0 else line_end
-        if _LAST_LINE.fullmatch(text, start, line_end):
-            yield start, line_end
-        else:
-            closing = _AD_END.search(text, start, limit)
-            header = HEADER.search(text, start, closing.start() if closing else limit)
-            if header and not closing:
-                yield start, header.start() - _CODE_WIDTH
-            else:
-                yield start, closing.end() if closing else limit
+        whole = _LAST_LINE.match(text, start, line_end)
+        yield start, line_end if whole else _end_of_body(text, line_end, limit)[1]
+
+
+def _end_of_body(text: str, start: int, end: int) -> tuple[int, int]:
+    """Where an event's closing line starts and ends. The next event will do for a missing one."""
+    if (following := _next_event(text, start, end)) < end:
+        end = max(text.rfind("\n", start, following), start)
+    closing = _TERMINATOR.search(text, start, end)
+    return closing.span() if closing else (end, end)
 
 
 def _header_in(text: str, start: int, end: int) -> bool:

@@ -23,6 +23,7 @@ _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "Disco
 
 def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
     """The event's attributes, and its reason, if it gives one. `title` is already clean."""
+    body = body.rstrip()
     if code <= 1:
         found = SINFUL.search(title) or SINFUL.match(clean(body.lstrip(" \t\n>")[:TEXT_LIMIT]))
         sinful = found[0] if found else ""

@@ -82,7 +82,16 @@ class Parser(ABC):
             self._skipping = not end
             self.counts.lines += bool(end)
             return [], end or len(text)
-        end = len(text) if ending is Ending.END else self._boundary(text, ending)
+        # What stands in for a byte has its length, so that positions stay offsets.
+        if "\r" in text:
+            text = text.replace("\r", " ")
+        mended = "\0" in text or not text.isascii()
+        if mended:  # A file that was truncated under its writer starts with a hole.
+            text = text.replace("\0", "\n").replace("\xef\xbb\xbf", "  \n")
+        if ending is Ending.END:
+            end = len(text)
+        else:
+            end = text.rfind("\n") + 1 if text.isspace() else self._boundary(text, ending)
         if not end and len(text) >= ENTRY_LIMIT:
             end = text.rfind("\n") + 1
             if not end:
@@ -93,16 +102,9 @@ class Parser(ABC):
             return [], 0
         text = text[:end]
         # This counts twice as fast as `count`, which looks at one byte at a time.
-        self._newlines = end - len(data[:end].replace(b"\n", b""))
-        self.counts.lines += self._newlines + (text[-1] != "\n")
-        if "\r" in text:
-            text = text.replace("\r", " ")
-        if "\0" in text:  # A file that was truncated under its writer starts with a hole.
-            text = text.replace("\0", "\n")
-            self._newlines = text.count("\n")
-        if not text.isascii():
-            text = text.replace("\xef\xbb\xbf", "\n\n\n")
-            self._newlines = text.count("\n")
+        lines = end - len(data[:end].replace(b"\n", b""))
+        self.counts.lines += lines + (text[-1] != "\n")
+        self._newlines = text.count("\n") if mended else lines
         # With a newline in front every line follows one, which patterns find fast.
         self._events, self._text, self._dated = [], "\n" + text, 0
         self._scan(offset - 1)

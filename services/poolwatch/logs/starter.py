@@ -40,7 +40,8 @@ class StarterParser(DaemonParser):
         places = sorted(text.find(shadow) for shadow in shadows)
         found = [rules.match(text, text.rfind("\n", 0, place)) for place in [*places, last_job]]
         addresses = {address_of(shadow.partition("<")[2]) for shadow in shadows}
-        if not all(found) or len(addresses) < len(shadows):
+        sound = all(line and self.clock.form.parse(line[1]) for line in found)
+        if not sound or len(addresses) < len(shadows):
             return super()._matches(rules)
         *first_mentions, last = filter(None, found)
         return [*first_mentions, *rules.finditer(text, last.start())]

@@ -10,7 +10,7 @@ import msgspec
 
 from poolwatch.model.errors import UserError
 from poolwatch.settings.schema import Settings
-from poolwatch.settings.values import convert
+from poolwatch.settings.values import convert, split_list
 
 _TABLES_ONLY = {"detectors", "silences", "rules"}
 
@@ -70,7 +70,7 @@ def state_dir(settings: Settings) -> Path:
 
 def host_and_port(address: str, name: str) -> tuple[str, int]:
     host, colon, port = address.strip().rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 65536):
+    if not (colon and port.isdecimal() and int(port) < 65536) or "/" in host:
         raise UserError(f"bad setting {name} = {address!r}: give HOST:PORT")
     return host.strip("[]") or "127.0.0.1", int(port)
 
@@ -86,12 +86,25 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise UserError(f"{file} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {error}") from None
-    if isinstance(folders := values.get("plugin_dirs"), list):
+    _check_placement(values)
+    folders = values.get("plugin_dirs")
+    if isinstance(folders := split_list(folders) if isinstance(folders, str) else folders, list):
         values["plugin_dirs"] = [str(file.parent / str(folder)) for folder in folders]
     return values
 
 
+def _check_placement(values: dict[str, Any]) -> None:
+    """In TOML, a line that is added at the end of a file belongs to the last table."""
+    paths = variables().values()
+    for table in {path[0] for path in paths if len(path) > 1}:
+        for key in values[table] if isinstance(values.get(table), dict) else ():
+            if (key,) in paths and (table, key) not in paths:
+                raise UserError(f"unknown setting {table}.{key}: put {key} above the first [table]")
+
+
 def _check(settings: Settings) -> None:
+    if 0 < settings.year < 1970:
+        raise UserError(f"bad setting year = {settings.year}: give all four digits, as in 2007")
     host_and_port(settings.listen, "listen")
     if settings.advertise:
         host_and_port(settings.advertise, "advertise")

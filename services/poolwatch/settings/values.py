@@ -25,6 +25,10 @@ def convert(value: Any, to: Any, name: str) -> Any:
         raise UserError(f"bad setting {where}: {problem[0].lower()}{problem[1:]}") from None
 
 
+def split_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UserError:
     choices = sorted(known)
     close = difflib.get_close_matches(name.rpartition(".")[2], choices, n=1)
@@ -52,7 +56,7 @@ def _prepare(value: Any, kind: inspect.Type, name: str) -> Any:
         choices = ", ".join(map(str, kind.values))
         raise UserError(f"bad setting {name} = {value!r}: choose from {choices}")
     if isinstance(kind, inspect.ListType):
-        items = value.split(",") if isinstance(value, str) else value
+        items = split_list(value) if isinstance(value, str) else value
         if isinstance(items, list):
             return [_prepare(item, kind.item_type, f"{name}[{n}]") for n, item in enumerate(items)]
     if isinstance(kind, inspect.StructType) and isinstance(value, dict):

@@ -41,7 +41,8 @@ _DAMAGE = (
 
 
 def is_packed(head: bytes) -> bool:
-    return bool(_COMPRESSED.match(head) or head.startswith(_ZIP) or _is_tar(head) or _utf16(head))
+    archive = _COMPRESSED.match(head) or head.startswith(_ZIP) or _is_tar(head)
+    return bool(archive or _utf16(head) or _ends_lines_in_cr(head))
 
 
 def unpack(paths: Sequence[str], scratch: Path) -> Listing:
@@ -105,9 +106,11 @@ class _Unpacker:
         else:
             if packed := _COMPRESSED.match(head):
                 blocks = self._within_ratio(_decompressed(stream, packed.lastgroup or ""), stream)
-            else:
-                texts = codecs.iterdecode(_blocks(stream), _utf16(head), "replace")
+            elif encoding := _utf16(head):
+                texts = codecs.iterdecode(_blocks(stream), encoding, "replace")
                 blocks = (text.encode() for text in texts)
+            else:
+                blocks = (block.replace(b"\r", b"\n") for block in _blocks(stream))
             path = self._copy(blocks, found.shown)
             yield found_at(path, found.shown, found.folders, found.modified)
 
@@ -245,6 +248,10 @@ def _utf16(head: bytes) -> str:
         if len(head) >= 40 and not any(zeros) and all(letters):
             return encoding
     return ""
+
+
+def _ends_lines_in_cr(head: bytes) -> bool:
+    return head.count(b"\r") > 1 and b"\n" not in head and b"\0" not in head
 
 
 def _is_tar(head: bytes) -> bool:
