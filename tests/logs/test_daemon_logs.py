@@ -38,7 +38,7 @@ def test_messages_of_every_version(kind, messages, expected):
     ],
 )
 def test_headers(header, milliseconds):
-    first, second = read("startd", stamped(BUSY) + stamped(BUSY, header))
+    _, second = read("startd", stamped(BUSY) + stamped(BUSY, header))
     assert (second.activity, second.time) == ("Busy", TIME + timedelta(milliseconds=milliseconds))
 
 

@@ -49,6 +49,7 @@ MANGLINGS = {
     "prompt": lambda text: f"My log:\n\n[root@ep ~]# cat log\n{text}[root@ep ~]# ".encode(),
     "spaces for tabs": lambda text: text.expandtabs().encode(),
     "single spaces": lambda text: re.sub(r"[ \t]+", " ", text).encode(),
+    "web page": lambda text: text.expandtabs().replace("  ", "\xa0 ").encode(),
     "indented": lambda text: textwrap.indent(text, "    ").encode(),
     "starts and ends mid-line": lambda text: (text[-25:] + text + text[:12]).encode(),
     "no last newline": lambda text: text.rstrip().encode(),
@@ -66,7 +67,9 @@ MANGLINGS = {
 
 
 def summary(report):
-    return engine.verdicts(report), report.counters["runs"]
+    runs = {name: value for name, value in report.counters.items() if "run" in name}
+    assert runs
+    return engine.verdicts(report), runs
 
 
 @pytest.fixture(scope="module")

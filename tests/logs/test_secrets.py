@@ -26,21 +26,36 @@ SECRETS = [
     ("JavaProc: Args=-x 424242", "JavaProc: Args=[redacted]"),
     ("Daemon Args: 424242", "Daemon Args: [redacted]"),
     ("About to exec /bin/a -p 424242", "About to exec /bin/a [redacted]"),
-    ("Using wrapper /bin/w to exec /bin/a 424242", "Using wrapper /bin/w to exec /bin/a [redacted]"),
+    (
+        "Using wrapper /bin/w to exec /bin/a 424242",
+        "Using wrapper /bin/w to exec /bin/a [redacted]",
+    ),
     ("Attempting to run: docker -e 424242", "Attempting to run: [redacted]"),
-    ("Create_Process(/bin/a,1,424242, ...) failed: x", "Create_Process(/bin/a,[redacted], ...) failed: x"),
+    (
+        "Create_Process(/bin/a,1,424242, ...) failed: x",
+        "Create_Process(/bin/a,[redacted], ...) failed: x",
+    ),
     ("Create_Process(a 424242, ...) failed", "Create_Process(a [redacted], ...) failed"),
-    ("'/a' with arguments : (errno=1 424242: (errno=8: 'x')", "'/a' with arguments [redacted]: (errno=8: 'x')"),
-    ("'/a' with arguments 424242: Permission denied", "'/a' with arguments [redacted]: Permission denied"),
+    (
+        "'/a' with arguments : (errno=1 424242: (errno=8: 'x')",
+        "'/a' with arguments [redacted]: (errno=8: 'x')",
+    ),
+    (
+        "'/a' with arguments 424242: Permission denied",
+        "'/a' with arguments [redacted]: Permission denied",
+    ),
     ("bad eyJhbGciOiJIUzI1NiJ9.eyJ424242.c2ln here", "bad [redacted] here"),
     ("Authorization: Bearer abc424242def", "Authorization: Bearer [redacted]"),
     ("https://ada:424242@example.org/a", "https://[redacted]@example.org/a"),
     ("s3://ada:42/424242@example.org/a", "s3://[redacted]@example.org/a"),
-    ("get 'https://example.org/a?sig=424242&b=1' failed", "get 'https://example.org/a?[redacted]' failed"),
+    (
+        "get 'https://example.org/a?sig=424242&b=1' failed",
+        "get 'https://example.org/a?[redacted]' failed",
+    ),
     ("AWS_SECRET_ACCESS_KEY=424242 was refused", "AWS_SECRET_ACCESS_KEY=[redacted] was refused"),
     ('password = "a 424242" was refused', "password = [redacted] was refused"),
     ("KEYPRINTF: [16] 424242", "KEYPRINTF: [redacted]"),
-]  # fmt: skip
+]
 READABLE = [
     '(TARGET.AccountingGroup =?= "group_a") * 20 + (Env == "prod") + (HasToken =!= undefined)',
     "ifThenElse(RequestMemory >= 2048 && Args != 3, 10, 0)",

@@ -31,7 +31,7 @@ _LOOSE_CONTINUATION = re.compile(r"[\w.]++ = |[-=*\[\]]")
 _STACK_DUMP = re.compile(r"Stack dump for process \d+ at timestamp (\d{9,10})\b")
 _DATED_LINE = re.compile(r"\n[ >]{0,8}+([0-9/-]{3,10}+[ T])\d\d:\d\d:\d\d(.*)")
 _DAY = re.compile(r"\n([0-9/-]{3,10}+ )\d\d:\d\d:\d\d(\.\d+)? ")
-_DAMAGED_HEADER = re.compile(r".{3,10} ..:..:..")
+_DAMAGED_HEADER = re.compile(r"\S{3,24} ..:..:..")
 
 
 def rule(message: str) -> Callable[[_H], _H]:

@@ -15,7 +15,7 @@ _FROM = re.compile(r"\b(\w++) from \S++(?: on (\S+):)?")
 _RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
 # Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
 _NOT_A_REASON = re.compile(
-    r"\(\d\) |Usr \d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources"
+    r"\(\d\) |\S{0,9}Usr +\d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources"
     r"|Trying to reconnect|Can not reconnect|Reason unspecified"
 )
 _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "DisconnectReason"}

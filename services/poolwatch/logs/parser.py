@@ -88,6 +88,7 @@ class Parser(ABC):
         mended = "\0" in text or not text.isascii()
         if mended:  # A file that was truncated under its writer starts with a hole.
             text = text.replace("\0", "\n").replace("\xef\xbb\xbf", "  \n")
+            text = text.replace("\xc2\xa0", "  ")  # A web page's no-break space.
         if ending is Ending.END:
             end = len(text)
         else:
