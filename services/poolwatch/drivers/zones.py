@@ -3,10 +3,11 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 from statistics import median_low
+from zlib import crc32
 
 from poolwatch.model import events as e
 
-_REMEMBERED = 20_000
+_REMEMBERED = 2000
 _SAMPLES = 25
 # Clocks drift by minutes, while zones differ by half an hour or more.
 _LEAST, _MOST = timedelta(minutes=20), timedelta(hours=26)
@@ -16,6 +17,7 @@ _QUARTER = timedelta(minutes=15)
 class ZoneCheck:
     def __init__(self) -> None:
         self._first_seen: dict[tuple[str, str], dict[str, datetime]] = {}
+        self._one_in = 1
         self._offsets: dict[tuple[str, str], list[timedelta]] = defaultdict(list)
 
     def observe(self, event: e.Event) -> None:
@@ -26,17 +28,28 @@ class ZoneCheck:
             key = event.job, event.machine
         else:
             return
+        if crc32(event.job.encode()) % self._one_in:
+            return
         seen = self._first_seen.get(key)
         if seen is None:
             self._first_seen[key] = {host: event.time}
-            if len(self._first_seen) > 2 * _REMEMBERED:
-                self._first_seen = dict(list(self._first_seen.items())[_REMEMBERED:])
+            if len(self._first_seen) > _REMEMBERED:
+                self._thin_out()
         elif host not in seen:
             for other, time in seen.items():
                 first, second = sorted((host, other))
                 if len(offsets := self._offsets[first, second]) < _SAMPLES:
                     offsets.append(event.time - time if second == host else time - event.time)
             seen[host] = event.time
+
+    def _thin_out(self) -> None:
+        """By the job's number, so that every host goes on looking for the same jobs."""
+        self._one_in *= 2
+        self._first_seen = {
+            key: seen
+            for key, seen in self._first_seen.items()
+            if not crc32(key[0].encode()) % self._one_in
+        }
 
     def notes(self) -> list[str]:
         # One start on which two hosts agree shows that their zones do.

@@ -19,25 +19,45 @@ from poolwatch.worker.journal import partition_of_row
 Recovered = dict[Place, list[bytes]]
 """The changelog rows of each partition that this worker owns."""
 
+_GATHER_SECONDS = 0.15
+_FULL_FETCH = 4 << 20
+_LARGE_RECORD, _MOST_BUNDLED = 16 << 10, 100
+
 
 class _Consumer(Consumer):
     logger = logging.getLogger("faust.own_consumer")
 
     async def _drain_messages(self, fetcher: Any) -> None:
         """Faust's own starts two tasks for each record, and drops those that follow a seek back."""
-        changelogs = self.app.tables.changelog_topics
         try:
             while not (self.should_stop or fetcher.should_stop):
-                await asyncio.sleep(0)
-                async for tp, message in self.getmany(timeout=1.0):
-                    if tp.topic in changelogs:
-                        # A row that outlived a rebalance would make recovery skip those before it.
-                        await self.wait_first(self.callback(message), self.suspend_flow.wait())
-                    else:
-                        await self.callback(message)
+                # A fetch costs as much as dozens of small records, so they are left to gather.
+                small = await self._fetch_once() < _FULL_FETCH
+                await asyncio.sleep(_GATHER_SECONDS if small and not self.app.rebalancing else 0)
         except (ConsumerStoppedError, asyncio.CancelledError):
             if not self.app.should_stop:
                 raise
+
+    async def _fetch_once(self) -> int:
+        """Returns the bytes fetched. A partition's records go to its agent as one message."""
+        changelogs, size = self.app.tables.changelog_topics, 0
+        bundles: dict[TP, Any] = {}
+        async for tp, message in self.getmany(timeout=1.0):
+            if tp.topic in changelogs:
+                # A row that outlived a rebalance would make recovery skip those before it.
+                await self.wait_first(self.callback(message), self.suspend_flow.wait())
+                continue
+            record = message.offset, message.timestamp, message.value or b""
+            if tp not in bundles:
+                bundles[tp] = message
+                bundles[tp].value = []
+            bundles[tp].value.append(record)
+            size += len(record[2])
+            if len(record[2]) > _LARGE_RECORD or len(bundles[tp].value) >= _MOST_BUNDLED:
+                await self.callback(bundles.pop(tp))
+        for bundle in bundles.values():
+            await self.callback(bundle)
+        return size
 
 
 class App(faust.App):
@@ -139,14 +159,10 @@ class App(faust.App):
 
         async def agent(stream: Any) -> None:
             async for event in stream.noack().events():
-                message = event.message
-                if pause := take(
-                    (stage, message.partition),
-                    message.offset,
-                    message.timestamp,
-                    message.value or b"",
-                ):
-                    await pause
+                place = stage, event.message.partition
+                for offset, stored, record in event.message.value:
+                    if pause := take(place, offset, stored, record):
+                        await pause
 
         self.agent(topic, name=stage)(agent)
         return self.Table(stage, key_type=bytes, value_type=bytes)
