@@ -196,3 +196,12 @@ def test_another_producer_cannot_invent_causes(logs):
             event.cause = "anything at all"
     counters = engine.Replay().feed(events).report().counters
     assert (counters["runs_ended"], counters.get("run_causes")) == ({"evicted": 1}, None)
+
+
+def test_runs_are_counted_in_a_log_that_ends_earlier_than_it_began(logs):
+    logs.run("7.0", 9000, 60, NODE, daemons=False)
+    log = logs.write() / AP / "jobs.log"
+    log.write_text(
+        log.read_text() + "009 (006.000.000) 2026-03-02 08:00:00 Job was aborted.\n...\n"
+    )
+    assert engine.analyze(log).counters["runs_ended"] == {"evicted": 1}

@@ -196,7 +196,10 @@ class JobStage(Stage[JobNumber]):
         progress = self.store.progress.get(schedd)
         if progress is None:
             return False
-        return progress.time >= time or (progress.basis == "end" and progress.time >= time - SETTLE)
+        if progress.basis == "end":
+            # A log's last line need not be its latest, so the mark settles all that came before it.
+            return schedd in self._just_marked or progress.time >= time - SETTLE
+        return progress.time >= time
 
     def _settle(self, job: Job, queued: QueuedJob) -> None:
         calm = queued.calm_from is None or self._is_settled(job.schedd, queued.calm_from)

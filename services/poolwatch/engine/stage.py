@@ -54,6 +54,7 @@ class Stage(ABC, Generic[S]):
         self._source = f"{self.name}/{partition}"
         self._woken: dict[str, int] = {}
         self._touched: dict[str, S] = {}
+        self._just_marked: dict[str, None] = {}
         self._facts: list[Event] = []
         self._notes: list[Event] = []
         self._arrived = 0.0
@@ -74,7 +75,7 @@ class Stage(ABC, Generic[S]):
         """
         store, self._arrived, self.refused = self.store, arrived, []
         positions: dict[str, int] = {}
-        marked: dict[str, None] = {}
+        marked = self._just_marked = {}
         applied, fold = 0, self._fold
         for event in events:
             kind = type(event)

@@ -174,7 +174,7 @@ def first_day(
     spans = [(date(y, first), date(y + years, last)) for y in possible or candidates]
     if near:
         return min(spans, key=lambda span: max(span[0] - anchor, anchor - span[1]))[0]
-    return max(span for span in spans if span[1] <= anchor + timedelta(days=2))[0]
+    return max(span for span in spans if span[1] <= anchor + timedelta(days=1))[0]
 
 
 def _years_on(last_month: int, last_day: int, month: int, day: int) -> int:

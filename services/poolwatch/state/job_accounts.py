@@ -56,7 +56,7 @@ def succeeded(run: Run) -> bool:
 def _quick_failure(run: Run) -> QuickFailure | None:
     if run.ended is None or run.exit_code == 0 or not run.machine or run.duration > _QUICK:
         return None
-    ending = next((line for line in run.evidence if line.time >= run.ended), run.evidence[-1])
+    ending = next((line for line in run.evidence[1:] if line.time >= run.ended), run.evidence[-1])
     if run.outcome in ("completed", "requeued") and (run.exit_code or run.signal):
         status = f"exit code {run.exit_code}" if run.exit_code else f"signal {run.signal}"
         return QuickFailure(ending, run.machine, "exit", run.duration, status)
