@@ -67,13 +67,13 @@ def trial(
         with _repeating(write):
             for number, fault in enumerate(_plan(system, faults, random), 1):
                 allowed = len(history) * number // faults
-                time.sleep(random.uniform(0.5, 3))
+                time.sleep(random.uniform(0.3, 2))
                 say(f"{time.strftime('%T')} {number}/{faults} {fault.__name__}")
                 system.check_running()
                 fault()
                 result.faults[fault.__name__.replace("_", " ")] += 1
                 # The rest land on a system that is still recovering.
-                if random.random() < 0.7:
+                if random.random() < 0.5:
                     system.wait_until_whole()
         writer.finish()
         expected = _analyze(writer.folders)

@@ -8,7 +8,8 @@ import pytest
 
 from tests.shipper.following import EventLog, Log, append
 
-SEEDS = range(int(os.environ.get("FOLLOWER_SEEDS", 25)))
+# 53 renames a file between a folder's listing and its own. 118 truncates one in mid-read.
+SEEDS = sorted({53, 118, *range(int(os.environ.get("POOLWATCH_TEST_SEEDS", 15)))})
 KEEPING_ALL = [(Log, "stamped"), (Log, "numbered"), (Log, "copied"), (EventLog, "numbered")]
 
 

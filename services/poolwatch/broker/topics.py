@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAlreadyExistsError
 
 from poolwatch.broker.connection import (
     BrokersAway,
@@ -99,7 +99,19 @@ def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
                 f"the topic {name} has {counts[name]} partitions and must have {need}; "
                 f"topics cannot be resized, so {START_ANEW}"
             )
+    if for_worker:
+        _check_group(admin, topics.group)
     return partitions
+
+
+def _check_group(admin: Any, group: str) -> None:
+    """Faust would try to join a forbidden group for ever, and say nothing."""
+    try:
+        admin.list_group_offsets(group)
+    except GroupAuthorizationFailedError:
+        raise
+    except KafkaError:
+        pass  # A new cluster has no coordinator yet, and Faust waits for one.
 
 
 def _create(admin: Any, plan: dict[str, Any], names: list[str]) -> dict[str, int]:

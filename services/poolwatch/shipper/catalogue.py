@@ -85,7 +85,7 @@ class Catalogue:
             elif recognised := self._recognise(found):
                 new.append((found, *recognised))
         moving |= {found.family for found, _, _ in new}
-        if relist and moving and relist().rotation_of(moving) != listing.rotation_of(moving):
+        if relist and moving and not relist().confirms(listing, moving):
             return False
         if not self._adopt(new, lost) and relist:
             return False

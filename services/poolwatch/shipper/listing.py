@@ -53,8 +53,16 @@ class Listing:
     files: list[Found] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Paths that could not be looked at, and why."""
+    vanished: list[str] = field(default_factory=list)
+    """Paths that their folders named, but that were renamed or deleted a moment later."""
 
-    def rotation_of(self, families: set[str]) -> list[object]:
+    def confirms(self, earlier: "Listing", families: set[str]) -> bool:
+        """Whether those logs were not rotated from the start of one listing to the other's end."""
+        if not families.isdisjoint(map(family_of, self.vanished + earlier.vanished)):
+            return False
+        return self._rotation_of(families) == earlier._rotation_of(families)
+
+    def _rotation_of(self, families: set[str]) -> list[object]:
         """All that rotating those logs would change, and nothing that writing to them would."""
         return [
             (found.path, found.inode) if found.shown == found.family else found
@@ -113,6 +121,7 @@ def _walk(
                 if name[0] != ".":
                     yield from _walk(os.path.join(path, name), inside, listing, seen)
     except FileNotFoundError:
-        pass
+        if not os.path.islink(path):
+            listing.vanished.append(path)
     except OSError as error:
         listing.unreadable[path] = error.strerror or "cannot be read"

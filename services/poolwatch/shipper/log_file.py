@@ -88,6 +88,7 @@ class LogFile:
         assert self.found
         at, left = self.at, self.found.size - self.at.offset
         with self.found.open() as stream:
+            before = os.pread(stream.fileno(), min(at.offset, _TAIL), max(at.offset - _TAIL, 0))
             while True:
                 data = os.pread(stream.fileno(), min(block, left), at.offset)
                 # Checked after the read, so that a truncation in between cannot go unseen.
@@ -98,15 +99,8 @@ class LogFile:
                 if used or ending is not Ending.MORE:
                     break
                 block = min(block * 4, ENTRY_LIMIT)
-            if used < _TAIL:
-                before = min(at.offset, _TAIL)
-                data, tail_end = (
-                    os.pread(stream.fileno(), before, at.offset - before) + data,
-                    before + used,
-                )
-            else:
-                tail_end = used
-        at.offset, at.tail = at.offset + used, crc32(data[max(tail_end - _TAIL, 0) : tail_end])
+        tail = (before + data[max(used - _TAIL, 0) : used])[-_TAIL:]
+        at.offset, at.tail = at.offset + used, crc32(tail)
         self.pending += events
         if not used:
             self.drained_at = self.found.size

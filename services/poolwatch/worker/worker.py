@@ -26,6 +26,7 @@ _STUCK_AFTER = 5
 _YIELD_EVERY = 0.05
 _MOST_WAITING_FACTS = 100_000
 _WRITE_SECONDS = 120
+_WARN_AFTER = 90
 
 
 class Worker(Source):
@@ -83,6 +84,7 @@ class Worker(Source):
             self._lease_loop(app),
             self._seek_loop(app),
             self._check_loop(app),
+            self._warn_loop(),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
         endings: list[asyncio.Future[Any]] = [stopping, self._failure, *tasks]
@@ -224,6 +226,19 @@ class Worker(Source):
                         )
                 checked = shards
             await asyncio.sleep(_TICK)
+
+    async def _warn_loop(self) -> None:
+        """The Kafka clients retry many failures for ever, and their logging is off."""
+        waited = 0
+        while True:
+            await asyncio.sleep(1)
+            waited = 0 if self.is_ready() else waited + 1
+            if waited == _WARN_AFTER:
+                log.warning(
+                    "not ready for %d seconds. Unless a large state is being recovered, check the "
+                    "brokers and their ACLs; POOLWATCH_DEBUG=1 shows what the clients are doing.",
+                    waited,
+                )
 
     async def _seek_loop(self, app: App) -> None:
         """Keep the consumer at each checkpoint's offset, whatever Faust did in a rebalance."""
