@@ -1,7 +1,7 @@
 """A machine on which jobs fail at once, so that it takes job after job."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -50,10 +50,15 @@ class BlackHole(PoolDetector):
 
     def check(self, pool: Pool) -> Iterator[Result]:
         failed: dict[str, list[_Failed]] = defaultdict(list)
+        untried: dict[tuple[str, str], list[_Failed]] = defaultdict(list)
         for job in pool.troubled:
             for failure in job.failures:
-                if failure.duration <= self.within and job.cluster in pool.clusters:
+                if failure.duration > self.within:
+                    continue
+                if job.cluster in pool.clusters:
                     failed[failure.machine].append((failure, job))
+                else:
+                    untried[job.cluster].append((failure, job))
         suspects = {
             machine: streak
             for machine, failures in failed.items()
@@ -65,8 +70,22 @@ class BlackHole(PoolDetector):
         odds = _Odds(pool, failed, suspects)
         for machine, streak in sorted(suspects.items()):
             if odds.of(streak) < _CHANCE:
+                eaten = self._eaten_whole(machine, streak, untried.values())
                 yield WakeAt(streak[-1][0].time + self.quiet)
-                yield self._finding(pool, machine, streak)
+                yield self._finding(pool, machine, streak, eaten)
+
+    def _eaten_whole(
+        self, machine: str, streak: list[_Failed], clusters: Iterable[list[_Failed]]
+    ) -> list[_Failed]:
+        """Failures of clusters that got to no other machine. They count, but prove nothing."""
+        since, until = streak[0][0].time, streak[-1][0].time + self.quiet
+        return [
+            (failure, job)
+            for failures in clusters
+            if all(failure.machine == machine for failure, _ in failures)
+            for failure, job in failures
+            if since <= failure.time <= until
+        ]
 
     def _longest_streak(self, pool: Pool, machine: str, failures: list[_Failed]) -> list[_Failed]:
         """Failures in a row, of clusters that succeed elsewhere and did not here meanwhile."""
@@ -90,14 +109,16 @@ class BlackHole(PoolDetector):
             last = start
         return max(reversed(streaks), key=_jobs, default=[])
 
-    def _finding(self, pool: Pool, machine: str, streak: list[_Failed]) -> Finding:
+    def _finding(
+        self, pool: Pool, machine: str, streak: list[_Failed], eaten: list[_Failed]
+    ) -> Finding:
         failures = [failure for failure, _ in streak]
         how = commonest([failure.how for failure in failures])
         cause = "starter_fails" if how == "starter" else "jobs_exit_at_once"
         shown = [failure for failure in failures if failure.how == how]
         explained = [failure for failure in shown if failure.explanation] or shown
         detail = commonest([failure.detail for failure in explained])
-        clusters, count = {job.cluster for _, job in streak}, _jobs(streak)
+        clusters, count = {job.cluster for _, job in streak}, _jobs(streak + eaten)
         successes = sum(pool.clusters[cluster].successes for cluster in clusters)
         longest = max(timedelta(seconds=1), *(failure.duration for failure in shown))
         mended = any(
@@ -105,7 +126,7 @@ class BlackHole(PoolDetector):
             for cluster in clusters
             for name, _, until in pool.clusters[cluster].stretches
         )
-        owners = {job.owner for _, job in streak}
+        owners = {job.owner for _, job in streak + eaten}
         return Finding(
             summary=f"{plural(count, 'job')} failed on {machine} within {duration(longest)} of "
             f"starting ({detail}), while {successes:,} of the same clusters succeeded elsewhere.",

@@ -23,6 +23,7 @@ from poolwatch.sdk import (
 from poolwatch_detectors._causes import commonest
 
 _DEFAULT_LIFETIME = timedelta(minutes=15)
+_BY_SILENCE = ("host_unreachable", "startd_unresponsive")
 _CAUSES = {
     "updates_denied": (
         "the collector refused its updates",
@@ -81,7 +82,15 @@ class StaleAd(MachineDetector):
             return
         too_short = _lifetime_is_too_short(dropouts)
         judged = [_judge(dropout, too_short) for dropout in dropouts]
-        cause = commonest([cause for cause, _, _ in judged[-8:]])
+        causes = [cause for cause, _, _ in judged[-8:]]
+        if "updates_lost" in causes:
+            # An idle machine that loses updates is as silent as a dead one, but needs no restart.
+            causes = [
+                cause
+                for cause, dropout in zip(causes, dropouts[-8:], strict=True)
+                if cause not in _BY_SILENCE or dropout.restarted or dropout.returned is None
+            ]
+        cause = commonest(causes)
         index = max((n for n, (found, _, _) in enumerate(judged) if found == cause), default=-1)
         dropout, (_, confidence, proof) = dropouts[index], judged[index]
         why, advice, knobs = _CAUSES.get(cause) or ("", _where_to_look(machine, dropout), ())
@@ -166,7 +175,8 @@ def _lifetime_is_too_short(dropouts: Sequence[Dropout]) -> bool:
     masters_stayed = not any("MASTER" in dropout.daemons for dropout in dropouts)
     # The default lifetime is three default intervals, so there it takes more to believe it.
     if lifetime >= _DEFAULT_LIFETIME * 0.98:
-        return regular and len(slow) > 1 and widespread and masters_stayed
+        whole = not all(dropout.others_stayed for dropout in dropouts)
+        return regular and len(slow) > 1 and widespread and masters_stayed and whole
     return regular and (widespread or (len(slow) > 1 and masters_stayed))
 
 

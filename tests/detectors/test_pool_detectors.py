@@ -169,3 +169,28 @@ def test_a_spare_negotiator_that_took_over(logs):
             "---------- Started Negotiation Cycle ----------",
         )
     assert logs.found() == []
+
+
+def test_a_stall_is_still_known_hours_later(logs):
+    cycles_then_silence(logs, 30_000)
+    for time in range(1900, 30_000, 60):
+        logs.cycle(time)
+    assert logs.found() == [("negotiator_stalled", "unknown", 1, "resolved")]
+
+
+def test_a_black_hole_counts_the_clusters_that_it_ate_whole(logs):
+    exits(logs, "7.0", 0, NODES[1], 0)
+    for number in range(1, 5):
+        exits(logs, f"7.{number}", number * 3, NODES[0], 127)
+        exits(logs, f"8.{number}", 30 + number * 3, NODES[0], 127)
+        exits(logs, f"9.{number}", 60 + number * 3, NODES[number % 2], 1)
+    assert logs.found() == [("black_hole", "jobs_exit_at_once", 8, "open")]
+
+
+def test_one_last_word_of_a_limit_does_not_explain_a_long_wait(logs):
+    idle_from_the_start(logs)
+    rejections(logs, 12)
+    logs.cycle(1720, f"Rejected 7.0 ada@pool.test {sinful(AP)}: submitter limit exceeded")
+    assert [(f.cause, f.severity) for f in logs.report().findings] == [
+        ("no_slot_accepts", "warning")
+    ]

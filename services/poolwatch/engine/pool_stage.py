@@ -1,10 +1,11 @@
 """The pool stage: the negotiator's cycles, and the tallies that let detectors compare subjects."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cache
 
 from msgspec.structs import replace
 
-from poolwatch.engine.installed import WAKES, Installed
+from poolwatch.engine.installed import BIT, WAKES, Installed
 from poolwatch.engine.stage import NEVER, WEEK, Stage, summarise
 from poolwatch.engine.store import Entry
 from poolwatch.model import changes
@@ -25,7 +26,6 @@ _DAY = WEEK / 7
 _ROUTINE_WAIT = 2 * 3600
 _DISPROVABLE_FOR = 30 * 60
 """Seconds after which a finding that its detector drops is taken to have aged, not been wrong."""
-_KEPT = 256
 _REASONS = {
     "no match found": "no_match",
     "PREEMPTION_REQUIREMENTS": "preemption_refused",
@@ -78,10 +78,18 @@ class PoolStage(Stage[rows.PoolRow]):
         verdicts = {found.name: old.verdict} if old else {}
         opened = old.opened if old else {}
 
+        @cache
+        def horizon() -> datetime | None:
+            """Idle spells are dropped by number, which in a backlog takes only seconds."""
+            uses = (row.use for _, row in self.store.unpacked() if isinstance(row, rows.UseRow))
+            return max(filter(None, map(rows.spells_dropped_before, uses)), default=None)
+
         def aged_out(record: Record) -> bool:
             age = (view.now - record.brief.last_seen).total_seconds()
             held = now - opened.get(record.brief.id, now)
-            return held > _DISPROVABLE_FOR and min(age, held) <= self.context.findings
+            since = horizon() if found.wakes & BIT[changes.SlotChanged] else None
+            trimmed = since is not None and record.brief.first_seen <= since
+            return (trimmed or held > _DISPROVABLE_FOR) and min(age, held) <= self.context.findings
 
         self._run([found], view, {"pool": view.name}, verdicts, woken, aged_out)
         verdict = verdicts.get(found.name)
@@ -177,7 +185,7 @@ class PoolStage(Stage[rows.PoolRow]):
             case e.NegotiatorConfigured():
                 state.interval = timedelta(seconds=event.interval)
             case e.CollectorAlive():
-                state.host_logged = [*state.host_logged[-_KEPT:], event.time]
+                state.note_host_logged(event.time)
             case e.DaemonExited():
                 state.exits = sorted([*state.exits, event.quote()], key=in_order)[-16:]
             case e.AdExpired():

@@ -119,6 +119,8 @@ class SlotStage(Stage[MachineState]):
         state.skew.changed = False
         progress = self.store.progress
         clock = key if key in progress else state.host
+        if clock not in progress:
+            clock = _witness(state)
         if detectors := self._woken_detectors("machine", state.verdicts, woken, clock):
             horizons = [ads.horizon for ads in state.ads.values()] + [state.horizon]
             horizon = None if state.names else max(filter(None, horizons), default=None)
@@ -176,7 +178,7 @@ class SlotStage(Stage[MachineState]):
         behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
         if not (news or behind or (state.reported_until and state.skew.changed)):
             return
-        offset = state.skew.offset()
+        offset = state.clock_offset()
         seconds = offset.total_seconds() if offset is not None else None
         if news or behind or seconds != state.reported_offset:
             spells = (*slots.closed, *slots.idle.values())
@@ -191,3 +193,9 @@ class SlotStage(Stage[MachineState]):
             if activity.too_long():
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]
                 activity.trim(outages, 2 * DEFAULT_LIFETIME + MOST_SKEW)
+
+
+def _witness(state: MachineState) -> str:
+    """The host that named an address marks only its own partition, so the one that refused it."""
+    lines = [refusals[-1].line for refusals in state.refusals.values() if refusals]
+    return max(lines, key=lambda line: line.time).host.lower() if lines else state.host

@@ -202,7 +202,7 @@ def _machine_chapters(stage: SlotStage, name: str) -> Iterable[Chapter]:
         occurrences += [note for notes in view.notes.values() for note in notes]
         story = public.Story(
             subject={"machine": key},
-            summary=of_machine(view, state.names, state.skew.offset()),
+            summary=of_machine(view, state.names, state.clock_offset()),
             state="missing" if any(d.returned is None for d in view.dropouts) else "present",
             now=view.now,
             absences=[

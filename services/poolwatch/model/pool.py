@@ -32,6 +32,8 @@ class Wait(Struct, frozen=True, array_like=True, gc=False):
     reason: str
     matched: Evidence | None = None
     matched_machine: str = ""
+    reason_lead: int = 0
+    """How many cycles with another reason it would outlast. `reason` is the usual one of late."""
 
 
 class WaitingJob(Struct, frozen=True, array_like=True, gc=False):

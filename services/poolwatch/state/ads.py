@@ -7,6 +7,7 @@ from msgspec import Struct
 from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import EPISODE_GAP
+from poolwatch.model.idle import FOREVER
 from poolwatch.state.slots import parent_of
 
 DEFAULT_LIFETIME = timedelta(minutes=15)
@@ -51,6 +52,8 @@ class Ads(Struct, array_like=True, gc=False):
     horizon: datetime | None = None
     every_update: dict[str, bool] = {}
     """The daemons whose updates are all logged. Before 23.5 only an ad's first one is."""
+    pulse: tuple[datetime, timedelta | None] | None = None
+    """As `heard`, of the startd's own ad. A slot's is also sent at each change of state."""
 
     def expire(self, event: e.AdExpired) -> bool:
         """Whether the ad is news: each one is logged again for its private twin."""
@@ -93,6 +96,10 @@ class Ads(Struct, array_like=True, gc=False):
         last, interval = self.heard.get(daemon, (None, None))
         if last is None or event.time - last > _SAME_UPDATE:
             self.heard[daemon] = event.time, event.time - last if last else interval
+        if daemon == "STARTD" and "@" not in event.ad:
+            before = self.pulse[0] if self.pulse else None
+            if before is None or event.time - before > _SAME_UPDATE:
+                self.pulse = event.time, event.time - before if before else None
         returned = event.new and self._come_back(event)
         if self.outages and not returned:
             outage = self.outages[-1]
@@ -106,11 +113,28 @@ class Ads(Struct, array_like=True, gc=False):
     def withdraw(self, event: e.AdWithdrawn) -> bool:
         self.slots.pop(event.ad, None)
         self.heard.pop(event.daemon, None)
+        self.pulse = None if event.daemon == "STARTD" else self.pulse
         return self._come_back(event)
 
     def missing(self, daemon: str) -> bool:
         return any(
             daemon in outage.ads and daemon not in outage.back and not outage.slots_stayed
+            for outage in self.outages
+        )
+
+    def silences(self) -> list[tuple[float, float]]:
+        """When the collector held slot ads that were no longer updated, in epoch seconds."""
+        silences = []
+        for outage in self.outages:
+            if "STARTD" in outage.ads and not outage.slots_stayed:
+                since = outage.time - 2 * (outage.lifetime or DEFAULT_LIFETIME)
+                since = max(since, outage.last_heard or since)
+                silences.append((since.timestamp(), outage.swept.timestamp()))
+        return silences
+
+    def master_missing(self, time: datetime) -> bool:
+        return any(
+            "MASTER" in outage.ads and outage.time <= time < outage.back.get("MASTER", FOREVER)
             for outage in self.outages
         )
 
@@ -136,6 +160,7 @@ class Ads(Struct, array_like=True, gc=False):
         if self.outages and event.time - (self.outages[-1].returned or event.time) > EPISODE_GAP:
             self.horizon, self.outages, self.total = self.outages[-1].time, [], 0
         last_heard, interval = self.heard.get(event.daemon, (None, None))
+        interval = self.pulse[1] if self.pulse and event.daemon == "STARTD" else interval
         last_heard = last_heard if event.daemon in self.every_update else None
         outage = Outage([event.quote()], lifetime, last_heard, interval, event.time)
         outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}

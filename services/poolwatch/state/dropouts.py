@@ -53,7 +53,10 @@ def dropout_of(
     daemon_exit = _first_within(exits, whole[0], time + shift)
     if daemon_exit and _ran_again(daemon_exit, starts, exits, start - half):
         daemon_exit = None
-    update_error = _first_within(machine.update_errors, start - half, end + half)
+    # Updates often fail while a host boots, which says nothing of why it was gone.
+    update_error = _first_within(
+        machine.update_errors, start - half, restart.time if restart else end + half
+    )
     master_heard = outage.heard.get("MASTER")
     return Dropout(
         time,
@@ -67,6 +70,7 @@ def dropout_of(
         outage.machines,
         others_stayed,
         "MASTER" not in outage.ads
+        and not machine.ads[outage.lines[0].host].master_missing(time)
         and (
             (master_heard is not None and master_heard >= start - shift)
             or min(collector_now, returned or FOREVER) > time + lifetime * 1.1
@@ -97,8 +101,9 @@ def _host_state(
     still_gone = "MASTER" in outage.ads and not (restarted or outage.returned)
     if still_gone and own and own.logged and own.logged >= start + doubt:
         return "at_work"
-    # A submit host's clock is never lined up with the collector's.
-    if machine.seen_at_work.within(start + MOST_SKEW, end - MOST_SKEW):
+    # A submit host's clock is never lined up with the collector's. A job can finish without its
+    # startd, so that speaks only against the whole host being gone.
+    if "MASTER" in outage.ads and machine.seen_at_work.within(start + MOST_SKEW, end - MOST_SKEW):
         return "at_work"
     if own and "startd" in own.logs and machine.activity.is_whole(start):
         read_past = own.basis == "end" or own.time >= min(end, outage.time)
@@ -128,12 +133,13 @@ def _own_line(lines: list[Evidence], name: str, start: datetime, end: datetime) 
 
 def _refusal(machine: MachineState, outage: Outage, since: datetime) -> Refusal | None:
     collector = outage.lines[0].host
+    commands = tuple(f"UPDATE_{daemon}" for daemon in outage.ads)
     refusals = [
         refusal
         for history in machine.refusals.values()
         for refusal in history
         if refusal.line.host == collector
         and refusal.daemon in ("COLLECTOR", "")
-        and (refusal.command.startswith("UPDATE_") or not refusal.command)
+        and (refusal.command.startswith(commands) or not refusal.command)
     ]
     return _first_within(refusals, outage.last_heard or since, outage.returned or FOREVER)

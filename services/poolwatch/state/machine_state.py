@@ -1,7 +1,7 @@
 """All that is known of one machine, or of one address that no log has named yet."""
 
 from bisect import insort
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct, field
 
@@ -55,6 +55,9 @@ class MachineState(Struct, array_like=True, gc=False):
     verdicts: dict[str, Verdict] = {}
     reported_until: datetime | None = None
     reported_offset: float | None = None
+
+    def clock_offset(self) -> timedelta | None:
+        return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
 
     def apply_slot_event(self, event: e.Event) -> Woken:
         if event.time != self.activity.latest:

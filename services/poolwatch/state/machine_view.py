@@ -20,7 +20,7 @@ def machine_view(name: str, state: MachineState, progress: Mapping[str, Progress
     read = [progress[host.lower()].time for host in witnesses if host.lower() in progress]
     collector, ads = _worst_collector(state)
     seen = progress.get(collector.lower())
-    offset = state.skew.offset() if ads.outages else None
+    offset = state.clock_offset() if ads.outages else None
     return Machine(
         name,
         own.time if own else max([state.changed, *read]),

@@ -17,6 +17,8 @@ from poolwatch.state.subject import Verdict
 _CYCLES_KEPT = 64
 _WAITS_KEPT = 8
 _SPELLS_KEPT = 64
+_PULSES_KEPT = 256
+_MOST_LEAD = 4
 _MACHINES_KEPT = 64
 _STRETCHES_KEPT = 4
 _DEFAULT_INTERVAL = timedelta(seconds=60)
@@ -40,9 +42,21 @@ class NegotiatorRow(Row):
 
     def start_cycle(self, event: e.CycleStarted) -> None:
         if self.cycle and event.time - self.cycle.time > 2 * (usual := self.usual_gap()):
-            self.pauses = [*self.pauses[-_WAITS_KEPT:], Pause(self.cycle, event.time, usual)]
+            self.pauses = [*self.pauses, Pause(self.cycle, event.time, usual)]
+            if len(self.pauses) > _WAITS_KEPT + 1:
+                # Slow cycles are routine, and must not push a stall out.
+                self.pauses.remove(min(self.pauses[:-1], key=_length))
         self.cycles = [*self.cycles[-_CYCLES_KEPT // 4 :], event.time]
         self.cycle, self.finished = event.quote(), False
+
+    def note_host_logged(self, time: datetime) -> None:
+        self.host_logged.append(time)
+        if len(self.host_logged) > 2 * _PULSES_KEPT:
+            old, kept = self.host_logged[:-_PULSES_KEPT], set[datetime]()
+            # The last few of each pause are what shows that the host was up during it.
+            for pause in self.pauses:
+                kept.update([t for t in old if pause.cycle.time < t <= (pause.until or t)][-3:])
+            self.host_logged[:-_PULSES_KEPT] = sorted(kept)
 
     def usual_gap(self) -> timedelta:
         """A submit starts a cycle early, so the usual gap is never under NEGOTIATOR_INTERVAL."""
@@ -52,6 +66,10 @@ class NegotiatorRow(Row):
             return max([self.interval or 5 * _DEFAULT_INTERVAL, *gaps[:1]])
         typical = gaps[len(gaps) * 3 // 4 - 1]
         return max(typical, self.interval or _DEFAULT_INTERVAL)
+
+
+def _length(pause: Pause) -> timedelta:
+    return (pause.until or pause.cycle.time) - pause.cycle.time
 
 
 class UseRow(Row):
@@ -130,7 +148,11 @@ def rejected(job: WaitingJob, event: e.Rejected) -> WaitingJob | None:
         waits = (*kept, Wait((event.cycle,), 1, line, line, event.reason))
     else:
         cycles = (*last.cycles[-_CYCLES_KEPT:], event.cycle)
-        waits = (*waits[:-1], Wait(cycles, last.total + 1, last.first, line, event.reason))
+        # The reason changes with what else is going on, so one odd cycle must not decide it.
+        lead = min(last.reason_lead + (1 if event.reason == last.reason else -1), _MOST_LEAD)
+        reason = event.reason if lead < 0 else last.reason
+        wait = Wait(cycles, last.total + 1, last.first, line, reason, reason_lead=max(lead, 0))
+        waits = (*waits[:-1], wait)
     return replace(job, owner=event.owner, waits=waits)
 
 
@@ -145,6 +167,12 @@ def used(known: MachineUse | None, update: MachineUse) -> MachineUse:
     closed = [spell for use in (known, update) if use for spell in use.spells if spell.until]
     still_open = [spell for spell in update.spells if not spell.until]
     return replace(update, spells=(*closed[-_SPELLS_KEPT:], *still_open))
+
+
+def spells_dropped_before(use: MachineUse) -> datetime | None:
+    """The end of the oldest idle spell that is kept, if older ones may have been dropped."""
+    ends = [spell.until for spell in use.spells if spell.until]
+    return ends[0] if len(ends) >= _SPELLS_KEPT else None
 
 
 def troubled(known: TroubledJob | None, fact: JobTroubled) -> TroubledJob:

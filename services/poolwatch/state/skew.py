@@ -1,6 +1,7 @@
 """How far a machine's clock is from the central manager's, by events that both of them log."""
 
 from bisect import bisect_right, insort
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -36,11 +37,18 @@ class Skew(Struct, array_like=True, gc=False):
         if not any(name == daemon and abs(second - at) <= _START_DELAY for at, name in known):
             self.note(self.returns if returned else self.first_ads, time, daemon)
 
-    def offset(self) -> timedelta | None:
-        """How far the machine is ahead, or None if nothing pairs up."""
+    def offset(self, silences: Sequence[tuple[float, float]]) -> timedelta | None:
+        """How far the machine is ahead, or None if nothing pairs up.
+
+        A silent machine is matched in every cycle until its ads expire. Cycles are evenly spaced,
+        so those matches would pair up with its last claims as well as the true ones do.
+        """
         if self._in_step():
             return _IN_STEP
-        gaps = _gaps(self.claims, self.matches)
+        matches = self.matches
+        for since, until in silences:
+            matches = [match for match in matches if not since < match[0] <= until]
+        gaps = _gaps(self.claims, matches)
         support, best = _commonest(gaps, _CLAIM_SPREAD)
         unambiguous = bool(best) and best[-1] - best[0] <= _START_DELAY
         if support > 1 and unambiguous:
