@@ -170,7 +170,7 @@ def _findings(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _counters(report: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, float] = {}
     for name, value in report["counters"].items():
         labelled = value if isinstance(value, dict) else {"": value}
         flat |= {f"{name} {label}".strip(): count for label, count in labelled.items() if count}
