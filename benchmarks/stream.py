@@ -27,6 +27,7 @@ Record = tuple[Place, bytes]
 PARTITIONS = Settings().kafka.partitions
 # As in `poolwatch.shipper.live`, in seconds.
 _HEARTBEAT, _EXECUTE_HEARTBEAT, _REPORT_LINES = 5, 60, 15
+_EXECUTE_GATHER = 2.5
 _RACKS_AT_ONCE = 4
 _POSITION = re.compile(r'"source":"[^"]*","offset":\d+')
 
@@ -132,6 +133,8 @@ class Shippers:
         self._read(self._timetable, [tick])
         records = []
         for host in self._hosts.values():
+            if not host.central and tick - host.marked < TICKS * _EXECUTE_GATHER:
+                continue
             wait = _REPORT_LINES if host.unreported else _EXECUTE_HEARTBEAT
             if host.waiting or tick - host.marked >= TICKS * (_HEARTBEAT if host.central else wait):
                 records += _records(self._flush([host], tick, "clock"), wire.RECORD_LIMIT)

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _HEARTBEAT, _EXECUTE_HEARTBEAT = 5, 60
 _REPORT_LINES = 15
 _FASTEST_POLL, _SLOWEST_POLL = 0.5, 5
+# A claim and a start come seconds apart, and workers pay by the record.
+_EXECUTE_GATHER = 2.5
 # Jobs' logs named job.log.N look like rotated files, and may never stand still.
 _MOST_UNSETTLED_POLLS = 10
 
@@ -129,6 +131,8 @@ class LiveLogs:
                     events.append(file.report())
                     del unreported[file]
                 self._marked[host] = clock
+                if not central and len(self._by_host) == 1:
+                    self.pause = max(self.pause, _EXECUTE_GATHER)
                 if batch.reached or not batch.complete:
                     reached = batch.reached or min((f.reached for f in files), default=now)
                     mark = mark_of(host, files, min(reached, now), "log")
