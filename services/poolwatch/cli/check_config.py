@@ -8,6 +8,7 @@ from rich.console import Console
 
 from poolwatch.ads import library
 from poolwatch.ads.wording import count
+from poolwatch.cli import options
 from poolwatch.config_check.checks import run_checks
 from poolwatch.config_check.hosts import load_hosts
 from poolwatch.config_check.report import show
@@ -37,12 +38,7 @@ _WITHOUT_LIBRARY = (
     help="Exit with 1 if a result is this severe or worse.",
 )
 @click.option("--separate", is_flag=True, help="Take each FILE for a different host's.")
-@click.option(
-    "--config",
-    type=click.Path(path_type=Path),
-    envvar="POOLWATCH_CONFIG",
-    help="poolwatch's own settings, in TOML.",
-)
+@options.flags("config")
 def check_config(
     files: tuple[str, ...], form: str, fail_on: Severity | None, separate: bool, config: Path | None
 ) -> None:

@@ -54,6 +54,7 @@ _OPTIONS = {
         help="Also ask the pool for idle slots and for the ads of rejected jobs.",
     ),
 }
+_COMMON = ("config", "pool", "host", "timezone", "state_dir", "listen")
 READING = ("config", "pool", "host", "timezone", "year", "time_format")
 
 verbose = click.option("--verbose", "-v", is_flag=True, help="Leave nothing out of the text.")
@@ -63,6 +64,11 @@ def flags(*names: str) -> Callable[[_F], _F]:
     def add(command: _F) -> _F:
         for name in reversed(names):
             command = _OPTIONS[name](command)
+        # A wrapper script may give every command the same flags, as it may the same settings file.
+        for name in _COMMON:
+            if name not in names:
+                flag = f"--{name.replace('_', '-')}"
+                command = click.option(flag, hidden=True, expose_value=False)(command)
         return command
 
     return add

@@ -1,8 +1,10 @@
 """One subject's story from saved logs, with every line that tells of it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from poolwatch.drivers.analysis import Progress, analyse
+from poolwatch.engine.pipeline import Pipeline
 from poolwatch.export import public
 from poolwatch.export.policy import Policy
 from poolwatch.export.stories import Chapter, Library, Subject
@@ -11,7 +13,7 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.words import listed
 from poolwatch.registry.plugins import Plugins
 
-_RUNS_KEPT = 2000
+_RUNS_KEPT, _LINES_KEPT = 2000, 500
 _MOST_MATCHES = 5000
 
 
@@ -36,7 +38,8 @@ def explain(
     if subject.kind == "job":
         analysis = analyse(paths, plugins, progress, only_this_job, _RUNS_KEPT)
     else:
-        analysis = analyse(paths, plugins, progress)
+        context = replace(plugins.context(keep_findings=True), timeline=_LINES_KEPT)
+        analysis = analyse(paths, plugins, progress, pipeline=Pipeline(context))
     told = Library(analysis.pipeline.stages).stories(
         Policy(plugins), subject, matches, analysis.knobs
     )

@@ -188,7 +188,7 @@ class SlotStage(Stage[MachineState]):
             state.reported_until, state.reported_offset = known, seconds
 
     def _trim(self, state: MachineState) -> None:
-        del state.timeline[: -2 * self.context.history]
+        del state.timeline[: -self.context.timeline]
         for activity in state.activity, state.seen_at_work:
             if activity.too_long():
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]

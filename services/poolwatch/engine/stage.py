@@ -39,6 +39,8 @@ class Context:
     """Seconds that subjects are kept for."""
     history: int = 12
     """Runs that are kept of each job."""
+    timeline: int = 24
+    """Lines that are kept of each machine."""
     every_line: bool = False
     """Whether old runs keep all their evidence, for one job's story."""
 
