@@ -174,6 +174,11 @@ def test_a_job_number_that_is_used_again_starts_afresh(logs):
         logs.run("7.0", life + 100, 60, NODE)
         logs.run("7.0", life + 200, 60, NODE, "exit")
     assert logs.found() == []
+    for size in 1, 1000:
+        events = sorted(logs.events(), key=lambda event: event.time)
+        counters = engine.Replay().feed(events, size).report().counters
+        assert counters["runs_ended"] == {"evicted": 4, "completed": 2}
+        assert counters["runs_started"] == 6
 
 
 def test_lines_of_a_file_that_was_quiet_for_weeks_are_not_counted_again(logs):

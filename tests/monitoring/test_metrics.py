@@ -146,16 +146,13 @@ def test_a_silenced_finding_is_counted_as_info_and_not_named():
     assert service.values("finding_count", "subject") == {"ep1": 1}
 
 
-def test_a_producer_that_invents_causes_cannot_add_series_without_end():
-    service, before = Service(), {}
-    for wave in range(3):
-        jobs = range(wave * 50, wave * 50 + 50)
-        # Names that sort ever earlier must not push out those that are exported already.
-        ended = [event for n in jobs for event in runs(f"{n}.0", 1, cause=f"cause_{999 - n}")]
-        now = service.feed([*ended, end(400)]).values("run_causes_total", "cause")
-        assert all(now[cause] >= value for cause, value in before.items())
-        before = now
-    assert (len(now), sum(now.values())) == (33, 150)
+def test_a_producer_that_invents_causes_adds_no_series():
+    service = Service()
+    known = service.values("run_causes_total", "cause")
+    ended = [event for n in range(50) for event in runs(f"{n}.0", 1, cause=f"cause_{n}")]
+    service.feed([*ended, end(400)])
+    assert service.values("run_causes_total", "cause") == known
+    assert service.values("runs_ended_total", "outcome")["evicted"] == 50
 
 
 def test_a_detector_that_invents_causes_cannot_either():

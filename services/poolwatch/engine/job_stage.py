@@ -55,6 +55,8 @@ class JobStage(Stage[JobNumber]):
             key, schedd = event.job, event.host.lower()
             number = self._touched.get(key) or self._number(key)
             queued = number.queues.get(schedd) or self._queue(number, schedd, event.time)
+            if type(event) is e.JobSubmitted and queued.is_replaced_by(event):
+                self._close_accounts(self._view(key, number, schedd), queued, event.time)
             woken = queued.apply(event)
             if woken is changes.RunStarted:
                 if number.visits and number.may_have_lost_a_run():
@@ -222,6 +224,13 @@ class JobStage(Stage[JobNumber]):
                 queued.succeeded = True
                 self._facts.append(f.JobSucceeded(*origin, job.id, last.machine, last.started))
             self._facts.append(f.SeenAtWork(*origin, last.machine))
+
+    def _close_accounts(self, job: Job, queued: QueuedJob, replaced: datetime) -> None:
+        """Count what is left of a job whose number now belongs to another."""
+        runs = [run for run in job.runs if run.started < replaced]
+        holds = [hold for hold in job.holds if hold.time < replaced]
+        starts = queued.starts() - (len(job.runs) - len(runs))
+        self._count_up(queued, {"runs_started": starts, **amounts(queued, runs, holds)})
 
     def _count_up(self, queued: QueuedJob, totals: dict[str, float]) -> dict[str, float]:
         """Add to the counters whatever the job's totals have gained, and return that."""

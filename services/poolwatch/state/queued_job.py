@@ -57,11 +57,15 @@ class QueuedJob(Struct, array_like=True, gc=False):
             self.owner = event.owner or self.owner
         elif type(event) is e.JobSubmitted:
             self.address = event.address
-            if log.state in _OVER and time > log.changed + _SLACK:
+            if self.is_replaced_by(event):
                 self._begin_anew(time)
         if time > self.changed:
             self.changed = time
         return log.apply(event)
+
+    def is_replaced_by(self, event: e.JobSubmitted) -> bool:
+        log = self.logs.get("events/" + family_of(event.file))
+        return log is not None and log.state in _OVER and event.time > log.changed + _SLACK
 
     @property
     def state(self) -> JobState:

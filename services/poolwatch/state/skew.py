@@ -9,6 +9,7 @@ from msgspec import Struct
 _KEPT = 12
 _MOST = 15 * 60
 _CLAIM_SPREAD = 4
+_MAJORITY = 0.6
 # A daemon's first ad follows its banner by some seconds, so that pair is no more exact than this.
 _START_DELAY = 15
 _IN_STEP = timedelta()
@@ -25,6 +26,8 @@ class Skew(Struct, array_like=True, gc=False):
     """Ads that came back after they had expired, which only sometimes follows a start."""
     banners: Moments = []
     changed: bool = False
+    proven: int | None = None
+    """The last offset that many pairs agreed on. It holds while one log is ahead of the other."""
 
     def note(self, moments: Moments, time: datetime, name: str) -> None:
         insort(moments, (int(time.timestamp()), name))
@@ -44,6 +47,7 @@ class Skew(Struct, array_like=True, gc=False):
         so those matches would pair up with its last claims as well as the true ones do.
         """
         if self._in_step():
+            self.proven = 0
             return _IN_STEP
         matches = self.matches
         for since, until in silences:
@@ -51,13 +55,19 @@ class Skew(Struct, array_like=True, gc=False):
         gaps = _gaps(self.claims, matches)
         support, best = _commonest(gaps, _CLAIM_SPREAD)
         unambiguous = bool(best) and best[-1] - best[0] <= _START_DELAY
-        if support > 1 and unambiguous:
+        # Among a dozen of each, a few pairs agree on some offset by chance.
+        most = support >= _MAJORITY * min(len(self.claims), len(matches))
+        if support >= _KEPT // 2 and most and unambiguous:
+            self.proven = best[0]
+        if self.proven is not None:
+            return timedelta(seconds=self.proven)
+        if support > 1 and unambiguous and (most or abs(best[0]) <= _CLAIM_SPREAD):
             return timedelta(seconds=best[0])
         if (rough := self._by_starts()) is not None:
             near = (gap for gap in gaps if 0 <= gap - rough <= 2 * _START_DELAY)
             return timedelta(seconds=rough and min(near, default=rough))
         nearest = min(best, key=abs, default=None)
-        if nearest is not None and (unambiguous or abs(nearest) <= _CLAIM_SPREAD):
+        if nearest is not None and ((unambiguous and most) or abs(nearest) <= _CLAIM_SPREAD):
             return timedelta(seconds=nearest)
         return None
 
@@ -77,7 +87,10 @@ class Skew(Struct, array_like=True, gc=False):
             return None
         _, best = _commonest(sorted(2 * sure + _gaps(self.banners, self.returns)), _START_DELAY)
         # A daemon that is restarted finds its ad still there, so the first start is the pair.
-        return 0 if any(-2 * _START_DELAY <= gap <= _CLAIM_SPREAD for gap in best) else best[0]
+        if any(-2 * _START_DELAY <= gap <= _CLAIM_SPREAD for gap in best):
+            return 0
+        # Once the oldest have been dropped, the true pair may be among them.
+        return best[0] if max(len(self.banners), len(self.first_ads)) < _KEPT else None
 
 
 def _gaps(own: Moments, managers: Moments) -> list[int]:

@@ -1,0 +1,33 @@
+"""A machine's clock offset, from matches and claims."""
+
+from datetime import timedelta
+
+import pytest
+
+from poolwatch.state.skew import Skew
+from tests.support.logs import START
+
+TIMES = [0, 25, 56, 90, 116, 159, 189, 240, 262, 305, 333, 390]
+
+
+def paired(skew, moments, times, ahead=0):
+    for time in times:
+        skew.note(moments, START + timedelta(seconds=time + ahead), "slot1")
+
+
+@pytest.mark.parametrize("ahead", [0, 47, -480])
+def test_the_offset_holds_while_one_log_runs_ahead_of_the_other(ahead):
+    skew = Skew()
+    paired(skew, skew.matches, TIMES)
+    paired(skew, skew.claims, TIMES, ahead)
+    assert skew.offset([]) == timedelta(seconds=ahead)
+    # Four of these later claims happen to be spaced as four of the old matches are.
+    paired(skew, skew.claims, [500, 525, 556, 590, *range(700, 780, 10)], ahead)
+    assert skew.offset([]) == timedelta(seconds=ahead)
+
+
+def test_a_few_chance_pairs_prove_no_offset():
+    skew = Skew()
+    paired(skew, skew.matches, TIMES)
+    paired(skew, skew.claims, [500, 525, 556, 590, *range(1500, 1580, 10)])
+    assert skew.offset([]) is None
