@@ -10,8 +10,9 @@ from typing import Literal, NamedTuple
 from poolwatch.ads import jobs, slots, syntax
 from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
-from poolwatch.ads.wording import Values, all_of, count, listed, quoted, safe, shorten
+from poolwatch.ads.wording import Values, all_of, listed, quoted, safe, shorten
 from poolwatch.model.events import MatchAnalysed
+from poolwatch.model.words import plural
 
 _FITS = "withinresourcelimits"
 _MOST_CLAUSES = 100
@@ -177,7 +178,7 @@ class Analyser:
             said = f"{fault} {where} the job's Requirements{values}."
         else:
             said = (
-                f"{fault} {failing.bit_count():,} of the {count(total, noun)} that meet the job's "
+                f"{fault} {failing.bit_count():,} of the {plural(total, noun)} that meet the job's "
                 f"Requirements, and other clauses fail on the rest{values}."
             )
         return Verdict("start_refuses", _joined([clause]), said, self._pool.machines(failing))

@@ -12,9 +12,9 @@ from poolwatch.ads import jobs, slots
 from poolwatch.ads.analysis import Analyser, attributes_needed
 from poolwatch.ads.pool import Pool, UnreadableAd
 from poolwatch.ads.table import Reach, Row, Table, number, text
-from poolwatch.ads.wording import count
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, SlotsPolled
+from poolwatch.model.words import plural
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> list[Event]:
             )
         return []
     idle = slots.idle_by_machine(rows)
-    summary = f"{sum(idle.values()):,} of {count(len(rows), 'slot')} idle"
+    summary = f"{sum(idle.values()):,} of {plural(len(rows), 'slot')} idle"
     events: list[Event] = [
         SlotsPolled(_time(now), "", newest.table.name, newest.source, 0, summary, idle)
     ]

@@ -10,6 +10,7 @@ from poolwatch.ads.library import classad
 from poolwatch.ads.pool import Pool, Side, Test, members
 from poolwatch.ads.table import Row
 from poolwatch.logs.redaction import redact
+from poolwatch.model.words import plural
 
 _SECRET = re.compile(
     r"args$|arguments|^env$|environment|claimid|^capability$|key$|^_condor_priv"
@@ -20,14 +21,10 @@ _MOST_ATTRIBUTES = 4
 _MOST_VALUES = 3
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def all_of(number: int, noun: str) -> str:
     if number <= 2:
         return f"the only {noun}" if number == 1 else f"both {noun}s"
-    return f"all {count(number, noun)}"
+    return f"all {plural(number, noun)}"
 
 
 def listed(parts: Sequence[str], joint: str = "and") -> str:

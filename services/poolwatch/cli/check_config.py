@@ -7,12 +7,12 @@ import msgspec
 from rich.console import Console
 
 from poolwatch.ads import library
-from poolwatch.ads.wording import count
 from poolwatch.cli import options
 from poolwatch.config_check.checks import run_checks
 from poolwatch.config_check.hosts import load_hosts
 from poolwatch.config_check.report import show
-from poolwatch.config_check.results import SEVERITIES, Severity
+from poolwatch.model.findings import SEVERITIES, Severity
+from poolwatch.model.words import plural
 from poolwatch.settings.load import load_settings
 
 _WITHOUT_LIBRARY = (
@@ -61,7 +61,7 @@ def check_config(
         click.echo(msgspec.json.format(msgspec.json.encode(report)))
     else:
         knobs = sum(len(host.definitions) for host in hosts)
-        summary = f"Checked {count(knobs, 'setting')} of {count(len(hosts), 'host')}"
+        summary = f"Checked {plural(knobs, 'setting')} of {plural(len(hosts), 'host')}"
         show(Console(highlight=False), results, summary, notes)
     if fail_on and any(SEVERITIES.index(r.severity) >= SEVERITIES.index(fail_on) for r in results):
         raise click.exceptions.Exit(1)

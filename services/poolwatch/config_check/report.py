@@ -8,8 +8,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from poolwatch.ads.wording import count
-from poolwatch.config_check.results import SEVERITIES, Result
+from poolwatch.config_check.results import Result
+from poolwatch.model.findings import SEVERITIES
+from poolwatch.model.words import plural
 
 _STYLES = {"info": "cyan", "warning": "bold yellow", "critical": "bold red"}
 _MOST_PLACES = 5
@@ -28,7 +29,7 @@ def show(console: Console, results: Sequence[Result], summary: str, notes: Seque
             origin = f" (from {found.origin})" if found.origin else ""
             console.print(Text(f"  {found.file}:{found.line}{origin}"), soft_wrap=True)
         if len(group) > _MOST_PLACES:
-            console.print(Text(f"  and {count(len(group) - _MOST_PLACES, 'more place')}"))
+            console.print(Text(f"  and {plural(len(group) - _MOST_PLACES, 'more place')}"))
         table = Table.grid(padding=(0, 2))
         table.add_column(style="dim", no_wrap=True)
         table.add_column(overflow="fold")
@@ -40,7 +41,7 @@ def show(console: Console, results: Sequence[Result], summary: str, notes: Seque
         console.print()
     tally = Counter(group[0].severity for group in alike.values())
     totals = ", ".join(
-        count(tally[name], name) if name == "warning" else f"{tally[name]} {name}"
+        plural(tally[name], name) if name == "warning" else f"{tally[name]} {name}"
         for name in reversed(SEVERITIES)
         if tally[name]
     )

@@ -1,15 +1,11 @@
 """What a check reports."""
 
-from typing import Literal
-
 from msgspec import Struct
 
 from poolwatch.ads.wording import safe, shorten
 from poolwatch.config_check.config import Definition, Place
 from poolwatch.logs.redaction import redact
-
-Severity = Literal["info", "warning", "critical"]
-SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+from poolwatch.model.findings import Severity
 
 
 class Result(Struct, frozen=True):

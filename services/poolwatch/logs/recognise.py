@@ -151,10 +151,6 @@ def _has_longer_stamps(text: str, lines: list[re.Match[str]], kind: str, form: T
     return parser.knows_a_line_of(text, rf"(?:{form.pattern})(?: *+\S++){{1,3}}?")
 
 
-def stamps_of(kind: str, form: TimeFormat) -> re.Pattern[str]:
-    return HEADER if kind == "events" else _stamped_lines(form.pattern)
-
-
 def _event_log(text: str, first: re.Match[str], host: str) -> Head:
     header = _FILE_HEADER.search(text, 0, first.end() + 400)
     if header is None:

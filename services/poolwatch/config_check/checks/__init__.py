@@ -12,7 +12,8 @@ from poolwatch.config_check.checks import (
     updates,
 )
 from poolwatch.config_check.config import Config
-from poolwatch.config_check.results import SEVERITIES, Result
+from poolwatch.config_check.results import Result
+from poolwatch.model.findings import SEVERITIES
 
 _FAMILIES = (grammar, spelling, rank, preemption, groups, updates, release)
 

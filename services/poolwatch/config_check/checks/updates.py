@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from poolwatch.config_check.config import Config
 from poolwatch.config_check.expressions import boolean, number, published_attributes
-from poolwatch.config_check.results import Result, Severity, result
+from poolwatch.config_check.results import Result, result
 from poolwatch.config_check.roles import running, served
+from poolwatch.model.findings import Severity
 
 _UPDATES = 3
 
