@@ -3,7 +3,8 @@
     python -m benchmarks.storm_profile [--jobs N] [--seconds N] [--evictions N] [--profile]
 
 The real shards take the shippers' records, pass facts on in wire format four times a second, and
-make a checkpoint every second. The storm's last seconds are measured, after a quick build-up.
+make checkpoints as a busy worker does. The storm's last seconds are measured, after a quick
+build-up.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from poolwatch.model import wire
 from poolwatch.model.routing import POOL, STAGES, Place, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
+from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.journal import Link
 from poolwatch.worker.shard import Outbox, Shard
 
@@ -40,6 +42,7 @@ class LocalWorker:
         self.now = 0.0
         self._outbox = Outbox()
         self._next_review = 0.0
+        self._cadence = Cadence(0)
 
     def take(self, records: Iterable[Record], what: str = "events") -> None:
         for place, record in records:
@@ -56,16 +59,18 @@ class LocalWorker:
         self.spent["encoding facts"] += time.thread_time() - began
         self.take(records, "facts")
 
-    def checkpoint(self) -> None:
+    def checkpoint(self, of_all: bool) -> None:
         if self.now >= self._next_review:
             began = time.thread_time()
             self.shards[POOL].stage.review()
             self.spent["pool: review"] += (took := time.thread_time() - began)
             self._next_review = self.now + 10 * took
-        for place, shard in self.shards.items():
-            began, store = time.thread_time(), shard.stage.store
+        self._cadence.worked = self.now  # It never rests.
+        shards = self.shards.values()
+        for shard in shards if of_all else self._cadence.due(shards, self.now):
+            began, place, store = time.thread_time(), shard.place, shard.stage.store
             if store.has_changes():
-                made = store.checkpoint()
+                made = shard.stage.checkpoint()
                 self._write(place, shard.journal.change(made))
                 store.commit(made)
                 if shard.journal.wants_snapshot():
@@ -93,7 +98,7 @@ def build_up(worker: LocalWorker, shippers: Shippers, seconds: int) -> None:
     for records in shippers.backlog(range(seconds * TICKS)):
         worker.take(records)
         worker.pass_facts()
-        worker.checkpoint()
+        worker.checkpoint(of_all=True)
 
 
 def follow(worker: LocalWorker, records: list[Record], tick: int, start: int) -> None:
@@ -102,7 +107,7 @@ def follow(worker: LocalWorker, records: list[Record], tick: int, start: int) ->
         worker.take(half)
         worker.pass_facts()
     if (tick + 1) % TICKS == 0:
-        worker.checkpoint()
+        worker.checkpoint(of_all=False)
 
 
 def main() -> None:
@@ -147,6 +152,7 @@ def main() -> None:
         count = worker.records.total() if name == "all" else worker.records[name]
         each = spent / options.seconds
         print(f"{name:22}{count / options.seconds:8.0f}{each:8.3f}{each * scale:11.2f}")
+    worker.checkpoint(of_all=True)
     _report_state(worker, megabytes(os.getpid()) - empty)
     worker.check(pool, end)
     print(f"all {len(pool.incidents(end)):,} loops were found, and nothing false")

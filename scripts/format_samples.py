@@ -60,7 +60,7 @@ def write_samples(target: Path, scratch: Path) -> None:
                 for position in follower.positions()
             ]
             pipeline.review()
-            made = {place: stage.store.checkpoint() for place, stage in pipeline.stages.items()}
+            made = {place: stage.checkpoint() for place, stage in pipeline.stages.items()}
             state.save(made, positions)
             for place, stage in pipeline.stages.items():
                 stage.store.commit(made[place])

@@ -24,7 +24,7 @@ class Partition:
 
     def checkpoint(self):
         return [
-            row for _, row in self.shard.journal.change(self.shard.stage.store.checkpoint()).rows
+            row for _, row in self.shard.journal.change(self.shard.stage.checkpoint()).rows
         ]
 
 

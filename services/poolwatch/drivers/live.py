@@ -53,13 +53,13 @@ class _Run(Source):
 
     def _checkpoint(self) -> None:
         self._reviews.run(self._pipeline.review, force=not self._caught_up)
-        stores = {p: s.store for p, s in self._pipeline.stages.items() if s.store.has_changes()}
-        if stores or self._state.failing:
-            checkpoints = {place: store.checkpoint() for place, store in stores.items()}
+        changed = {p: s for p, s in self._pipeline.stages.items() if s.store.has_changes()}
+        if changed or self._state.failing:
+            checkpoints = {place: stage.checkpoint() for place, stage in changed.items()}
             self._state.save(checkpoints, self.logs.positions())
             self.state_unsaved = self._state.failing
-            for place, store in stores.items():
-                store.commit(checkpoints[place])
+            for place, stage in changed.items():
+                stage.store.commit(checkpoints[place])
 
 
 async def run(paths: Sequence[str], plugins: Plugins) -> None:

@@ -3,10 +3,8 @@
 import faulthandler
 import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
+from threading import current_thread, main_thread
 from time import perf_counter
 from types import FrameType
 from typing import Any
@@ -35,23 +33,21 @@ class Guard:
         self.expired = False
         """Whether the latest call ran out of time, even if it then returned."""
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Calls are bounded within this. The timer is set once for all, as setting it is slow."""
-        self._watching = self._can_signal and threading.current_thread() is threading.main_thread()
-        try:
-            yield
-        finally:
-            self._watching = False
-            if self._ticking:
-                self._ticking = False
-                signal.setitimer(signal.ITIMER_REAL, 0)
-                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-                signal.signal(signal.SIGALRM, self._before[0])
-                signal.setitimer(signal.ITIMER_REAL, *self._before[1])
+        self._watching = self._can_signal
+
+    def __exit__(self, *error: object) -> None:
+        self._watching = False
+        if self._ticking:
+            self._ticking = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGALRM, self._before[0])
+            signal.setitimer(signal.ITIMER_REAL, *self._before[1])
 
     def begin(self, limits: int) -> float:
-        if self._watching and not self._ticking:
+        if self._watching and not self._ticking and current_thread() is main_thread():
             self._ticking, tick = True, self.seconds / _TICKS_PER_LIMIT
             handler = signal.signal(signal.SIGALRM, self._tick) or signal.SIG_DFL
             self._before = handler, signal.setitimer(signal.ITIMER_REAL, tick, tick)

@@ -43,4 +43,6 @@ class Installed:
     severity: Severity | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Gauge | Counter] = field(default_factory=dict)
+    may_tell: bool = True
+    """Whether it might send notes. No built-in detector does."""
     health: Health = field(default_factory=Health)

@@ -1,21 +1,24 @@
-"""The job stage: runs and holds by job number."""
+"""The job stage: runs and holds by job number.
+
+One eviction reaches it in several records, from several logs. Detectors' answers are seen only
+at a checkpoint, so they wait for it and look once. What gives facts cannot wait, as a replay must
+give the same facts however its checkpoints fall.
+"""
 
 from datetime import datetime, timedelta
-from zlib import crc32
-
-import msgspec
+from sys import intern
 
 from poolwatch.engine.installed import WAKES
+from poolwatch.engine.job_books import JobBooks
 from poolwatch.engine.stage import WEEK, Context, Stage, summarise
 from poolwatch.engine.store import Entry, Saved
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.findings import Brief, Record
-from poolwatch.model.job import Job, Run
-from poolwatch.model.pool import RunTime, TroubledJob
+from poolwatch.model.job import Job
 from poolwatch.model.routing import SUBMIT_LOGS
-from poolwatch.state.job_accounts import add_causes, amounts, succeeded, trouble_of
+from poolwatch.state.job_accounts import add_causes
 from poolwatch.state.job_state import JobNumber
 from poolwatch.state.job_view import job_view, views_without_queue
 from poolwatch.state.notes import add_note
@@ -27,16 +30,20 @@ SETTLE = timedelta(seconds=15)
 _UNFINISHED = 4 * WEEK
 _SLACK_RUNS = 4
 _NOTHING_TO_SETTLE = (e.JobSubmitted, e.JobReleased)
+_GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "held")}
 
 
 class JobStage(Stage[JobNumber]):
     name = "jobs"
     state_type = JobNumber
-    unpacked = 2000
+    unpacked = 500
 
     def __init__(self, partition: int, context: Context, saved: Saved | None = None) -> None:
         super().__init__(partition, context, saved)
-        self._run_time: dict[datetime, RunTime] = {}
+        self._books = JobBooks(self.count)
+        self._unchecked: dict[str, tuple[int, float]] = {}
+        """What has happened to each job since its detectors looked, and when that arrived."""
+        self._any_may_tell = any(found.may_tell for found in context.runner.of_kind["job"])
 
     def records(self, key: str) -> list[Record]:
         number = self.store.saved_state(key) or JobNumber()
@@ -56,7 +63,7 @@ class JobStage(Stage[JobNumber]):
             number = self._touched.get(key) or self._number(key)
             queued = number.queues.get(schedd) or self._queue(number, schedd, event.time)
             if type(event) is e.JobSubmitted and queued.is_replaced_by(event):
-                self._close_accounts(self._view(key, number, schedd), queued, event.time)
+                self._take_leave(key, number, schedd, event.time)
             woken = queued.apply(event)
             if woken is changes.RunStarted:
                 if number.visits and number.may_have_lost_a_run():
@@ -93,6 +100,13 @@ class JobStage(Stage[JobNumber]):
             )
         return number.queues[schedd]
 
+    def _take_leave(self, key: str, number: JobNumber, schedd: str, replaced: datetime) -> None:
+        """The last look at a job whose number now belongs to another."""
+        waiting = self._unchecked[key][0] if key in self._unchecked else 0
+        with self.context.runner.guard:
+            self._check(key, number, waiting | self._woken[key], tellers=True)
+        self._books.close(self._view(key, number, schedd), number.queues[schedd], replaced)
+
     def _unsettle(self, queued: QueuedJob, schedd: str, time: datetime) -> None:
         # Old logs that are fed to a live shipper must wait too, so the host's clock counts.
         progress = self.store.progress.get(schedd)
@@ -106,89 +120,127 @@ class JobStage(Stage[JobNumber]):
 
     def _finish_all(self) -> None:
         super()._finish_all()
-        if self._run_time:
-            self._facts += [f.RunTimeSpent(*self._origin(h), t) for h, t in self._run_time.items()]
-            self._run_time = {}
+        self._facts += self._books.take_facts()
 
     def _finish(self, key: str, state: JobNumber, woken: int) -> Entry:
-        due: list[tuple[str, datetime]] = []
-        gauges: list[tuple[str, float]] = []
-        briefs: list[Brief] = []
-        if state.queues:
-            host, changed, finished = "", None, True
-            for schedd, queued in state.queues.items():
-                self._finish_queued(key, state, schedd, queued, woken)
-                if queued.settle_at:
-                    due.append((schedd, queued.settle_at))
-                if (job_state := queued.state) not in ("completed", "removed"):
-                    finished = False
-                    gauges.append((f"jobs|{job_state}", 1))
-                if changed is None or queued.changed > changed:
-                    host, changed = schedd, queued.changed
-            assert changed
-            clocks = {schedd: schedd for schedd in state.queues}
-            keep = self.context.finished_jobs if finished else _UNFINISHED
+        before = self.store.entries.get(key)
+        waiting, arrived = self._unchecked.pop(key, (0, before.arrived if before else 0.0))
+        waiting, arrived = waiting | woken, self._arrived if woken else arrived
+        too_long = bool(woken) and state.is_longer_than(self.context.history + _SLACK_RUNS)
+        crowded = len(state.visits) > 3 * self.context.history
+        # Detectors must see what is about to be trimmed.
+        if too_long or crowded or not state.queues or self._must_check(state, woken):
+            self._check(key, state, waiting, tellers=True)
+            before = None
         else:
-            clocks, host, changed = self._finish_without_queue(key, state, woken)
-            keep = WEEK / 7
-        if state.verdicts:
-            state.verdicts = {s: v for s, v in state.verdicts.items() if v and s in clocks}
-            for schedd, verdicts in state.verdicts.items():
-                found, measured = summarise(verdicts.values(), clocks[schedd], due)
-                briefs += found
-                gauges += measured
-        if len(state.visits) > 3 * self.context.history:
+            self._unchecked[key] = waiting, arrived
+        for schedd, queued in state.queues.items():
+            self._advance(key, state, schedd, queued, woken, too_long)
+            if before and queued.settle_at and (schedd, queued.settle_at) not in before.due:
+                before = None
+        if crowded:
             state.trim_visits(2 * self.context.history)
-        if briefs:
-            keep = max(keep, self.context.findings)
-        return Entry(host, changed, self._arrived, keep, tuple(due), tuple(gauges), tuple(briefs))
+        # An entry that has the timer which facts hang on can do until the checkpoint.
+        return before or self._entry(key, state, arrived)
 
-    def _finish_queued(
-        self, key: str, number: JobNumber, schedd: str, queued: QueuedJob, woken: int
-    ) -> None:
-        view = None
-        if woken and (starts := queued.starts()) > queued.counted.get("runs_started", 0):
-            self._count_up(queued, {"runs_started": starts})
-        verdicts = number.verdicts.get(schedd)
-        if detectors := self._woken_detectors("job", verdicts, woken, schedd):
-            view, horizon = self._view(key, number, schedd), queued.horizon
-            self._run(
-                detectors,
-                view,
-                {"job": key, "schedd": schedd},
-                number.verdicts.setdefault(schedd, {}),
-                woken,
-                lambda record: horizon is not None and record.brief.first_seen <= horizon,
-            )
-        too_long = woken and queued.longest() > self.context.history + _SLACK_RUNS
-        if too_long or (queued.settle_at and self._is_settled(schedd, queued.settle_at)):
-            view = view or self._view(key, number, schedd)
-            self._settle(view, queued)
-        if too_long and view:
-            queued.trim(self.context.history)
-            kept = self._view(key, number, schedd)
-            runs, holds = len(view.runs) - len(kept.runs), len(view.holds) - len(kept.holds)
-            add_causes(queued.past_causes, view.runs[:runs], view.holds[:holds])
-        elif view and len(view.runs) > len(queued.final) + 1 and not self.context.every_line:
-            queued.finalise(view.runs, number.visits)
+    def _must_check(self, number: JobNumber, woken: int) -> bool:
+        if self.context.runner.watcher:
+            return True
+        return self._any_may_tell and any(
+            found.may_tell
+            for schedd in number.queues
+            for found in self._woken_detectors("job", number.verdicts.get(schedd), woken, schedd)
+        )
 
-    def _finish_without_queue(
-        self, key: str, number: JobNumber, woken: int
-    ) -> tuple[dict[str, str], str, datetime]:
-        clocks, views = {}, self.views(key, number)
-        for view in views:
-            clock = clocks[view.schedd] = view.runs[-1].machine if view.runs else ""
+    def _catch_up(self) -> None:
+        unchecked, self._unchecked = self._unchecked, {}
+        with self.context.runner.guard:
+            for key, (woken, arrived) in unchecked.items():
+                if number := self.store.get(key):
+                    try:
+                        self._check(key, number, woken, tellers=False)
+                        self._keep(key, number, self._entry(key, number, arrived))
+                    except Exception:
+                        self._fault(key)
+
+    def _check(self, key: str, number: JobNumber, woken: int, tellers: bool) -> None:
+        if not number.queues:
+            self._check_without_queue(key, number, woken)
+        for schedd, queued in number.queues.items():
+            detectors = self._woken_detectors("job", number.verdicts.get(schedd), woken, schedd)
+            if self._any_may_tell and not tellers:
+                detectors = [found for found in detectors if not found.may_tell]
+            if detectors:
+                self._run(
+                    detectors,
+                    self._view(key, number, schedd),
+                    {"job": key, "schedd": intern(schedd)},
+                    number.verdicts.setdefault(schedd, {}),
+                    woken,
+                    queued.has_trimmed,
+                )
+
+    def _check_without_queue(self, key: str, number: JobNumber, woken: int) -> None:
+        for view in self.views(key, number):
             verdicts = number.verdicts.setdefault(view.schedd, {})
-            if detectors := self._woken_detectors("job", verdicts, woken, clock):
+            if detectors := self._woken_detectors("job", verdicts, woken, _clock_of(view)):
                 subject = {"job": key, "schedd": view.schedd}
                 self._run(
                     detectors, view, subject, verdicts, woken, lambda _: bool(number.past_visits)
                 )
-        lines = [visit.line for visit in number.visits] + [
-            h[-1].line for h in number.notes.values()
-        ]
-        last = max(lines, key=lambda line: line.time)
-        return clocks, last.host.lower(), last.time
+
+    def _advance(
+        self, key: str, number: JobNumber, schedd: str, queued: QueuedJob, woken: int, trim: bool
+    ) -> None:
+        """Count what has settled, and keep the history short."""
+        if woken:
+            self._books.count_starts(queued)
+        trim = trim and queued.longest() > self.context.history + _SLACK_RUNS
+        settle = trim or (queued.settle_at and self._is_settled(schedd, queued.settle_at))
+        if not (settle or (woken and number.visits and queued.has_started_again())):
+            return
+        view = self._view(key, number, schedd)
+        if not (trim or self.context.every_line):
+            queued.finalise(view.runs, number.visits)
+        # Once all but the present run are final, there is nothing left to wait for.
+        closed = len(view.runs) == len(queued.final) + 1 and queued.is_running()
+        if settle or (closed and queued.settle_at):
+            calm = closed or queued.calm_from is None or self._is_settled(schedd, queued.calm_from)
+            queued.settle_at = None if calm else queued.calm_from
+            self._books.settle(view, queued, calm)
+        if trim:
+            queued.trim(self.context.history)
+            kept = self._view(key, number, schedd)
+            runs, holds = len(view.runs) - len(kept.runs), len(view.holds) - len(kept.holds)
+            add_causes(queued.past_causes, view.runs[:runs], view.holds[:holds])
+
+    def _entry(self, key: str, number: JobNumber, arrived: float) -> Entry:
+        due: list[tuple[str, datetime]] = []
+        gauges: tuple[tuple[str, float], ...] = ()
+        briefs: tuple[Brief, ...] = ()
+        clocks: dict[str, str] = {}
+        host, changed = "", None
+        for schedd, queued in number.queues.items():
+            schedd = clocks[schedd] = intern(schedd)
+            if queued.settle_at:
+                due.append((schedd, queued.settle_at))
+            gauges += _GAUGES.get(queued.state, ())
+            if changed is None or queued.changed > changed:
+                host, changed = schedd, queued.changed
+        keep = _UNFINISHED if gauges else self.context.finished_jobs
+        if changed is None:
+            clocks = {view.schedd: _clock_of(view) for view in self.views(key, number)}
+            last = number.last_line_from_elsewhere()
+            host, changed, keep = last.host.lower(), last.time, WEEK / 7
+        for schedd, verdicts in list(number.verdicts.items()):
+            if verdicts and schedd in clocks:
+                found, measured = summarise(verdicts.values(), clocks[schedd], due)
+                briefs, gauges = briefs + found, gauges + measured
+            else:
+                del number.verdicts[schedd]
+        if briefs:
+            keep = max(keep, self.context.findings)
+        return Entry(host, changed, arrived, keep, tuple(due), gauges, briefs)
 
     def _view(self, key: str, number: JobNumber, schedd: str) -> Job:
         progress = self.store.progress.get(schedd)
@@ -202,62 +254,6 @@ class JobStage(Stage[JobNumber]):
             # A log's last line need not be its latest, so the mark settles all that came before it.
             return schedd in self._just_marked or progress.time >= time - SETTLE
         return progress.time >= time
-
-    def _settle(self, job: Job, queued: QueuedJob) -> None:
-        calm = queued.calm_from is None or self._is_settled(job.schedd, queued.calm_from)
-        runs = list(job.runs if calm else job.runs[:-2])
-        queued.settle_at = None if calm else queued.calm_from
-        if queued.counted_before:
-            return
-        added = self._count_up(queued, amounts(queued, runs, job.holds if calm else job.holds[:-2]))
-        self._add_run_time(added, runs)
-        origin = self._origin(queued.changed, job.schedd)
-        trouble = trouble_of(job, runs)
-        fingerprint = crc32(msgspec.msgpack.encode(trouble)) if trouble else 0
-        if fingerprint != queued.reported:
-            queued.reported = fingerprint
-            self._facts.append(f.JobTroubled(*origin, trouble or _no_trouble(job), queued.horizon))
-        last = runs[-1] if runs else None
-        if last and last.outcome == "completed" and last.machine and not queued.succeeded:
-            origin = self._origin(last.time, job.schedd)
-            if succeeded(last):
-                queued.succeeded = True
-                self._facts.append(f.JobSucceeded(*origin, job.id, last.machine, last.started))
-            self._facts.append(f.SeenAtWork(*origin, last.machine))
-
-    def _close_accounts(self, job: Job, queued: QueuedJob, replaced: datetime) -> None:
-        """Count what is left of a job whose number now belongs to another."""
-        runs = [run for run in job.runs if run.started < replaced]
-        holds = [hold for hold in job.holds if hold.time < replaced]
-        starts = queued.starts() - (len(job.runs) - len(runs))
-        self._count_up(queued, {"runs_started": starts, **amounts(queued, runs, holds)})
-
-    def _count_up(self, queued: QueuedJob, totals: dict[str, float]) -> dict[str, float]:
-        """Add to the counters whatever the job's totals have gained, and return that."""
-        added = {}
-        for counter, total in totals.items():
-            if (gain := total - queued.counted.get(counter, 0)) > 0 and not queued.counted_before:
-                queued.counted[counter], added[counter] = total, gain
-                self.count(counter, gain)
-        return added
-
-    def _add_run_time(self, added: dict[str, float], runs: list[Run]) -> None:
-        spent = lost = 0.0
-        for counter, gain in added.items():
-            if counter.startswith("run_seconds|"):
-                spent += gain
-            elif counter.startswith("lost_seconds|"):
-                lost += gain
-        if spent and (ended := [run for run in runs if run.ended]):
-            hour = ended[-1].time.replace(minute=0, second=0, microsecond=0)
-            wasted = [run for run in ended if run.outcome != "completed"] if lost else []
-            known = self._run_time.get(hour) or RunTime(hour, timedelta(), timedelta(), None)
-            self._run_time[hour] = RunTime(
-                hour,
-                known.spent + timedelta(seconds=spent),
-                known.lost + timedelta(seconds=lost),
-                known.example or (wasted[-1].evidence[-1] if wasted else None),
-            )
 
     def _dropping(self, key: str, entry: Entry) -> None:
         forgotten = self.store.ledger.forgotten
@@ -275,5 +271,6 @@ def _visit_of(event: f.VisitEnded | e.StarterFailed) -> f.Visit:
     )
 
 
-def _no_trouble(job: Job) -> TroubledJob:
-    return TroubledJob(job.id, job.schedd, job.owner, (), ())
+def _clock_of(job: Job) -> str:
+    """Where no submit host's log is read, a job's timers go by its last machine."""
+    return job.runs[-1].machine if job.runs else ""

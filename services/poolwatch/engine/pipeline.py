@@ -48,4 +48,4 @@ class Pipeline:
         """Make the present state the exported one, for drivers that keep nothing on disk."""
         self.review()
         for stage in self.stages.values():
-            stage.store.commit(stage.store.checkpoint())
+            stage.store.commit(stage.checkpoint())

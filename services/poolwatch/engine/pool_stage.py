@@ -68,7 +68,7 @@ class PoolStage(Stage[rows.PoolRow]):
             if found.wakes & woken or (
                 old and (old.verdict.findings or any(t <= view.now for _, t in old.verdict.wake))
             ):
-                with self.context.runner.guard.watching():
+                with self.context.runner.guard:
                     self._review_one(found, key, old, view, woken)
 
     def _review_one(
@@ -99,7 +99,7 @@ class PoolStage(Stage[rows.PoolRow]):
         elif old is None or verdict != old.verdict:
             briefs, gauges = summarise([verdict], "", [])
             row = rows.VerdictRow(verdict, {b.id: opened.get(b.id, now) for b in briefs})
-            entry = Entry("", view.now, now, NEVER, (), tuple(gauges), tuple(briefs))
+            entry = Entry("", view.now, now, NEVER, (), gauges, briefs)
             self.store.put(key, row, entry)
 
     def _marked(self, host: str, before: Progress | None, now: Progress) -> None:

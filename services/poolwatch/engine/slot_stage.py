@@ -95,7 +95,7 @@ class SlotStage(Stage[MachineState]):
                 machine.addresses = [*machine.addresses[1 - _MOST_ADDRESSES :], address]
                 machine.slots.idle_changed = True
                 self._facts.append(
-                    f.AddressClaimed(*self._origin(event.time, event.host), address, key)
+                    f.AddressClaimed(*f.origin(event.time, event.host), address, key)
                 )
 
     def _marked(self, host: str, before: Progress | None, now: Progress) -> None:
@@ -136,10 +136,9 @@ class SlotStage(Stage[MachineState]):
         due: list[tuple[str, datetime]] = []
         briefs, gauges = summarise(state.verdicts.values(), clock, due)
         if not (state.ads and any(ads.missing("STARTD") for ads in state.ads.values())):
-            counts = state.slots.counts.items()
-            gauges += [
-                (_GAUGES[name], count) for name, count in counts if count and name in _GAUGES
-            ]
+            for name, count in state.slots.counts.items():
+                if count and name in _GAUGES:
+                    gauges += ((_GAUGES[name], count),)
         # An address is named only when a daemon starts, which may be months before it is needed.
         keep = (
             26 * WEEK
@@ -149,22 +148,20 @@ class SlotStage(Stage[MachineState]):
             else WEEK / 7
         )
         keep = max(keep, self.context.findings) if briefs else keep
-        return Entry(
-            state.host, state.changed, self._arrived, keep, tuple(due), tuple(gauges), tuple(briefs)
-        )
+        return Entry(state.host, state.changed, self._arrived, keep, tuple(due), gauges, briefs)
 
     def _send_visits(self, state: MachineState) -> None:
         for job, visit in state.slots.ended:
             if name := state.submitters.get(visit.submitter_address):
                 visit = replace(visit, submitter_name=name)
-            self._facts.append(f.VisitEnded(*self._origin(visit.end), job, visit))
+            self._facts.append(f.VisitEnded(*f.origin(visit.end), job, visit))
         state.slots.ended = []
 
     def _send_refusals(self, address: str, state: MachineState) -> None:
         if refusals := state.refusals.get(address):
             # Behind a shared address nobody can say whose refusals they are.
             theirs = refusals if len(state.names) == 1 else History()
-            origin = self._origin(refusals[-1].time, refusals[-1].line.host)
+            origin = f.origin(refusals[-1].time, refusals[-1].line.host)
             self._facts += [
                 f.RefusalsTraced(*origin, name, address, theirs) for name in state.names
             ]
@@ -183,7 +180,7 @@ class SlotStage(Stage[MachineState]):
         if news or behind or seconds != state.reported_offset:
             spells = (*slots.closed, *slots.idle.values())
             use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
-            self._facts.append(f.MachineUsed(*self._origin(state.changed, state.host), key, use))
+            self._facts.append(f.MachineUsed(*f.origin(state.changed, state.host), key, use))
             slots.closed, slots.idle_changed = [], False
             state.reported_until, state.reported_offset = known, seconds
 

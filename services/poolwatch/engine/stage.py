@@ -8,15 +8,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from heapq import heapify, heappop, heappush
+from operator import attrgetter
 from typing import Any, ClassVar, Generic
 
 from poolwatch.engine.installed import REVIEW, Installed
 from poolwatch.engine.results import Results
 from poolwatch.engine.runner import Runner
-from poolwatch.engine.store import Entry, S, Saved, Source, Store
+from poolwatch.engine.store import Checkpoint, Entry, S, Saved, Source, Store
+from poolwatch.engine.timers import Timers
 from poolwatch.engine.verdicts import next_verdict
-from poolwatch.model.events import LOG_KINDS, Event, FileRead, Mark, Noted, Origin, SubjectKind
+from poolwatch.model.events import LOG_KINDS, Event, FileRead, Mark, Noted, SubjectKind
 from poolwatch.model.findings import Brief, Record
 from poolwatch.model.routing import StageName
 from poolwatch.sdk._results import Counter
@@ -26,7 +27,12 @@ log = logging.getLogger(__name__)
 
 _INDEX_BITS = 20
 _SWEEP_EVERY = 60
-_LINE_COUNTERS = ("lines_read", "lines_unrecognised", "lines_dropped")
+_LINE_COUNTERS = {
+    log: [f"lines_{what}|{log}" for what in ("read", "unrecognised", "dropped")]
+    for log in LOG_KINDS
+}
+_BRIEF = attrgetter("brief")
+_EPOCH = datetime.fromtimestamp(0, UTC)
 WEEK = timedelta(days=7).total_seconds()
 NEVER = 1e12
 
@@ -63,12 +69,7 @@ class Stage(ABC, Generic[S]):
         self._has_faulted = False
         self.refused: list[Event] = []
         """Events of the last record that could not be applied."""
-        self._timers: dict[str, list[tuple[datetime, str]]] = {}
-        for key, entry in self.store.entries.items():
-            for host, time in entry.due:
-                self._timers.setdefault(host, []).append((time, key))
-        for timers in self._timers.values():
-            heapify(timers)
+        self._timers = Timers(self.store.entries)
 
     def apply(self, events: Iterable[Event], offset: int, arrived: float) -> list[Event]:
         """Apply one record, and return the facts for other partitions.
@@ -76,23 +77,21 @@ class Stage(ABC, Generic[S]):
         `arrived` is when the record was stored, in seconds since the epoch. Only retention uses it.
         """
         store, self._arrived, self.refused = self.store, arrived, []
+        sources = store.sources
         positions: dict[str, int] = {}
         marked = self._just_marked = {}
         applied, fold = 0, self._fold
         for event in events:
-            kind = type(event)
-            if kind is Mark:
-                assert isinstance(event, Mark)
+            if type(event) is Mark:
                 marked[self._mark(event)] = None
                 continue
-            if kind is FileRead:
-                assert isinstance(event, FileRead)
+            if type(event) is FileRead:
                 self._file_read(event)
                 continue
             source, position = event.source, event.offset << _INDEX_BITS | event.index
             last = positions.get(source)
             if last is None:
-                known = store.sources.get(source)
+                known = sources.get(source)
                 last = known.position if known else -1
             if position > last:
                 positions[source] = position
@@ -103,18 +102,28 @@ class Stage(ABC, Generic[S]):
                     self._fault(f"an event of {event.file} on {event.host}")
                     self.refused.append(event)
         for source, position in positions.items():
-            known = store.sources.get(source)
-            store.sources.put(source, Source(position, arrived, known.read if known else ()))
+            known = sources.get(source)
+            sources.put(source, Source(position, arrived, known.read if known else ()))
         if applied:
             self.count("events", applied)
+        rung: list[str] = []
         for host in marked:
-            self._ring_timers(host)
-        self._finish_all()
+            rung += self._timers.rung(host, store.progress[host])
+        # Facts are numbered in this order, so it must not hang on which timer rang first.
+        for key in sorted(rung):
+            self._touch(key)
+        if self._touched:
+            self._finish_all()
         if arrived >= store.ledger.next_sweep:
             store.ledger.next_sweep = arrived + _SWEEP_EVERY
             self._sweep()
         store.ledger.next_offset = offset + 1
-        return self._stamped_facts(offset)
+        return self._stamped_facts(offset) if self._facts or self._notes else []
+
+    def checkpoint(self) -> Checkpoint:
+        """Give it to the store's `commit` once it is durable, and take no other before that."""
+        self._catch_up()
+        return self.store.take_changes()
 
     def review(self) -> None:
         """Do work that may wait for the next checkpoint, and that gives no facts."""
@@ -136,6 +145,10 @@ class Stage(ABC, Generic[S]):
     def _finish(self, key: str, state: S, woken: int) -> Entry:
         """Once for each touched subject in a record: run detectors, send facts, trim."""
 
+    def _catch_up(self) -> None:
+        """Bring up to date the entries for which `_finish` put work off."""
+        return
+
     def _marked(self, host: str, before: Progress | None, now: Progress) -> None:
         return
 
@@ -148,9 +161,6 @@ class Stage(ABC, Generic[S]):
             self._touched[key] = state
             self._woken[key] = 0
         return state
-
-    def _origin(self, time: datetime, host: str = "") -> Origin:
-        return time, host, "", "", 0, ""
 
     def _mark(self, mark: Mark) -> str:
         host, time, logged = mark.host.lower(), mark.time, mark.logged
@@ -171,49 +181,31 @@ class Stage(ABC, Generic[S]):
         known = self.store.sources.get(event.source)
         now = event.lines, event.unrecognised, event.dropped
         before = known.read if known and known.read else event.earlier
-        if event.lines < before[0]:
+        if now[0] < before[0]:
             return
-        for name, new, old in zip(_LINE_COUNTERS, now, before, strict=True):
-            if new > old:
-                self.count(f"{name}|{log_label(event.log)}", new - old)
+        counters = _LINE_COUNTERS[log_label(event.log)]
+        for kind in 0, 1, 2:
+            if now[kind] > before[kind]:
+                self.count(counters[kind], now[kind] - before[kind])
         self.store.sources.put(
             event.source, Source(known.position if known else -1, self._arrived, now)
         )
 
-    def _ring_timers(self, host: str) -> None:
-        timers, progress = self._timers.get(host), self.store.progress[host]
-        # At the end of saved logs nothing more will come, so each subject gets a last look.
-        at_end = progress.basis == "end"
-        rung, waiting = dict[str, None](), []
-        while timers and (at_end or timers[0][0] <= progress.time):
-            time, key = heappop(timers)
-            entry = self.store.entries.get(key)
-            if entry and (host, time) in entry.due:
-                rung[key] = None
-                if time > progress.time:
-                    waiting.append((time, key))
-        for timer in dict.fromkeys(waiting):
-            heappush(self._timers[host], timer)
-        for key in rung:
-            self._touch(key)
-
     def _finish_all(self) -> None:
-        if not self._touched:
-            return
-        store, timers = self.store, self._timers
-        with self.context.runner.guard.watching():
+        with self.context.runner.guard:
             for key, state in self._touched.items():
-                before = store.entries.get(key)
                 try:
                     entry = self._finish(key, state, self._woken[key])
                 except Exception:
                     self._fault(key)
-                    entry = before or Entry("", datetime.fromtimestamp(0, UTC), self._arrived, WEEK)
-                for due in entry.due:
-                    if before is None or due not in before.due:
-                        heappush(timers.setdefault(due[0], []), (due[1], key))
-                store.put(key, state, entry)
+                    entry = self.store.entries.get(key) or Entry("", _EPOCH, self._arrived, WEEK)
+                self._keep(key, state, entry)
         self._touched, self._woken = {}, {}
+
+    def _keep(self, key: str, state: S, entry: Entry) -> None:
+        if entry.due and entry is not (before := self.store.entries.get(key)):
+            self._timers.add(key, entry, before)
+        self.store.put(key, state, entry)
 
     def _fault(self, what: str) -> None:
         """A replay would fail again, so one subject's fault must not stop its partition."""
@@ -233,16 +225,16 @@ class Stage(ABC, Generic[S]):
     ) -> list[Installed]:
         due = []
         for found in self.context.runner.of_kind[kind]:
-            if found.wakes & woken or (
-                verdicts
-                and (old := verdicts.get(found.name))
-                and (
-                    (woken & REVIEW and (old.findings or old.metrics))
-                    or any(self._has_passed(host or own_host, time) for host, time in old.wake)
-                )
-            ):
+            if found.wakes & woken:
                 due.append(found)
+            elif verdicts and (old := verdicts.get(found.name)):
+                may_resolve = woken & REVIEW and (old.findings or old.metrics)
+                if may_resolve or self._is_time_for(old, own_host):
+                    due.append(found)
         return due
+
+    def _is_time_for(self, verdict: Verdict, own_host: str) -> bool:
+        return any(self._has_passed(host or own_host, time) for host, time in verdict.wake)
 
     def _run(
         self,
@@ -292,6 +284,7 @@ class Stage(ABC, Generic[S]):
         results.metrics |= reached
 
     def _sweep(self) -> None:
+        self._catch_up()
         store, arrived = self.store, self._arrived
         for key, entry in [
             item for item in store.entries.items() if arrived - item[1].arrived > item[1].keep
@@ -311,6 +304,7 @@ class Stage(ABC, Generic[S]):
             name for name, known in store.progress.items() if arrived - known.arrived > keep
         ]:
             store.progress.drop(host)
+        self._timers.tidy()
 
     def _stamped_facts(self, offset: int) -> list[Event]:
         # Notes come last, so that a detector's whim cannot renumber the facts of a replay.
@@ -328,12 +322,14 @@ def log_label(kind: str) -> str:
 
 def summarise(
     verdicts: Iterable[Verdict], own_host: str, due: list[tuple[str, datetime]]
-) -> tuple[list[Brief], list[tuple[str, float]]]:
+) -> tuple[tuple[Brief, ...], tuple[tuple[str, float], ...]]:
     """The findings and gauges of some verdicts. Their wake-ups are added to `due`."""
-    briefs, gauges = list[Brief](), list[tuple[str, float]]()
+    briefs: list[Brief] = []
+    gauges: list[tuple[str, float]] = []
     for verdict in verdicts:
-        briefs += [record.brief for record in verdict.findings]
-        due += [(host or own_host, time) for host, time in verdict.wake]
+        briefs += map(_BRIEF, verdict.findings)
+        for host, time in verdict.wake:
+            due.append((host or own_host, time))
         if verdict.metrics:
             gauges += [item for item in verdict.metrics.items() if item[0][0] != "+"]
-    return briefs, gauges
+    return tuple(briefs), tuple(gauges)

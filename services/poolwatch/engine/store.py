@@ -186,8 +186,7 @@ class Store(Generic[S]):
         changed = self.entries.changed or self.sources.changed or self.progress.changed
         return bool(changed) or self.ledger != self.saved.ledger
 
-    def checkpoint(self) -> Checkpoint:
-        """Give it to `commit` once it is durable, and take no other before that."""
+    def take_changes(self) -> Checkpoint:
         rows: dict[str, Row | None] = {
             key: Row(entry, _pack(self._open[key])) if entry else None
             for key, entry in self.entries.take_changes().items()

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from poolwatch.model.events import Event
+from poolwatch.model.events import Event, Origin
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History
 from poolwatch.model.idle import MachineUse
@@ -14,6 +14,11 @@ from poolwatch.model.pool import RunTime, TroubledJob
 
 class Fact(Event):
     """Its `source` is a stage's partition, and its `offset` that of the record that caused it."""
+
+
+def origin(time: datetime, host: str = "") -> Origin:
+    """The fields that a fact starts with. Its stage stamps it later."""
+    return time, host, "", "", 0, ""
 
 
 class Visit(Struct, frozen=True, array_like=True, gc=False):

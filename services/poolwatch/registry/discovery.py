@@ -71,7 +71,7 @@ def plugin_code(fault: str) -> Iterator[None]:
     """Whatever goes wrong within, even a hang, becomes a BrokenPlugin that starts with `fault`."""
     guard = Guard(_LOAD_SECONDS)
     try:
-        with guard.watching():
+        with guard:
             began = guard.begin(1)
             try:
                 yield

@@ -15,7 +15,7 @@ from poolwatch.model import changes
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS, SubjectKind
 from poolwatch.model.findings import Severity
-from poolwatch.registry.discovery import BrokenPlugin, describe
+from poolwatch.registry.discovery import BrokenPlugin, describe, is_built_in
 from poolwatch.sdk._detectors import Detector, JobDetector, MachineDetector, Pattern, PoolDetector
 from poolwatch.sdk._results import Counter, Gauge
 from poolwatch.settings.values import convert, unknown_name
@@ -112,7 +112,7 @@ def install(
     )
     return Installed(
         cls.name, origin, _KINDS[base], detector, sum(BIT[change] for change in wakes), enabled,
-        severity, values, _metrics(cls),
+        severity, values, _metrics(cls), may_tell=not is_built_in(origin),
     )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from msgspec import Struct
 
 from poolwatch.model import changes
+from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import Visit
 from poolwatch.state.job_log import Woken
 from poolwatch.state.notes import Notes
@@ -32,6 +33,17 @@ class JobNumber(Struct, array_like=True, gc=False):
 
     def may_have_lost_a_run(self) -> bool:
         return any(visit.cause in _LOSSES for visit in self.visits)
+
+    def is_longer_than(self, most: int) -> bool:
+        for queued in self.queues.values():  # noqa: SIM110 (a generator costs more than the test)
+            if queued.longest() > most:
+                return True
+        return False
+
+    def last_line_from_elsewhere(self) -> Evidence:
+        """Of its visits and notes, which are all there is of a job that is in no known queue."""
+        lines = [visit.line for visit in self.visits] + [h[-1].line for h in self.notes.values()]
+        return max(lines, key=lambda line: line.time)
 
     def trim_visits(self, keep: int) -> None:
         """Keep the latest of each submit host, so that one's loop does not push out another's."""

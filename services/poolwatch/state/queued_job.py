@@ -7,6 +7,7 @@ from msgspec import Struct
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model.facts import Visit
+from poolwatch.model.findings import Record
 from poolwatch.model.job import Hold, JobState, Run
 from poolwatch.model.rotation import family_of
 from poolwatch.state.align import TRUST, Sighting, align
@@ -82,6 +83,21 @@ class QueuedJob(Struct, array_like=True, gc=False):
             ):
                 state, latest = log.state, log.changed
         return state
+
+    def is_running(self) -> bool:
+        """By every log."""
+        for log in self.logs.values():  # noqa: SIM110 (a generator costs more than the test)
+            if log.state != "running":
+                return False
+        return True
+
+    def has_started_again(self) -> bool:
+        """Whether every log has gone on to a new run, and some log still holds an earlier one."""
+        return self.is_running() and any(len(log.reports) > 1 for log in self.logs.values())
+
+    def has_trimmed(self, record: Record) -> bool:
+        """Whether the finding's first evidence is no longer kept."""
+        return self.horizon is not None and record.brief.first_seen <= self.horizon
 
     def starts(self) -> int:
         most = 0

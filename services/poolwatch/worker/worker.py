@@ -15,13 +15,14 @@ from poolwatch.model.routing import POOL, Place
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
 from poolwatch.worker.app import App, Recovered
+from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.shard import Outbox, Shard
 from poolwatch.worker.writer import Writer
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.25
-_CHECKPOINT_EVERY = 1.0
+_BEAT = 1.0
 _STUCK_AFTER = 5
 _YIELD_EVERY = 0.05
 _MOST_WAITING_FACTS = 100_000
@@ -38,6 +39,7 @@ class Worker(Source):
         self._writing = asyncio.Lock()
         self._lease_until = self._yielded = 0.0
         self._reviews = Pace()
+        self._cadence = Cadence(time.monotonic())
         self._url = ""
         self._app: App | None = None
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -94,7 +96,7 @@ class Worker(Source):
             done.pop().result()
         async with asyncio.timeout(8):
             async with self._writing:
-                await self._checkpoint(writer)
+                await self._checkpoint(writer, last=True)
                 self._shards = None
                 for task in tasks[1:]:
                     task.cancel()
@@ -118,14 +120,17 @@ class Worker(Source):
         self, place: Place, offset: int, stored: float, record: bytes
     ) -> Awaitable[None] | None:
         """Returns something to wait for, when other tasks are due a turn."""
+        began = time.monotonic()
         if self._shards and (shard := self._shards.get(place)):
             try:
                 shard.take(offset, stored, record, self._outbox)
             except Exception as error:
                 self._fail(error)
+        now = time.monotonic()
+        self._cadence.worked += now - began
         if len(self._outbox.facts) + len(self._outbox.dead_letters) > _MOST_WAITING_FACTS:
             return asyncio.sleep(_TICK)
-        if (now := time.monotonic()) - self._yielded > _YIELD_EVERY:
+        if now - self._yielded > _YIELD_EVERY:
             self._yielded = now
             return asyncio.sleep(0)
         return None
@@ -165,22 +170,21 @@ class Worker(Source):
             await asyncio.sleep(_TICK)
             async with self._writing, asyncio.timeout(_WRITE_SECONDS):
                 if time.monotonic() >= due:
-                    due = time.monotonic() + _CHECKPOINT_EVERY - _TICK / 2
+                    due = time.monotonic() + _BEAT - _TICK / 2
                     await self._checkpoint(writer)
                 elif self._held():
                     outbox, self._outbox = self._outbox, Outbox()
                     await writer.send(outbox)
 
-    async def _checkpoint(self, writer: Writer) -> None:
+    async def _checkpoint(self, writer: Writer, last: bool = False) -> None:
         shards = self._held()
         if not shards:
             return
         if pool := shards.get(POOL):
             self._reviews.run(pool.stage.review)
+        due = shards.values() if last else self._cadence.due(shards.values(), time.monotonic())
         # No record may be applied between these two lines.
-        changed = [
-            (s, s.stage.store.checkpoint()) for s in shards.values() if s.stage.store.has_changes()
-        ]
+        changed = [(s, s.stage.checkpoint()) for s in due if s.stage.store.has_changes()]
         outbox, self._outbox = self._outbox, Outbox()
         await writer.send(outbox)
         await asyncio.gather(

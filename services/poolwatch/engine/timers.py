@@ -1,0 +1,52 @@
+"""When subjects want another look, by the host whose logs must have been read that far."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from heapq import heapify, heappop, heappush
+
+from poolwatch.engine.store import Entry
+from poolwatch.state.subject import Progress
+
+
+class Timers:
+    """An index of the entries' `due`. A timer that its entry no longer names is ignored."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self._entries = entries
+        self._heaps: dict[str, list[tuple[datetime, str]]] = {}
+        self._rebuild()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._heaps.values()))
+
+    def add(self, key: str, entry: Entry, before: Entry | None) -> None:
+        for due in entry.due:
+            if before is None or due not in before.due:
+                heappush(self._heaps.setdefault(due[0], []), (due[1], key))
+
+    def rung(self, host: str, progress: Progress) -> list[str]:
+        """At the end of saved logs nothing more will come, so each subject gets a last look."""
+        heap = self._heaps.get(host)
+        if not heap:
+            return []
+        passed = []
+        while heap and heap[0][0] <= progress.time:
+            passed.append(heappop(heap))
+        return [
+            key
+            for time, key in (passed + heap if progress.basis == "end" else passed)
+            if (entry := self._entries.get(key)) and (host, time) in entry.due
+        ]
+
+    def tidy(self) -> None:
+        """A job that loops puts its timer off again and again, and each leaves one behind."""
+        if len(self) > 2 * len(self._entries):
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        self._heaps = {}
+        for key, entry in self._entries.items():
+            for host, time in entry.due:
+                self._heaps.setdefault(host, []).append((time, key))
+        for heap in self._heaps.values():
+            heapify(heap)
