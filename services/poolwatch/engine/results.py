@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from sys import intern
 from typing import Any, TypeVar
 
 import msgspec
@@ -102,19 +103,20 @@ def _record(
     machines = list(found.machines.items())
     if len(machines) > _MOST_MACHINES:
         machines = sorted(machines, key=lambda item: (-item[1], item[0]))[:_MOST_MACHINES]
+    # Briefs stay unpacked, and a storm has one for each job, so they share their names.
     brief = Brief(
         _id(pool, by.name, tuple(subject.items())),
         by.name,
         subject,
         SEVERITIES[SEVERITIES.index(found.severity)],
         bool(found.ongoing),
-        _text(found.cause, "cause"),
+        intern(_text(found.cause, "cause")),
         int(found.count),
         min(first, last),
         last,
         found.lost.total_seconds(),
-        _text(found.owner, "owner") or owner,
-        {_text(name, "machines"): int(count) % 2**53 for name, count in machines if name},
+        intern(_text(found.owner, "owner") or owner),
+        {intern(_text(name, "machines")): int(n) % 2**53 for name, n in machines if name},
         _text(found.group, "group"),
     )
     return Record(
@@ -151,7 +153,7 @@ def _lines(evidence: Iterable[Any]) -> list[Evidence]:
     ordered = sorted(lines, key=in_order)
     if len(ordered) > _FIRST_LINES + _LAST_LINES:
         ordered[_FIRST_LINES:-_LAST_LINES] = []
-    return [_line(line) for line in ordered]
+    return list(map(_line, ordered))
 
 
 def _line(line: Evidence) -> Evidence:

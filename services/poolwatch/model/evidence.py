@@ -1,6 +1,8 @@
 """A quoted log line."""
 
+from collections.abc import Callable
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -15,6 +17,6 @@ class Evidence(Struct, frozen=True, array_like=True, gc=False):
     text: str
 
 
-def in_order(line: Evidence) -> tuple[datetime, str, str, int]:
-    """A sort key that does not depend on the order in which lines arrived."""
-    return line.time, line.host, line.file, line.offset
+in_order: Callable[[Evidence], tuple[datetime, str, str, int]]
+in_order = attrgetter("time", "host", "file", "offset")
+"""A sort key that does not depend on the order in which lines arrived."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import reduce
-from operator import or_
+from operator import attrgetter, or_
 from typing import Any
 
 import msgspec
@@ -27,6 +27,7 @@ def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
 ALL_TYPES = tuple(_leaves(Event))
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
 _VERSION = b',"v":%d}' % FORMAT
+_TIME = attrgetter("time")
 _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
 
@@ -58,7 +59,8 @@ def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
     """The events of a record. A bad line does not cost the good ones beside it."""
     try:
         events = _decoder.decode_lines(record)
-        if events and all(_EARLIEST < event.time < _LATEST for event in events):
+        times = list(map(_TIME, events))
+        if times and min(times) > _EARLIEST and max(times) < _LATEST:
             return events, []
     except (ValueError, RecursionError):
         pass

@@ -92,7 +92,7 @@ class JobLog(Struct, array_like=True, gc=False):
         return changes.Change
 
     def has_gone_past(self, time: datetime) -> bool:
-        return self.past is None and bool(self.reports) and self.reports[-1].start > time
+        return bool(self.reports) and self.reports[-1].start > time
 
     def total(self) -> int:
         return len(self.reports) + (sum(self.past.runs.values()) if self.past else 0)

@@ -1,6 +1,7 @@
 """A job in one schedd's queue: its logs, and the runs and totals that they add up to."""
 
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ from poolwatch.state.tally import Tally
 
 _OVER = ("completed", "removed")
 _SLACK = timedelta(seconds=2)
+_PAST = attrgetter("past")
 _OF_A_RUN = (e.RunStarted, e.RunEnded, e.RunDisturbed)
 
 
@@ -109,7 +111,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
 
     def runs(self, visits: list[Visit], doubtful: set[int]) -> list[Run]:
         sightings = align(self.logs.values())
-        if self.horizon and (main := self._main_log()) and main.past:
+        if self.horizon and (main := self._main_log_with_past()):
             del sightings[: _first_kept(sightings, main)]
         return self.final + merged_runs(sightings, visits, doubtful)
 
@@ -128,7 +130,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
     def tally(self, runs: list[Run]) -> Tally:
         tally = Tally()
         if self.horizon:
-            main = self._main_log()
+            main = self._main_log_with_past()
             for past in filter(None, (self.past_final, main.past if main else None)):
                 tally.include(past)
         tally.add_runs(runs)
@@ -151,8 +153,11 @@ class QueuedJob(Struct, array_like=True, gc=False):
                 log.has_gone_past(until) for log in logs
             ):
                 return
+            if self.horizon and self._main_log_with_past():
+                self.past_final = self.tally([])
             for log in logs:
                 log.reports = [report for report in log.reports if report.start > until]
+                log.past = None
             visits[:] = [visit for visit in visits if visit.line not in run.evidence]
             self.final.append(slimmed(run))
             self.final_until = until
@@ -180,10 +185,14 @@ class QueuedJob(Struct, array_like=True, gc=False):
         if dropped:
             self.horizon = max(*dropped, self.horizon or dropped[0])
 
-    def _main_log(self) -> JobLog | None:
+    def _main_log_with_past(self) -> JobLog | None:
         """The most trusted log that has about all of the runs. Its tally stands for the past."""
-        most = max((log.total() for log in self.logs.values()), default=0)
-        return next((log for log in self.logs.values() if log.total() >= most * 0.9), None)
+        logs = self.logs.values()
+        if not any(map(_PAST, logs)):
+            return None
+        most = max(log.total() for log in logs)
+        main = next(log for log in logs if log.total() >= most * 0.9)
+        return main if main.past else None
 
     def _begin_anew(self, time: datetime) -> None:
         if self.reborn and time - self.reborn <= _SLACK:
