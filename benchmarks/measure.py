@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +64,17 @@ def run(*command: object, output: Path | None = None, **env: str) -> Usage:
         if result.returncode:
             raise RuntimeError(f"{command[0]} failed: {result.stderr.decode()[-2000:]}")
         return Usage(*map(float, report.read().split()))
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Processes that are started within this share a core, and so share its changes of speed."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -1,19 +1,26 @@
-"""Ten times the log of one pool, in `analyze` and in a worker."""
+"""Ten times the log of one pool, in `analyze` and in a worker.
+
+A virtual core's speed varies by far more than the 10% that is at stake. So the short log is run
+again and again beside the long one, on the same core.
+"""
 
 import json
 import shutil
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from statistics import mean
 
 from kafka import KafkaAdminClient
 
 from benchmarks.bench import Bench
 from benchmarks.checks import check_findings
-from benchmarks.feed import waves
+from benchmarks.feed import Wave, waves
 from benchmarks.generator import TICKS, Pool, Timetable, write_logs
-from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, run
+from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, on_one_core, run
 from benchmarks.stream import PARTITIONS, Shippers
-from benchmarks.workers import workers
+from benchmarks.workers import Workers, workers
 from poolwatch.broker.topics import Topics
 from poolwatch.model.routing import STAGES
 from poolwatch.settings.schema import Settings
@@ -26,40 +33,78 @@ _SECONDS_AT_ONCE = 30
 
 
 def of_analyze(bench: Bench) -> list[Figure]:
-    pool, folder, report = _pool(bench), bench.folder(), bench.folder() / "report.json"
-    timetable, written, usages = Timetable.whole(pool), 0, []
-    for seconds in 10, _HOUR, _TIMES * _HOUR:
-        write_logs(timetable, range(written * TICKS, seconds * TICKS), folder)
-        usages.append(
-            run(POOLWATCH, "analyze", folder, "--timezone=UTC", "--format=json", output=report)
-        )
+    pool, folders = _pool(bench), {s: bench.folder() for s in (10, _HOUR, _TIMES * _HOUR)}
+    for seconds, folder in folders.items():
+        write_logs(Timetable.whole(pool), range(seconds * TICKS), folder)
+
+    def analyze(seconds: int) -> Usage:
+        report = bench.folder() / "report.json"
+        options = "--timezone=UTC", "--format=json"
+        usage = run(POOLWATCH, "analyze", folders[seconds], *options, output=report)
         check_findings(json.loads(report.read_text())["findings"], pool, seconds)
-        written = seconds
-    shutil.rmtree(folder)
-    short, long = (Usage(u.cpu_seconds - usages[0].cpu_seconds, u.megabytes) for u in usages[1:])
+        return usage
+
+    with on_one_core(), ThreadPoolExecutor(1) as beside:
+        running, starts, shorts = beside.submit(analyze, _TIMES * _HOUR), [], list[Usage]()
+        while not (shorts and running.done()):
+            starts.append(analyze(10))
+            shorts.append(analyze(_HOUR))
+    for folder in folders.values():
+        shutil.rmtree(folder)
+    start = _mean(starts).cpu_seconds
+    short, long = (
+        Usage(usage.cpu_seconds - start, usage.megabytes)
+        for usage in (_mean(shorts), running.result())
+    )
     return _figures("`analyze`", short, long)
 
 
 def of_worker(bench: Bench) -> list[Figure]:
-    pool, settings, usages = _pool(bench), bench.new_pool(), []
-    shippers, step = Shippers(pool), _SECONDS_AT_ONCE * TICKS
+    pool = _pool(bench)
     # Facts carry the real time, which must not be ahead of the log's.
     pool.start = int(time.time()) + _HOUR
-    _create_topics_that_keep_times(settings)
-    with workers(settings) as worker:
-        began = worker.cpu_seconds()
+    shippers, shorts, hours = Shippers(pool), [], []
+    first_hour = _waves_of_hour(shippers, 0)
+    with _worker_that_keeps_times(bench) as old:
         for hour in range(_TIMES):
-            ticks = range(hour * _HOUR * TICKS, (hour + 1) * _HOUR * TICKS, step)
-            ready = [
-                waves(shippers.merged(range(tick, tick + step)), pool.start + (tick + step) / TICKS)
-                for tick in ticks
-            ]
-            for some in ready:
-                worker.feed.send(some)
-            worker.feed.drain()
-            usages.append(Usage(worker.cpu_seconds() - began, worker.peak_megabytes))
-        worker.check(pool, _TIMES * _HOUR)
-    return _figures("a worker", usages[0], usages[-1])
+            this_hour = _waves_of_hour(shippers, hour) if hour else first_hour
+            with _worker_that_keeps_times(bench) as young:
+                began = old.cpu_seconds(), young.cpu_seconds()
+                for for_old, for_young in zip(this_hour, first_hour, strict=True):
+                    old.feed.send(for_old)
+                    young.feed.send(for_young)
+                    old.watch()
+                    young.watch()
+                old.feed.drain()
+                young.feed.drain()
+                hours.append(old.cpu_seconds() - began[0])
+                shorts.append(Usage(young.cpu_seconds() - began[1], young.peak_megabytes))
+                young.check(pool, _HOUR)
+        long = Usage(sum(hours), old.peak_megabytes)
+        old.check(pool, _TIMES * _HOUR)
+    return _figures("a worker", _mean(shorts), long)
+
+
+def _waves_of_hour(shippers: Shippers, hour: int) -> list[list[Wave]]:
+    step, start = _SECONDS_AT_ONCE * TICKS, shippers.pool.start
+    return [
+        waves(shippers.merged(range(tick, tick + step)), start + (tick + step) / TICKS)
+        for tick in range(hour * _HOUR * TICKS, (hour + 1) * _HOUR * TICKS, step)
+    ]
+
+
+@contextmanager
+def _worker_that_keeps_times(bench: Bench) -> Iterator[Workers]:
+    settings = bench.new_pool()
+    _create_topics_that_keep_times(settings)
+    with ExitStack() as stack:
+        with on_one_core():
+            worker = stack.enter_context(workers(settings))
+        yield worker
+
+
+def _mean(usages: list[Usage]) -> Usage:
+    return Usage(mean(u.cpu_seconds for u in usages), mean(u.megabytes for u in usages))
 
 
 def _pool(bench: Bench) -> Pool:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from sys import intern
 from typing import Any, TypeVar
 
@@ -105,7 +104,7 @@ def _record(
         machines = sorted(machines, key=lambda item: (-item[1], item[0]))[:_MOST_MACHINES]
     # Briefs stay unpacked, and a storm has one for each job, so they share their names.
     brief = Brief(
-        _id(pool, by.name, tuple(subject.items())),
+        finding_id(pool, by.name, subject),
         by.name,
         subject,
         SEVERITIES[SEVERITIES.index(found.severity)],
@@ -128,17 +127,12 @@ def _record(
         tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
         tuple(
             [
-                _id(pool, name, tuple(other.items()) or (("pool", pool),))
+                finding_id(pool, name, other or {"pool": pool})
                 for name, other in found.caused_by[:16]
             ]
         ),
         tuple([(_line(line).time, line.host) for line in found.idle_at[-5:]]),
     )
-
-
-@lru_cache(maxsize=4096)
-def _id(pool: str, detector: str, subject: tuple[tuple[str, str], ...]) -> str:
-    return finding_id(pool, detector, dict(subject))
 
 
 def _lines(evidence: Iterable[Any]) -> list[Evidence]:

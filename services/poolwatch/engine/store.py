@@ -78,14 +78,18 @@ class Table(dict[str, V]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.changed: dict[str, None] = {}
+        self.changed: dict[str, bool] = {}
+        """And whether each is new. One that comes and goes between checkpoints leaves no trace."""
 
     def put(self, key: str, value: V) -> None:
-        self[key], self.changed[key] = value, None
+        if key not in self.changed:
+            self.changed[key] = key not in self
+        self[key] = value
 
     def drop(self, key: str) -> None:
         del self[key]
-        self.changed[key] = None
+        if self.changed.setdefault(key, False):
+            del self.changed[key]
 
     def take_changes(self) -> dict[str, V | None]:
         changed, self.changed = self.changed, {}

@@ -45,7 +45,9 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
 
 
 def finding_id(pool: str, detector: str, subject: Mapping[str, str]) -> str:
-    named = "\0".join([pool, detector, *(f"{key}={subject[key]}" for key in sorted(subject))])
+    named = f"{pool}\0{detector}"
+    for key in sorted(subject):
+        named += f"\0{key}={subject[key]}"
     return hashlib.sha256(named.encode()).hexdigest()[:16]
 
 

@@ -167,17 +167,18 @@ class Slots(Struct, array_like=True, gc=False):
         """A partitionable slot is always Unclaimed. It has room if its largest job fits again."""
         if not self.partitioned:
             return True
-        children = [
-            child
-            for other, child in self.slots.items()
-            if other != name and parent_of(other) == name
-        ]
-        if not children:
-            return True
-        cpus, memory = [child.cpus for child in children], [child.memory for child in children]
-        return all(cpus) and (
-            slot.cpus - sum(cpus) >= max(cpus) and slot.memory - sum(memory) >= max(memory)
-        )
+        cpus, memory, most_cpus, most_memory = slot.cpus, slot.memory, 0.0, 0
+        its_child = name + "_", name + "."
+        for other, child in self.slots.items():
+            if other.startswith(its_child):
+                cpus, memory = cpus - child.cpus, memory - child.memory
+                if child.cpus > most_cpus:
+                    most_cpus = child.cpus
+                if child.memory > most_memory:
+                    most_memory = child.memory
+                if not child.cpus or cpus < most_cpus or memory < most_memory:
+                    return False
+        return True
 
 
 @lru_cache(maxsize=4096)
