@@ -43,6 +43,10 @@ class Workers:
     def cpu_seconds(self) -> float:
         return sum(measure.cpu_seconds(process.pid) for process in self._processes)
 
+    def highest_megabytes(self) -> float:
+        """The sum of each one's own peak since its start."""
+        return sum(measure.peak_megabytes(process.pid) for process in self._processes)
+
     def watch(self) -> None:
         for process in self._processes:
             if not process.running or "starting over" in process.output():

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from statistics import mean
 
 from kafka import KafkaAdminClient
@@ -49,6 +50,7 @@ def of_analyze(bench: Bench) -> list[Figure]:
         while not (shorts and running.done()):
             starts.append(analyze(10))
             shorts.append(analyze(_HOUR))
+    longer = _size(folders[_TIMES * _HOUR]) / _size(folders[_HOUR])
     for folder in folders.values():
         shutil.rmtree(folder)
     start = _mean(starts).cpu_seconds
@@ -56,7 +58,7 @@ def of_analyze(bench: Bench) -> list[Figure]:
         Usage(usage.cpu_seconds - start, usage.megabytes)
         for usage in (_mean(shorts), running.result())
     )
-    return _figures("`analyze`", short, long)
+    return _figures("`analyze`", short, long, longer)
 
 
 def of_worker(bench: Bench) -> list[Figure]:
@@ -65,6 +67,7 @@ def of_worker(bench: Bench) -> list[Figure]:
     pool.start = int(time.time()) + _HOUR
     shippers, shorts, hours = Shippers(pool), [], []
     first_hour = _waves_of_hour(shippers, 0)
+    lines_of_first_hour = shippers.lines
     with _worker_that_keeps_times(bench) as old:
         for hour in range(_TIMES):
             this_hour = _waves_of_hour(shippers, hour) if hour else first_hour
@@ -73,16 +76,14 @@ def of_worker(bench: Bench) -> list[Figure]:
                 for for_old, for_young in zip(this_hour, first_hour, strict=True):
                     old.feed.send(for_old)
                     young.feed.send(for_young)
-                    old.watch()
-                    young.watch()
                 old.feed.drain()
                 young.feed.drain()
                 hours.append(old.cpu_seconds() - began[0])
-                shorts.append(Usage(young.cpu_seconds() - began[1], young.peak_megabytes))
+                shorts.append(Usage(young.cpu_seconds() - began[1], young.highest_megabytes()))
                 young.check(pool, _HOUR)
-        long = Usage(sum(hours), old.peak_megabytes)
+        long = Usage(sum(hours), old.highest_megabytes())
         old.check(pool, _TIMES * _HOUR)
-    return _figures("a worker", _mean(shorts), long)
+    return _figures("a worker", _mean(shorts), long, shippers.lines / lines_of_first_hour)
 
 
 def _waves_of_hour(shippers: Shippers, hour: int) -> list[list[Wave]]:
@@ -101,6 +102,10 @@ def _worker_that_keeps_times(bench: Bench) -> Iterator[Workers]:
         with on_one_core():
             worker = stack.enter_context(workers(settings))
         yield worker
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob("*/*"))
 
 
 def _mean(usages: list[Usage]) -> Usage:
@@ -125,11 +130,15 @@ def _create_topics_that_keep_times(settings: Settings) -> None:
             admin.create_topics({Topics(settings.pool).of(stage): options})
 
 
-def _figures(where: str, short: Usage, long: Usage) -> list[Figure]:
+def _figures(where: str, short: Usage, long: Usage, longer: float) -> list[Figure]:
+    """The pool starts empty, so ten hours have a little more than ten times the first one's log."""
     what = f"Ten times the log in {where}"
-    cpu = f"{short.cpu_seconds:.1f} and {long.cpu_seconds:.1f} CPU-s"
+    cpu = (
+        f"{short.cpu_seconds:.1f} and {long.cpu_seconds:.1f} CPU-s, for {longer:.1f} times the log"
+    )
+    times = long.cpu_seconds / short.cpu_seconds * _TIMES / longer
     memory = f"{short.megabytes:.0f} and {long.megabytes:.0f} MB"
     return [
-        at_most(f"{what}: CPU", long.cpu_seconds / short.cpu_seconds, 11, " times", cpu),
+        at_most(f"{what}: CPU", times, 11, " times", cpu),
         at_most(f"{what}: memory", long.megabytes / short.megabytes, _LEVEL, " times", memory),
     ]

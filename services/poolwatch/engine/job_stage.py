@@ -201,7 +201,7 @@ class JobStage(Stage[JobNumber]):
             return
         view = self._view(key, number, schedd)
         if not (trim or self.context.every_line):
-            queued.finalise(view.runs, number.visits)
+            number.finalise(schedd, view.runs)
         # Once all but the present run are final, there is nothing left to wait for.
         closed = len(view.runs) == len(queued.final) + 1 and queued.is_running()
         if settle or (closed and queued.settle_at):

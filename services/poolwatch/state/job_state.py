@@ -8,8 +8,10 @@ from msgspec import Struct
 from poolwatch.model import changes
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import Visit
+from poolwatch.model.job import Run
 from poolwatch.state.job_log import Woken
 from poolwatch.state.notes import Notes
+from poolwatch.state.pairing import OUT_OF_REACH
 from poolwatch.state.queued_job import QueuedJob
 from poolwatch.state.runs import STARTER_FAILED, run_of_visit
 from poolwatch.state.subject import Verdict
@@ -44,6 +46,18 @@ class JobNumber(Struct, array_like=True, gc=False):
         """Of its visits and notes, which are all there is of a job that is in no known queue."""
         lines = [visit.line for visit in self.visits] + [h[-1].line for h in self.notes.values()]
         return max(lines, key=lambda line: line.time)
+
+    def finalise(self, schedd: str, runs: tuple[Run, ...]) -> None:
+        """Visits that came after their runs were trimmed would only slow the pairing of others."""
+        queued = self.queues[schedd]
+        queued.finalise(runs, self.visits)
+        if self.visits and queued.final_until:
+            too_old = queued.final_until - OUT_OF_REACH
+            self.visits = [
+                visit
+                for visit in self.visits
+                if visit.end >= too_old or self._queue_named_by(visit) != schedd
+            ]
 
     def trim_visits(self, keep: int) -> None:
         """Keep the latest of each submit host, so that one's loop does not push out another's."""

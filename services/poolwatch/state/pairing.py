@@ -1,6 +1,6 @@
 """Finds the run that each visit belongs to, though the two hosts' clocks may be minutes apart."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from poolwatch.model.machine import UNKNOWN_HOST
 
 _SLACK = 5.0
 _MOST_OFFSET = 15 * 60.0
+OUT_OF_REACH = timedelta(seconds=_MOST_OFFSET + _SLACK)
+"""A visit that ended this long before a run began cannot be that run."""
 _LOOSE = 0.6
 
 

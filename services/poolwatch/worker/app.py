@@ -1,63 +1,22 @@
 """The Faust app: three agents, each with its topic and its table."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from typing import Any
 
 import faust
-from aiokafka.errors import ConsumerStoppedError
-from faust.transport.drivers.aiokafka import Consumer, ensure_aiokafka_TP
+from faust.transport.drivers.aiokafka import ensure_aiokafka_TP
 from faust.types import TP
 
 from poolwatch.broker.connection import broker_list, credentials, ssl_context
 from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
 from poolwatch.model.routing import STAGES, Place, StageName
 from poolwatch.settings.schema import Settings
+from poolwatch.worker.consumer import Consumer
 from poolwatch.worker.journal import partition_of_row
 
 Recovered = dict[Place, list[bytes]]
 """The changelog rows of each partition that this worker owns."""
-
-_GATHER_SECONDS = 0.15
-_FULL_FETCH = 4 << 20
-_LARGE_RECORD, _MOST_BUNDLED = 16 << 10, 100
-
-
-class _Consumer(Consumer):
-    logger = logging.getLogger("faust.own_consumer")
-
-    async def _drain_messages(self, fetcher: Any) -> None:
-        """Faust's own starts two tasks for each record, and drops those that follow a seek back."""
-        try:
-            while not (self.should_stop or fetcher.should_stop):
-                # A fetch costs as much as dozens of small records, so they are left to gather.
-                small = await self._fetch_once() < _FULL_FETCH
-                await asyncio.sleep(_GATHER_SECONDS if small and not self.app.rebalancing else 0)
-        except (ConsumerStoppedError, asyncio.CancelledError):
-            if not self.app.should_stop:
-                raise
-
-    async def _fetch_once(self) -> int:
-        """Returns the bytes fetched. A partition's records go to its agent as one message."""
-        changelogs, size = self.app.tables.changelog_topics, 0
-        bundles: dict[TP, Any] = {}
-        async for tp, message in self.getmany(timeout=1.0):
-            if tp.topic in changelogs:
-                # A row that outlived a rebalance would make recovery skip those before it.
-                await self.wait_first(self.callback(message), self.suspend_flow.wait())
-                continue
-            record = message.offset, message.timestamp, message.value or b""
-            if tp not in bundles:
-                bundles[tp] = message
-                bundles[tp].value = []
-            bundles[tp].value.append(record)
-            size += len(record[2])
-            if len(record[2]) > _LARGE_RECORD or len(bundles[tp].value) >= _MOST_BUNDLED:
-                await self.callback(bundles.pop(tp))
-        for bundle in bundles.values():
-            await self.callback(bundle)
-        return size
 
 
 class App(faust.App):
@@ -95,7 +54,7 @@ class App(faust.App):
             producer_max_request_size=LARGEST_MESSAGE,
             producer_request_timeout=20,
             store="memory://",
-            stream_buffer_maxsize=64,
+            stream_buffer_maxsize=8,
             stream_processing_timeout=10**9,
             stream_recovery_delay=0.1,
             stream_wait_empty=False,
@@ -105,7 +64,7 @@ class App(faust.App):
             web_enabled=False,
         )
         transport: Any = self.transport
-        transport.Consumer = _Consumer
+        transport.Consumer = Consumer
         self._state = {stage: self._add_stage(stage, take) for stage in STAGES}
 
     def partition(self, place: Place) -> TP:

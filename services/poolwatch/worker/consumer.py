@@ -1,0 +1,76 @@
+"""Faust's consumer, made cheap for many small records and frugal with a large backlog."""
+
+import asyncio
+import logging
+from collections import Counter
+from typing import Any
+
+from aiokafka.errors import ConsumerStoppedError
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+_GATHER_SECONDS = 0.15
+_SHARE = 128 << 10
+"""A fetch takes about this many bytes of each partition, or one record."""
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    logger = logging.getLogger("faust.own_thread")
+
+    async def _fetch_records(
+        self,
+        consumer: Any,
+        active_partitions: set[TP],
+        timeout: Any = None,
+        max_records: Any = None,
+    ) -> Any:
+        """Faust's own decompresses all that has come, which in a backlog is hundreds of MB."""
+        fetch = super()._fetch_records
+        fetched: Any = await fetch(consumer, active_partitions, timeout, 1)
+        # Nothing below waits, so no rebalance can come between these records.
+        for partition in list(consumer._fetcher._records) if fetched else ():
+            if active_partitions and partition not in active_partitions:
+                continue
+            size, count = 0, 1
+            while size < _SHARE and (more := await fetch(consumer, {partition}, 0, count)):
+                fetched.setdefault(partition, []).extend(more[partition])
+                size += sum([record.serialized_value_size for record in more[partition]])
+                count *= 3
+        return fetched
+
+
+class Consumer(driver.Consumer):
+    logger = logging.getLogger("faust.own_consumer")
+
+    def _new_consumer_thread(self) -> Any:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        """Faust's own starts two tasks for each record, and drops those that follow a seek back."""
+        try:
+            while not (self.should_stop or fetcher.should_stop):
+                # A fetch costs as much as dozens of small records, so they are left to gather.
+                small = await self._fetch_once() < _SHARE
+                await asyncio.sleep(_GATHER_SECONDS if small and not self.app.rebalancing else 0)
+        except (ConsumerStoppedError, asyncio.CancelledError):
+            if not self.app.should_stop:
+                raise
+
+    async def _fetch_once(self) -> int:
+        """Returns the most bytes of one partition, whose records go to its agent as one message."""
+        changelogs, sizes = self.app.tables.changelog_topics, Counter[TP]()
+        bundles: dict[TP, Any] = {}
+        async for tp, message in self.getmany(timeout=1.0):
+            if tp.topic in changelogs:
+                # A row that outlived a rebalance would make recovery skip those before it.
+                await self.wait_first(self.callback(message), self.suspend_flow.wait())
+                continue
+            record = message.offset, message.timestamp, message.value or b""
+            if tp not in bundles:
+                bundles[tp] = message
+                bundles[tp].value = []
+            bundles[tp].value.append(record)
+            sizes[tp] += len(record[2])
+        for tp in list(bundles):
+            await self.callback(bundles.pop(tp))
+        return max(sizes.values(), default=0)
