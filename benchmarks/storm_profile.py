@@ -26,6 +26,7 @@ from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.journal import Link
+from poolwatch.worker.process import GC_THRESHOLDS
 from poolwatch.worker.shard import Outbox, Shard
 
 _FULL_SIZE = 200_000
@@ -122,7 +123,7 @@ def main() -> None:
         help="keep as many subjects unpacked as a worker does, not as large a share of them",
     )
     options = parser.parse_args()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*GC_THRESHOLDS)
     pool, end = Pool(options.jobs, options.jobs), seconds_for(options.evictions)
     shippers, worker, empty = Shippers(pool), LocalWorker(), megabytes(os.getpid())
     for shard in worker.shards.values() if not options.unpacked else ():

@@ -8,7 +8,7 @@ import pytest
 
 from poolwatch.model.events import FileRead, Mark, RunEnded
 from tests.support import engine
-from tests.support.logs import AP, START
+from tests.support.logs import AP, START, sinful
 
 NODE = "node1.pool.test"
 SUBMIT_LOGS = ("user", "EventLog", "ShadowLog", "SchedLog")
@@ -44,6 +44,25 @@ def test_a_long_loop_is_counted_exactly_in_bounded_state(logs, size, seed):
     assert report.counters["runs_started"] == 300
     assert report.counters["runs_ended"] == {"evicted": 300}
     assert state_size(replay) < 10_000
+
+
+def test_a_loop_whose_causes_came_late_becomes_as_small_as_any_other(logs):
+    logs.event("7.0", 0, 0, f"Job submitted from host: {sinful(AP)}")
+    for number in range(100):
+        logs.run("7.0", number * 40, 30, NODE, why="PREEMPT is TRUE")
+    events = [event for event in logs.events() if type(event) is not Mark]
+    events.sort(key=lambda event: event.time)
+    late = START + timedelta(seconds=2000)
+    events.sort(key=lambda event: (event.time > late, event.time <= late and event.host == NODE))
+    replay = engine.Replay().feed([*events, mark(5000)], 5)
+    report = replay.report()
+    (finding,) = report.findings
+    assert (finding.count, finding.lost_seconds) == (100, 3000)
+    assert finding.first_seen == START + timedelta(seconds=30)
+    assert report.counters["runs_ended"] == {"evicted": 100}
+    number = replay.pipeline.stages["jobs", 0].store.saved_state("7.0")
+    assert {len(log.reports) for log in number.queues[AP].logs.values()} == {1}
+    assert len(number.visits) == 1
 
 
 def test_causes_are_counted_for_runs_that_are_no_longer_kept(logs):

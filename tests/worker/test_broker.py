@@ -10,6 +10,7 @@ from urllib.error import HTTPError
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from benchmarks.measure import peak_megabytes
 from poolwatch.broker.topics import ensure_topics
 from poolwatch.settings.schema import KafkaSettings, Settings
 from scripts.devtools import Kafka, free_port, http_get, wait_until
@@ -76,6 +77,19 @@ def test_bad_records_become_dead_letters_and_the_partition_goes_on(pool):
         origin + b"/4": (NEWER, b"newer_schema"),
     }
     assert b"$.job" in letters[origin + b"/3"][1]["detail"]
+
+
+def test_a_backlog_that_compresses_well_does_not_fill_the_workers_memory(pool):
+    create_topics(pool)
+    padding = b" " * 400_000
+    with closing(
+        KafkaProducer(bootstrap_servers=pool.kafka.brokers, compression_type="zstd")
+    ) as producer:
+        for number in range(1000):
+            producer.send(pool.topics.of("jobs"), start_of(number) + padding, partition=number % 2)
+    with pool.worker() as worker:
+        pool.wait_for_runs(worker, 1000)
+        assert peak_megabytes(worker.pid) < 200
 
 
 def test_records_that_expired_unread_are_counted_and_a_topic_made_anew_is_refused(pool):

@@ -23,9 +23,7 @@ class Partition:
         return self.shard.stage.store.ledger.counters.get(counter, 0)
 
     def checkpoint(self):
-        return [
-            row for _, row in self.shard.journal.change(self.shard.stage.checkpoint()).rows
-        ]
+        return [row for _, row in self.shard.journal.change(self.shard.stage.checkpoint()).rows]
 
 
 def test_a_record_that_is_read_again_after_recovery_is_dropped():

@@ -9,8 +9,7 @@ from poolwatch.cli import options
 from poolwatch.cli.output import print_json, progress_bar
 from poolwatch.drivers.analysis import analyse
 from poolwatch.export.policy import Policy
-from poolwatch.export.queries import RANK
-from poolwatch.model.findings import SEVERITIES, Severity
+from poolwatch.model.findings import SEVERITIES, Severity, reaches
 
 FOUND = 3
 
@@ -58,5 +57,5 @@ def analyze(
 
         print_report(make_console(), report, verbose)
     severities = {f.severity for f in report.findings} | {i.severity for i in report.incidents}
-    if fail_on and any(RANK[severity] <= RANK[fail_on] for severity in severities):
+    if fail_on and any(reaches(severity, fail_on) for severity in severities):
         sys.exit(FOUND)

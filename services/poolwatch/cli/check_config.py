@@ -11,7 +11,7 @@ from poolwatch.cli import options
 from poolwatch.config_check.checks import run_checks
 from poolwatch.config_check.hosts import load_hosts
 from poolwatch.config_check.report import show
-from poolwatch.model.findings import SEVERITIES, Severity
+from poolwatch.model.findings import SEVERITIES, Severity, reaches
 from poolwatch.model.words import plural
 from poolwatch.settings.load import load_settings
 
@@ -63,5 +63,5 @@ def check_config(
         knobs = sum(len(host.definitions) for host in hosts)
         summary = f"Checked {plural(knobs, 'setting')} of {plural(len(hosts), 'host')}"
         show(Console(highlight=False), results, summary, notes)
-    if fail_on and any(SEVERITIES.index(r.severity) >= SEVERITIES.index(fail_on) for r in results):
+    if fail_on and any(reaches(result.severity, fail_on) for result in results):
         raise click.exceptions.Exit(1)

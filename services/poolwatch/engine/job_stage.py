@@ -36,7 +36,7 @@ _GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "he
 class JobStage(Stage[JobNumber]):
     name = "jobs"
     state_type = JobNumber
-    unpacked = 500
+    unpacked = 700
 
     def __init__(self, partition: int, context: Context, saved: Saved | None = None) -> None:
         super().__init__(partition, context, saved)

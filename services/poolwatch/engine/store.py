@@ -201,10 +201,14 @@ class Store(Generic[S]):
 
     def commit(self, checkpoint: Checkpoint) -> None:
         self.saved.apply(checkpoint)
-        if self._most_unpacked is not None:
-            for key in list(islice(self._open, max(len(self._open) - self._most_unpacked, 0))):
-                if key not in self.entries.changed:
-                    del self._open[key]
+        for key in list(islice(self._open, self.surplus())):
+            if key not in self.entries.changed:
+                del self._open[key]
+
+    def surplus(self) -> int:
+        """How many subjects are unpacked only because they wait for a checkpoint."""
+        most = self._most_unpacked
+        return 0 if most is None else max(len(self._open) - most, 0)
 
     def _unpack(self, row: Row) -> S:
         packed = row.packed

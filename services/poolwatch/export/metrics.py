@@ -21,9 +21,9 @@ from poolwatch.engine.store import Saved
 from poolwatch.export import metric_list as m
 from poolwatch.export.metric_list import Metric
 from poolwatch.export.policy import Policy
-from poolwatch.export.queries import RANK, Stages
+from poolwatch.export.queries import Stages
 from poolwatch.export.source import Source
-from poolwatch.model.findings import Brief, Severity, subject_name
+from poolwatch.model.findings import RANK, Brief, Severity, subject_name
 from poolwatch.model.routing import POOL, partition_of
 from poolwatch.sdk._results import Gauge
 from poolwatch.state.pool_state import NegotiatorRow

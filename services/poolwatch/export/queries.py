@@ -15,12 +15,11 @@ from msgspec import Struct
 from poolwatch.engine.pool_stage import PoolStage
 from poolwatch.engine.stage import Stage
 from poolwatch.export.policy import Policy
-from poolwatch.model.findings import Brief, Record, Severity
+from poolwatch.model.findings import RANK, Brief, Record, Severity, reaches
 from poolwatch.model.pool import Pool
 from poolwatch.model.routing import POOL, Place
 
 Stages = Mapping[Place, Stage[Any]]
-RANK: dict[Severity, int] = {"critical": 0, "warning": 1, "info": 2}
 EXAMPLES = 5
 _NAMES_PASSED_ON = 200
 _MOST_IN_HEAP = 10_000
@@ -199,7 +198,7 @@ def _fitting(
             is_open = asked.state == "open"
             briefs = [brief for brief in briefs if brief.open == is_open]
         if asked.severity:
-            briefs = [b for b in briefs if RANK[policy.severity(b)] <= RANK[asked.severity]]
+            briefs = [b for b in briefs if reaches(policy.severity(b), asked.severity)]
         if search.replace(" ", "_") not in f"{detector} {cause}":
             briefs = [brief for brief in briefs if search in _words(brief)]
         if briefs:

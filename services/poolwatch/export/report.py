@@ -9,7 +9,6 @@ from poolwatch.export.knobs import Knobs, quote_knobs
 from poolwatch.export.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
 from poolwatch.export.queries import (
     EXAMPLES,
-    RANK,
     Background,
     FollowUp,
     Group,
@@ -26,7 +25,7 @@ from poolwatch.export.queries import (
     top,
     worst_first,
 )
-from poolwatch.model.findings import Brief, Record, Severity
+from poolwatch.model.findings import RANK, Brief, Record, Severity
 from poolwatch.model.words import duration, listed, plural
 
 REPORT_FORMAT = 1

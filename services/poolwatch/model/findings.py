@@ -12,6 +12,12 @@ from poolwatch.model.job import Confidence
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+RANK = {severity: rank for rank, severity in enumerate(reversed(SEVERITIES))}
+"""A sort key that puts the worst first."""
+
+
+def reaches(severity: Severity, threshold: Severity) -> bool:
+    return RANK[severity] <= RANK[threshold]
 
 
 class Brief(Struct, frozen=True, array_like=True, gc=False):

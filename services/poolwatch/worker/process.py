@@ -23,12 +23,14 @@ from poolwatch.worker.worker import Worker
 
 log = logging.getLogger(__name__)
 
+GC_THRESHOLDS = 300_000, 20, 100
 _RESTARTED = "_POOLWATCH_RESTARTED"
 
 
 def main(plugins: Plugins) -> NoReturn:
-    # State is large, long-lived and free of cycles, so full collections would only cost time.
-    gc.set_threshold(50_000, 20, 100)
+    # State is free of cycles, and the subjects that wait for a checkpoint must not set off
+    # collections, which would only cost time.
+    gc.set_threshold(*GC_THRESHOLDS)
     loop = asyncio.new_event_loop()
     try:
         loop.run_until_complete(_serve(plugins))
