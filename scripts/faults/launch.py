@@ -9,10 +9,12 @@ CLOCK = "FAULT_RUN_CLOCK"
 if __name__ == "__main__":
     from poolwatch.cli.main import main
     from poolwatch.shipper import live
-    from poolwatch.worker import journal
+    from poolwatch.worker import cadence, journal
 
     # The hosts' clock is the one that the logs are written by.
     live.host_time = lambda: datetime.fromisoformat(Path(os.environ[CLOCK]).read_text())
     # Snapshots come often, so that faults hit them too.
-    journal._MOST_JOURNAL_ROWS = 12
+    journal._MOST_JOURNAL_ROWS = 6
+    # Partitions take turns as in a storm, so that a kill leaves seconds of records to replay.
+    cadence._WAITS = ((0, 4),)
     main()

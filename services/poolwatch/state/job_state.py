@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import Counter
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -17,7 +18,8 @@ from poolwatch.state.runs import STARTER_FAILED, run_of_visit
 from poolwatch.state.subject import Verdict
 from poolwatch.state.tally import Tally
 
-_LOSSES = ("lease_expired", "starter_died", STARTER_FAILED)
+_LOSSES = frozenset({"lease_expired", "starter_died", STARTER_FAILED})
+_CAUSE = attrgetter("cause")
 
 
 class JobNumber(Struct, array_like=True, gc=False):
@@ -34,7 +36,7 @@ class JobNumber(Struct, array_like=True, gc=False):
         return changes.RunLost if visit.cause in _LOSSES else changes.RunEvicted
 
     def may_have_lost_a_run(self) -> bool:
-        return any(visit.cause in _LOSSES for visit in self.visits)
+        return not _LOSSES.isdisjoint(map(_CAUSE, self.visits))
 
     def is_longer_than(self, most: int) -> bool:
         for queued in self.queues.values():  # noqa: SIM110 (a generator costs more than the test)

@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import filterfalse
 
 from msgspec import Struct
 
@@ -76,10 +77,8 @@ class Skew(Struct, array_like=True, gc=False):
         if len(self.matches) < _KEPT // 2:
             return False
         claims = set(self.claims)
-        unclaimed = sum(
-            (time, slot) not in claims and (time + 1, slot) not in claims
-            for time, slot in self.matches
-        )
+        others = filterfalse(claims.__contains__, self.matches)
+        unclaimed = sum([(time + 1, slot) not in claims for time, slot in others])
         return unclaimed <= len(self.matches) // 4
 
     def _by_starts(self) -> int | None:
