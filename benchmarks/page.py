@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+import sys
+import sysconfig
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -20,8 +22,16 @@ def hardware() -> str:
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") / 1e9
     return (
         f"{len(os.sched_getaffinity(0))} cores of {named[1] if named else platform.machine()}, "
-        f"{gigabytes:.0f} GB, Python {platform.python_version()}, Kafka {KAFKA_VERSION}"
+        f"{gigabytes:.0f} GB, Python {platform.python_version()} {_build()}, Kafka {KAFKA_VERSION}"
     )
+
+
+def _build() -> str:
+    """Debian's build does not say how it was made."""
+    guided = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
+    if guided or sys.base_prefix == "/usr":
+        return "(optimised)" if guided else "(the distribution's)"
+    return "(not optimised)"
 
 
 def lines_of(row: str, figures: Iterable[Figure]) -> list[str]:

@@ -9,7 +9,6 @@ build-up.
 
 import argparse
 import cProfile
-import gc
 import os
 import pstats
 import time
@@ -26,7 +25,7 @@ from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.journal import Link
-from poolwatch.worker.process import GC_THRESHOLDS
+from poolwatch.worker.memory import collect_rarely
 from poolwatch.worker.shard import Outbox, Shard
 
 _FULL_SIZE = 200_000
@@ -123,7 +122,7 @@ def main() -> None:
         help="keep as many subjects unpacked as a worker does, not as large a share of them",
     )
     options = parser.parse_args()
-    gc.set_threshold(*GC_THRESHOLDS)
+    collect_rarely()
     pool, end = Pool(options.jobs, options.jobs), seconds_for(options.evictions)
     shippers, worker, empty = Shippers(pool), LocalWorker(), megabytes(os.getpid())
     for shard in worker.shards.values() if not options.unpacked else ():

@@ -1,6 +1,7 @@
 """What a shipper reads from logs. `schemas/event.v1.json` is generated from these types."""
 
 from datetime import datetime
+from sys import intern
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -45,7 +46,7 @@ class Event(_Versioned):
     text: str
 
     def quote(self) -> Evidence:
-        return Evidence(self.time, self.host, self.file, self.offset, self.text)
+        return Evidence(self.time, intern(self.host), intern(self.file), self.offset, self.text)
 
 
 class JobEvent(Event):

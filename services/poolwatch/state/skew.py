@@ -4,6 +4,7 @@ from bisect import bisect_right, insort
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import filterfalse
+from sys import intern
 
 from msgspec import Struct
 
@@ -31,7 +32,7 @@ class Skew(Struct, array_like=True, gc=False):
     """The last offset that many pairs agreed on. It holds while one log is ahead of the other."""
 
     def note(self, moments: Moments, time: datetime, name: str) -> None:
-        insort(moments, (int(time.timestamp()), name))
+        insort(moments, (int(time.timestamp()), intern(name)))
         del moments[:-_KEPT]
         self.changed = True
 

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, timedelta
 from functools import lru_cache
+from sys import intern
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -57,7 +58,7 @@ class Slots(Struct, array_like=True, gc=False):
     def size(self, event: e.SlotSized) -> None:
         slot = self.slots.get(event.slot)
         if slot is None:
-            slot = self.slots[event.slot] = SlotState(event.time, has_worked=False)
+            slot = self.slots[intern(event.slot)] = SlotState(event.time, has_worked=False)
         slot.cpus, slot.memory = event.cpus, event.memory
 
     def change(self, event: e.SlotChanged) -> bool:
@@ -75,8 +76,9 @@ class Slots(Struct, array_like=True, gc=False):
         was, counts = slot.state, self.counts
         if was:
             counts[f"{was}|{slot.activity}"] -= 1
-        slot.since, slot.activity = event.time, event.activity or slot.activity or "Idle"
-        slot.state = state or was or ("Claimed" if event.activity in _RUNNING else "")
+        # Machines stay unpacked, so their slots share the words that they all have.
+        slot.since, slot.activity = event.time, intern(event.activity) or slot.activity or "Idle"
+        slot.state = intern(state) or was or ("Claimed" if event.activity in _RUNNING else "")
         if state == "Delete":
             del self.slots[name]
         elif slot.state:
@@ -96,7 +98,7 @@ class Slots(Struct, array_like=True, gc=False):
     def activate(self, event: e.SlotActivated) -> None:
         slot = self.slots.get(event.slot) or self._new(event.slot, event.time)
         self._vacate(event.slot, slot, event)
-        slot.tenant = Tenant(event.job, event.address, event.owner, event.time)
+        slot.tenant = Tenant(event.job, intern(event.address), intern(event.owner), event.time)
 
     def signal(self, event: e.SlotSignalled) -> None:
         what = event.what
@@ -122,7 +124,7 @@ class Slots(Struct, array_like=True, gc=False):
             self._judge_idleness(name, event.time)
 
     def _new(self, name: str, time: datetime) -> SlotState:
-        slot = self.slots[name] = SlotState(time)
+        slot = self.slots[intern(name)] = SlotState(time)
         return slot
 
     def _signal_tenant(self, name: str, slot: SlotState, event: e.SlotSignalled) -> None:

@@ -1,7 +1,6 @@
 """The worker's process. After any failure it replaces itself, and recovers from its checkpoints."""
 
 import asyncio
-import gc
 import logging
 import os
 import socket
@@ -19,18 +18,16 @@ from poolwatch.model.errors import UserError
 from poolwatch.registry.plugins import Plugins
 from poolwatch.settings.load import host_and_port
 from poolwatch.settings.schema import Settings
+from poolwatch.worker.memory import collect_rarely
 from poolwatch.worker.worker import Worker
 
 log = logging.getLogger(__name__)
 
-GC_THRESHOLDS = 300_000, 20, 100
 _RESTARTED = "_POOLWATCH_RESTARTED"
 
 
 def main(plugins: Plugins) -> NoReturn:
-    # State is free of cycles, and the subjects that wait for a checkpoint must not set off
-    # collections, which would only cost time.
-    gc.set_threshold(*GC_THRESHOLDS)
+    collect_rarely()
     loop = asyncio.new_event_loop()
     try:
         loop.run_until_complete(_serve(plugins))

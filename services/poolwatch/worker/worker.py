@@ -16,6 +16,7 @@ from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
 from poolwatch.worker.app import App, Recovered
 from poolwatch.worker.cadence import Cadence
+from poolwatch.worker.memory import return_free_memory
 from poolwatch.worker.shard import Outbox, Shard
 from poolwatch.worker.writer import Writer
 
@@ -28,6 +29,7 @@ _YIELD_EVERY = 0.05
 _MOST_WAITING_FACTS = 100_000
 _WRITE_SECONDS = 120
 _WARN_AFTER = 90
+_TIDY_EVERY = 20
 
 
 class Worker(Source):
@@ -87,6 +89,7 @@ class Worker(Source):
             self._seek_loop(app),
             self._check_loop(app),
             self._warn_loop(),
+            _tidy_loop(),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
         endings: list[asyncio.Future[Any]] = [stopping, self._failure, *tasks]
@@ -259,3 +262,9 @@ class Worker(Source):
                     shard.must_seek, moved[place] = False, (shard.next_offset, now)
                     await app.seek(place, shard.next_offset)
             await asyncio.sleep(0.1)
+
+
+async def _tidy_loop() -> None:
+    while True:
+        await asyncio.sleep(_TIDY_EVERY)
+        return_free_memory()
