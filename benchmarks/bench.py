@@ -33,7 +33,9 @@ class Bench:
         folder = self.folder()
         with tarfile.open(DATA / "busy.tar.xz") as archive:
             logs = [m for m in archive if "Log" in m.name or m.name.endswith(".log")]
-            archive.extractall(folder, logs, filter="data")
+            # Debian 12's Python has no filters.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder, logs)
         return folder / "busy"
 
     @cached_property

@@ -28,7 +28,8 @@ class Samples:
     def __init__(self, source, folder):
         self._source = source
         with tarfile.open(source / "logs.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder)
         self.logs = folder / "logs"
         self.expected = engine.analyze(self.logs)
 

@@ -12,7 +12,7 @@ from poolwatch.worker.shard import Shard
 
 LONGEST_WAIT = 8
 # The share of the time spent on records, and the beats between checkpoints from that share on.
-_WAITS = ((0.4, LONGEST_WAIT), (0.3, 4), (0.2, 2))
+_WAITS: tuple[tuple[float, int], ...] = ((0.4, LONGEST_WAIT), (0.3, 4), (0.2, 2))
 # A changed subject stays unpacked, at many times its packed size, until its checkpoint.
 _MOST_SURPLUS = 3000
 
