@@ -20,7 +20,7 @@ _Handler = Callable[..., None]
 _Fields = Callable[[re.Match[str]], tuple[str, ...]]
 _H = TypeVar("_H", bound=_Handler)
 _FLAG = r"\((?:pid:|D_|fd:|tid:|cid:|bt:)[^)\n]{0,60}+\)[ \t]*+"
-_FLAGS = rf"[ \t]*+(?:{_FLAG})*+"
+_FLAGS = rf"[ \t]*+(?>(?:{_FLAG})+|)"
 _GROUP = re.compile(r"(?<!\\)\((?!\?)")
 # Lines with no header that HTCondor itself writes: ad dumps, stack dumps, old rotation markers.
 _CONTINUATION = re.compile(
@@ -231,7 +231,7 @@ def _other_lines(start: str) -> re.Pattern[str]:
 
 @cache
 def _headerless_pattern(stamp: str) -> re.Pattern[str]:
-    return re.compile(rf"\n(?![ >]{{0,8}}+(?:{stamp}))(?:> ?){{0,4}}+([^>\s].*)", re.ASCII)
+    return re.compile(rf"\n(?![ >]{{0,8}}+(?:{stamp}))(?>(?:> ?){{0,4}})([^>\s].*)", re.ASCII)
 
 
 @cache

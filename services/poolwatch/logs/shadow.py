@@ -18,7 +18,7 @@ class _Memory(Struct):
 class ShadowParser(DaemonParser):
     daemon = "SHADOW"
     memory: _Memory
-    prefix = r"(?:\((?:(\d{1,10}\.\d{1,10})|\?\.\?)\) +\([\d>()]++: *+)?+"
+    prefix = r"(?>\((?:(\d{1,10}\.\d{1,10})|\?\.\?)\) +\([\d>()]++: *+|)"
 
     def _job_of(self, prefix: str) -> tuple[str, str]:
         return prefix, self.host

@@ -9,8 +9,8 @@ from functools import lru_cache
 from poolwatch.model.errors import UserError
 
 BUILT_IN = (
-    r"[0-9/-]{3,10}+[ T]\d\d:\d\d:\d\d(?:(?= )|(?:[.,]\d{1,9})?+(?:Z|[+-]\d\d:?\d\d)?+)"
-    r"|\d{9,10}+(?:\.\d{1,9})?+(?= )"
+    r"[0-9/-]{3,10}+[ T]\d\d:\d\d:\d\d(?:(?= )|(?>[.,]\d{1,9}|)(?>Z|[+-]\d\d:?\d\d|))"
+    r"|\d{9,10}+(?>\.\d{1,9}|)(?= )"
 )
 _PARTS = re.compile(
     r"(?:(\d{4})[/-])?(\d\d?)[/-](\d\d?)(?:/(\d{4}|\d\d))?[ T](\d\d):(\d\d):(\d\d)"

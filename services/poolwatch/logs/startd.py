@@ -40,7 +40,7 @@ class _Memory(Struct):
 
 class StartdParser(ServiceParser):
     daemon = "STARTD"
-    prefix = r"(?:([A-Za-z][A-Za-z_]{0,30}+\d++(?:[_.]\d++)?+):[ \t]++)?+"
+    prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d++(?>[_.]\d++|)):[ \t]++|)"
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

@@ -10,7 +10,7 @@ from poolwatch.model.events import AddressNamed, Origin, StarterFailed
 
 _MOST_NAMES = 50
 # The socket's name differs with each run, and says nothing of the host.
-_SHADOW = re.compile(r"Communicating ++with ++shadow ++<(?:[^>\s&]++|&(?!sock=[\w.-]*+>))*+")
+_SHADOW = re.compile(r"Communicating ++with ++shadow ++<(?>(?:[^>\s&]++|&(?!sock=[\w.-]*+>))*)")
 _FAILURE = re.compile(r"job, ++exiting")
 
 
