@@ -20,7 +20,7 @@ _Handler = Callable[..., None]
 _Fields = Callable[[re.Match[str]], tuple[str, ...]]
 _H = TypeVar("_H", bound=_Handler)
 _FLAG = r"\((?:pid:|D_|fd:|tid:|cid:|bt:)[^)\n]{0,60}+\)[ \t]*+"
-_FLAGS = rf"[ \t]*+(?>(?:{_FLAG})+|)"
+_FLAGS = rf"[ \t]*+(?>{_FLAG}(?:{_FLAG})*|)"
 _GROUP = re.compile(r"(?<!\\)\((?!\?)")
 # Lines with no header that HTCondor itself writes: ad dumps, stack dumps, old rotation markers.
 _CONTINUATION = re.compile(
