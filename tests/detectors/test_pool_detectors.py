@@ -111,6 +111,20 @@ def test_a_slot_that_is_only_between_jobs_is_not_idle(logs):
     assert logs.found() == []
 
 
+@pytest.mark.parametrize(("was_busy", "findings"), [(True, 0), (False, 1)])
+def test_a_slot_that_worked_until_a_restart_was_not_idle_before_it(logs, was_busy, findings):
+    rejections(logs, 12, every=20)
+    if was_busy:
+        logs.line(NODES[0], "StartLog", 0, "slot1: Changing state: Unclaimed -> Claimed")
+    for message in (
+        "** condor_startd (CONDOR_STARTD) STARTING UP",
+        "slot1: \tCpus: 1.000000, Memory: 1000, Swap: 100.00%",
+        "slot1: Changing state: Owner -> Unclaimed",
+    ):
+        logs.line(NODES[0], "StartLog", 1400, message)
+    assert len(logs.found()) == findings
+
+
 def test_leftovers_too_small_for_a_job_are_not_idle(logs):
     rejections(logs, 30)
     for message in (

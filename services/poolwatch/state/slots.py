@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import Visit
-from poolwatch.model.idle import Spell
+from poolwatch.model.idle import MOST_SKEW, Spell
 
 _SHORTEST_SPELL = timedelta(seconds=10)
 _DYNAMIC = re.compile(r"(\D+\d+)[_.]\d+")
@@ -54,11 +54,15 @@ class Slots(Struct, array_like=True, gc=False):
     counts: dict[str, int] = {}
     """Slots by `State|Activity`."""
     partitioned: bool = False
+    worked_until: datetime | None = None
+    """When a startd whose slots had worked was last seen to go."""
 
     def size(self, event: e.SlotSized) -> None:
         slot = self.slots.get(event.slot)
         if slot is None:
-            slot = self.slots[intern(event.slot)] = SlotState(event.time, has_worked=False)
+            # Work before a restart counts as long as doubt about the clock could reach back to it.
+            worked = bool(self.worked_until and event.time - self.worked_until < 2 * MOST_SKEW)
+            slot = self.slots[intern(event.slot)] = SlotState(event.time, has_worked=worked)
         slot.cpus, slot.memory = event.cpus, event.memory
 
     def change(self, event: e.SlotChanged) -> bool:
@@ -119,6 +123,8 @@ class Slots(Struct, array_like=True, gc=False):
             if tenant and self.threat and not (tenant.cause or tenant.released):
                 (tenant.cause, tenant.line), tenant.ending = self.threat, self.threat[1].time
             self._vacate(name, slot, event)
+            if slot.has_worked:
+                self.worked_until = event.time
         self.slots, self.counts, self.threat = {}, {}, None
         for name in list(self.idle):
             self._judge_idleness(name, event.time)
