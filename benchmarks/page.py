@@ -28,10 +28,9 @@ def hardware() -> str:
 
 def _build() -> str:
     """Debian's build does not say how it was made."""
-    guided = "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or "")
-    if guided or sys.base_prefix == "/usr":
-        return "(optimised)" if guided else "(the distribution's)"
-    return "(not optimised)"
+    if "--enable-optimizations" in (sysconfig.get_config_var("CONFIG_ARGS") or ""):
+        return "(optimised)"
+    return "(the distribution's)" if sys.base_prefix == "/usr" else "(not optimised)"
 
 
 def lines_of(row: str, figures: Iterable[Figure]) -> list[str]:

@@ -21,13 +21,11 @@ from poolwatch.model.events import Event, FileRead, Mark
 from poolwatch.model.routing import Place, StageName, machine_key, partition_of, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
+from poolwatch.shipper.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT, _REPORT_LINES
 from poolwatch.shipper.saved import saved_logs
 
 Record = tuple[Place, bytes]
 PARTITIONS = Settings().kafka.partitions
-# As in `poolwatch.shipper.live`, in seconds.
-_HEARTBEAT, _EXECUTE_HEARTBEAT, _REPORT_LINES = 5, 60, 15
-_EXECUTE_GATHER = 2.5
 _RACKS_AT_ONCE = 4
 _POSITION = re.compile(r'"source":"[^"]*","offset":\d+')
 

@@ -176,9 +176,8 @@ class Slots(Struct, array_like=True, gc=False):
         if not self.partitioned:
             return True
         cpus, memory, most_cpus, most_memory = slot.cpus, slot.memory, 0.0, 0
-        its_child = name + "_", name + "."
         for other, child in self.slots.items():
-            if other.startswith(its_child):
+            if other != name and parent_of(other) == name:
                 cpus, memory = cpus - child.cpus, memory - child.memory
                 if child.cpus > most_cpus:
                     most_cpus = child.cpus
