@@ -30,7 +30,7 @@ def usable_recordings() -> list[str]:
     return [
         name
         for name in pools.names()
-        if pools.recording(name).parent.name == "recordings" and name != "log-formats"
+        if pools.recording(name).parent.name == "recordings" and not name.endswith("log-formats")
     ]
 
 

@@ -25,7 +25,7 @@ def brief(results):
 @pytest.mark.parametrize("name", pools.names())
 def test_recordings_raise_what_their_configuration_caused_and_no_more(name, either_way):
     dumps = [str(path) for path in pools.recording(name).glob("*/config.dump")]
-    expected = INCIDENTS.get(name, set())
+    expected = INCIDENTS.get(name.removeprefix("v25-"), set())
     assert {found.check for found in run_checks(load_hosts(dumps) if dumps else [])} == expected
     for one in dumps:
         assert {found.check for found in run_checks(load_hosts([one]))} <= expected

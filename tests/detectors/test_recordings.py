@@ -42,7 +42,7 @@ def test_from_all_logs(name, tmp_path):
             assert quoted in content[line.offset : line.offset + (4000 if is_ad else len(quoted))]
 
 
-@pytest.mark.parametrize("name", [n for n in RECORDINGS if n.startswith(("unmatched", "healthy"))])
+@pytest.mark.parametrize("name", [n for n in RECORDINGS if "unmatched-" in n or "healthy-" in n])
 def test_with_ads(name):
     report = engine.analyze(pools.recording(name))
     check(report, name, lambda want: want.get("causes_with_ads", want["causes"]))

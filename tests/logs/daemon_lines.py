@@ -41,6 +41,12 @@ CASES = {
         ("slot1_12: Changing state and activity: Claimed/Busy -> Preempting/Vacating",
          a(e.SlotChanged, slot="slot1_12", state="Preempting", activity="Vacating")),
         ("slot1.3: Changing state: Unclaimed -> Delete", a(e.SlotChanged, slot="slot1.3")),
+        ("slot1_3: Slot slot1_3 no longer needed, deleting",
+         a(e.SlotChanged, slot="slot1_3", state="Delete")),
+        ("slot1_3: Changing state: Unclaimed -> Delete\n"
+         "slot1_3: Slot slot1_3 no longer needed, deleting",
+         a(e.SlotChanged, slot="slot1_3", state="Delete")),
+        ("slot1[100.0]: State change: PREEMPT is TRUE.", says("preempt_policy")),
         ("cpu4: Changing activity: Busy -> Retiring", a(e.SlotChanged, slot="cpu4")),
         (f"vm1: Received match {OLD}#1100000000#4\nvm1: Remote owner is ada@example.org\n"
          "vm1: Got activate_claim request from shadow (<192.0.2.1:40001>)\n"

@@ -43,6 +43,7 @@ CASES = [
         "\t(1) Normal termination (return value 3)\n\tOnExitRemove is false",
      ended("requeued", exit_code=3, reason="OnExitRemove is false")),
     (4, vacated(1018), ended("evicted", cause="machine_rank", reason="Because")),
+    (4, vacated(1005), ended("evicted", cause="")),
     (4, vacated(1019), ended("evicted", cause="user_priority")),
     (4, vacated(1011), ended("evicted", cause="preempt_policy")),
     (4, vacated(1013), ended("evicted", cause="startd_shutdown")),

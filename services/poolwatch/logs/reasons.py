@@ -11,7 +11,8 @@ _VACATE_CODES: dict[int, tuple[Outcome, str]] = {
     1001: ("evicted", "vacate_command"),
     1002: ("exception", ""),
     1004: ("evicted", "vacate_command"),
-    1005: ("requeued", ""),
+    # The shadow writes this when no reason reached it, as after preemption by rank or priority.
+    1005: ("evicted", ""),
     1007: ("exception", ""),
     1008: ("lost", ""),
     1010: ("evicted", "vacate_command"),

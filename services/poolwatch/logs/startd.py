@@ -36,11 +36,12 @@ class _Memory(Struct):
     shadow: str = ""
     owners: dict[str, str] = {}
     dead_starter: str = ""
+    deleted: str = ""
 
 
 class StartdParser(ServiceParser):
     daemon = "STARTD"
-    prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d++(?>[_.]\d++|)):[ \t]++|)"
+    prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d++(?>[_.]\d++|))(?>\[[\d.]++\]|):[ \t]++|)"
     memory: _Memory
 
     def _new_memory(self) -> _Memory:
@@ -52,7 +53,15 @@ class StartdParser(ServiceParser):
     def _changed(self, at: Origin, slot: str | None, state: str, activity: str) -> None:
         self._events.append(SlotChanged(*at, slot or LONE_SLOT, state, activity))
         if state == "Delete":
-            self.memory.owners.pop(slot or LONE_SLOT, None)
+            self.memory.deleted = slot or LONE_SLOT
+            self.memory.owners.pop(self.memory.deleted, None)
+
+    @rule(r"Slot (\S+) no longer needed, deleting")
+    def _deleting(self, at: Origin, _: str | None, slot: str) -> None:
+        # From 24.9.2 only this line tells. Before, it follows a change to the state Delete.
+        if slot != self.memory.deleted:
+            self._changed(at, slot, "Delete", "")
+        self.memory.deleted = ""
 
     @rule(r"Cpus: (\d{1,6}(?:\.\d+)?), Memory: (\d{1,12})")
     def _sized(self, at: Origin, slot: str | None, cpus: str, memory: str) -> None:

@@ -160,7 +160,9 @@ class Ads(Struct, array_like=True, gc=False):
         if self.outages and event.time - (self.outages[-1].returned or event.time) > EPISODE_GAP:
             self.horizon, self.outages, self.total = self.outages[-1].time, [], 0
         last_heard, interval = self.heard.get(event.daemon, (None, None))
-        interval = self.pulse[1] if self.pulse and event.daemon == "STARTD" else interval
+        if self.pulse and event.daemon == "STARTD":
+            # A startd's first update may lack its own ad, and then the slots' ads give the rhythm.
+            interval = self.pulse[1] or interval
         last_heard = last_heard if event.daemon in self.every_update else None
         outage = Outage([event.quote()], lifetime, last_heard, interval, event.time)
         outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}
