@@ -11,10 +11,11 @@ from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, ClassVar, Generic
 
+from poolwatch.engine.duplicates import Duplicates
 from poolwatch.engine.installed import REVIEW, Installed
 from poolwatch.engine.results import Results
 from poolwatch.engine.runner import Runner
-from poolwatch.engine.store import Checkpoint, Entry, S, Saved, Source, Store
+from poolwatch.engine.store import Checkpoint, Entry, S, Saved, Store
 from poolwatch.engine.timers import Timers
 from poolwatch.engine.verdicts import next_verdict
 from poolwatch.model.events import LOG_KINDS, Event, FileRead, Mark, Noted, SubjectKind
@@ -25,7 +26,6 @@ from poolwatch.state.subject import Progress, Verdict
 
 log = logging.getLogger(__name__)
 
-_INDEX_BITS = 20
 _SWEEP_EVERY = 60
 _LINE_COUNTERS = {
     log: [f"lines_{what}|{log}" for what in ("read", "unrecognised", "dropped")]
@@ -69,6 +69,7 @@ class Stage(ABC, Generic[S]):
         self._has_faulted = False
         self.refused: list[Event] = []
         """Events of the last record that could not be applied."""
+        self._duplicates = Duplicates(self.store.sources)
         self._timers = Timers(self.store.entries)
 
     def apply(self, events: Iterable[Event], offset: int, arrived: float) -> list[Event]:
@@ -77,10 +78,8 @@ class Stage(ABC, Generic[S]):
         `arrived` is when the record was stored, in seconds since the epoch. Only retention uses it.
         """
         store, self._arrived, self.refused = self.store, arrived, []
-        sources = store.sources
-        positions: dict[str, int] = {}
         marked = self._just_marked = {}
-        applied, fold = 0, self._fold
+        applied, fold, is_new = 0, self._fold, self._duplicates.is_new
         for event in events:
             if type(event) is Mark:
                 marked[self._mark(event)] = None
@@ -88,22 +87,14 @@ class Stage(ABC, Generic[S]):
             if type(event) is FileRead:
                 self._file_read(event)
                 continue
-            source, position = event.source, event.offset << _INDEX_BITS | event.index
-            last = positions.get(source)
-            if last is None:
-                known = sources.get(source)
-                last = known.position if known else -1
-            if position > last:
-                positions[source] = position
+            if is_new(event):
                 applied += event.file != ""
                 try:
                     fold(event)
                 except Exception:
                     self._fault(f"an event of {event.file} on {event.host}")
                     self.refused.append(event)
-        for source, position in positions.items():
-            known = sources.get(source)
-            sources.put(source, Source(position, arrived, known.read if known else ()))
+        self._duplicates.end_record(arrived)
         if applied:
             self.count("events", applied)
         rung: list[str] = []
@@ -178,18 +169,10 @@ class Stage(ABC, Generic[S]):
         return host
 
     def _file_read(self, event: FileRead) -> None:
-        known = self.store.sources.get(event.source)
-        now = event.lines, event.unrecognised, event.dropped
-        before = known.read if known and known.read else event.earlier
-        if now[0] < before[0]:
-            return
-        counters = _LINE_COUNTERS[log_label(event.log)]
-        for kind in 0, 1, 2:
-            if now[kind] > before[kind]:
-                self.count(counters[kind], now[kind] - before[kind])
-        self.store.sources.put(
-            event.source, Source(known.position if known else -1, self._arrived, now)
-        )
+        amounts = self._duplicates.new_lines(event, self._arrived)
+        for counter, amount in zip(_LINE_COUNTERS[log_label(event.log)], amounts, strict=True):
+            if amount:
+                self.count(counter, amount)
 
     def _finish_all(self) -> None:
         with self.context.runner.guard:
@@ -295,10 +278,7 @@ class Stage(ABC, Generic[S]):
             if old_by_log or arrived - entry.arrived > entry.keep + WEEK:
                 self._dropping(key, entry)
                 store.drop(key)
-        for source in [
-            name for name, known in store.sources.items() if arrived - known.arrived > WEEK
-        ]:
-            store.sources.drop(source)
+        self._duplicates.expire(arrived)
         keep = max(self.context.findings, WEEK / 7)
         for host in [
             name for name, known in store.progress.items() if arrived - known.arrived > keep
