@@ -33,7 +33,7 @@ class StateFile:
     def load(self) -> tuple[dict[Place, Saved], list[Position]]:
         try:
             return self._load()
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, OSError) as error:
             raise UserError(f"cannot use {self._path}: {error}; check --state-dir") from None
         except (sqlite3.DatabaseError, ValueError, KeyError, TypeError) as error:
             self.close()
@@ -80,6 +80,9 @@ class StateFile:
             self._db.close()
 
     def _load(self) -> tuple[dict[Place, Saved], list[Position]]:
+        if not self._path.exists():
+            # SQLite would follow the umask. It gives its -wal and -shm files the mode of this one.
+            self._path.touch(mode=0o600)
         self._db = db = sqlite3.connect(self._path)
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > STATE_FORMAT:
             raise UserError(

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from poolwatch.model.errors import UserError
+from poolwatch.settings.private import make_private
 from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import convert, split_list
 
@@ -55,11 +56,11 @@ def secret(value: str, file: str, name: str) -> str:
 
 
 def state_dir(settings: Settings) -> Path:
-    """The state folder, made if need be."""
+    """The state folder, made if need be, and closed to other users."""
     home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     folder = Path(settings.state_dir or f"{home}/poolwatch").expanduser()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private(folder)
     except OSError as error:
         raise UserError(
             f"cannot make the state folder {folder}: {error.strerror}; "

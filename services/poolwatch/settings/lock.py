@@ -6,13 +6,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from poolwatch.model.errors import UserError
+from poolwatch.settings.private import open_private
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
         try:
-            lock = stack.enter_context(open(path.with_suffix(".lock"), "a"))
+            lock = stack.enter_context(open(path.with_suffix(".lock"), "a", opener=open_private))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(
