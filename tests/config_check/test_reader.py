@@ -120,6 +120,27 @@ def test_secrets_are_masked(knobs):
     assert "hunter2" not in knobs("URL = https://bob:hunter2@example.org/")["URL"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'START = TARGET.Token == "hunter2"',
+        'START = stringListMember(toLower(TARGET.ProjectKey), "a,hunter2")',
+        'START = TARGET.Token == "hunter2',
+        'START = Owner == "ada && TARGET.Token == "hunter2"',
+        'SITE_SECRET = a hunter2\nSTART = TARGET.Pin == "$(SITE_SECRET)" &&',
+        'STARTER_JOB_ENVIRONMENT = "PIN=hunter2"',
+    ],
+)
+def test_advice_and_check_config_mask_the_same_secrets(knobs, check, text):
+    assert "[redacted]" in repr(knobs(text))
+    assert "hunter2" not in repr((knobs(text), check(f"{text} (\nRANK = 0")))
+
+
+def test_knobs_about_secrets_stay(knobs):
+    found = knobs("SEC_TOKEN_DIRECTORY = /t\nHAS_TOKEN = Token =!= undefined\nSTART = $(HAS_TOKEN)")
+    assert (found["SEC_TOKEN_DIRECTORY"], found["START"]) == ("/t", "Token =!= undefined")
+
+
 def test_a_recorded_dump():
     found = read_knobs(pools.recording("rank-error") / "ep1.example.org/config.dump")
     assert found["RANK"] == '(AccountingGroup == "group_test1.bob") * 20'

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from poolwatch.logs.redaction import redact
+from poolwatch.redaction import redact
 from tests.logs.properties import KINDS, check_parser, check_recognising, samples
 from tests.logs.reading import feed, new_parser
 from tests.support import engine, pools

@@ -3,80 +3,15 @@ import re
 import msgspec
 import pytest
 
+from poolwatch.logs.decoding import clean
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.redaction import clean, redact
 from poolwatch.model import wire
+from poolwatch.redaction import redact
 from tests.logs import daemon_lines, job_events
-from tests.logs.daemon_lines import NEW, OLD
+from tests.logs.daemon_lines import OLD
 from tests.logs.reading import feed, new_parser, stamped
+from tests.redaction.cases import SECRETS
 from tests.support import engine
-
-# Whatever must not get out has "424242" in it.
-SECRETS = [
-    (f"{OLD}#1142424299#7", f"{OLD}[redacted]"),
-    (f"({OLD}#1142424299#7#42424211)", f"({OLD}[redacted])"),
-    (f'{NEW}#1700000000#7#[Encryption="YES";Integrity="YES";]ab424242cd x', f"{NEW}[redacted] x"),
-    ("startd_1_a#1700000000#7#424242ab", "startd_1_a[redacted]"),
-    ('[Encryption="YES";]424242ab', "[redacted]"),
-    ('ClaimId = "424242"', "ClaimId = [redacted]"),
-    ('ChildClaimIds  =  { "424242" }', "ChildClaimIds  =  [redacted]"),
-    ('TransferKey = "1#424242"', "TransferKey = [redacted]"),
-    ('Environment = "A=424242 B=1"', "Environment = [redacted]"),
-    ("Env = A=424242", "Env = [redacted]"),
-    ("JavaProc: Args=-x 424242", "JavaProc: Args=[redacted]"),
-    ("Daemon Args: 424242", "Daemon Args: [redacted]"),
-    ("About to exec /bin/a -p 424242", "About to exec /bin/a [redacted]"),
-    (
-        "Using wrapper /bin/w to exec /bin/a 424242",
-        "Using wrapper /bin/w to exec /bin/a [redacted]",
-    ),
-    ("Attempting to run: docker -e 424242", "Attempting to run: [redacted]"),
-    (
-        "Create_Process(/bin/a,1,424242, ...) failed: x",
-        "Create_Process(/bin/a,[redacted], ...) failed: x",
-    ),
-    ("Create_Process(a 424242, ...) failed", "Create_Process(a [redacted], ...) failed"),
-    (
-        "'/a' with arguments : (errno=1 424242: (errno=8: 'x')",
-        "'/a' with arguments [redacted]: (errno=8: 'x')",
-    ),
-    (
-        "'/a' with arguments 424242: Permission denied",
-        "'/a' with arguments [redacted]: Permission denied",
-    ),
-    ("bad eyJhbGciOiJIUzI1NiJ9.eyJ424242.c2ln here", "bad [redacted] here"),
-    ("Authorization: Bearer abc424242def", "Authorization: Bearer [redacted]"),
-    ("https://ada:424242@example.org/a", "https://[redacted]@example.org/a"),
-    ("s3://ada:42/424242@example.org/a", "s3://[redacted]@example.org/a"),
-    (
-        "get 'https://example.org/a?sig=424242&b=1' failed",
-        "get 'https://example.org/a?[redacted]' failed",
-    ),
-    ("AWS_SECRET_ACCESS_KEY=424242 was refused", "AWS_SECRET_ACCESS_KEY=[redacted] was refused"),
-    ('password = "a 424242" was refused', "password = [redacted] was refused"),
-    ("KEYPRINTF: [16] 424242", "KEYPRINTF: [redacted]"),
-]
-READABLE = [
-    '(TARGET.AccountingGroup =?= "group_a") * 20 + (Env == "prod") + (HasToken =!= undefined)',
-    "ifThenElse(RequestMemory >= 2048 && Args != 3, 10, 0)",
-    f"Request to run on slot1@ep {NEW} was ACCEPTED",
-    "Transfer input files failure: reading from file /home/ada/in#1: (errno 2) No such file",
-    "Error from slot1@ep: fetching https://example.org:8443/a/b@2x.png gave 404 (retries=3)",
-    "Create_Process(/bin/a): child failed with errno 8",
-    "The bearer credential has expired, so no token was sent",
-    "ap.example.org#7.0#1700000000",
-    "caf\u00e9 \u6f22\u5b57",
-]
-
-
-@pytest.mark.parametrize(("text", "masked"), SECRETS)
-def test_secrets_are_masked(text, masked):
-    assert redact(text) == masked
-
-
-@pytest.mark.parametrize("text", READABLE)
-def test_ordinary_text_stays(text):
-    assert redact(text) == text
 
 
 def test_terminal_controls_are_disarmed_and_latin_1_is_read():
@@ -107,6 +42,21 @@ def test_no_parser_lets_a_secret_out(secret):
     for code, rest, _ in job_events.CASES:
         text += job_events.as_text(code, f"{rest}\n".replace("\n", f" {secret}\n"))
     assert "424242" not in _all_that_gets_out("events", text)
+
+
+def test_a_secret_is_masked_before_a_long_line_is_cut():
+    text = stamped(f"{'x' * 1950} https://ada:424242{'a' * 50}@example.org/in")
+    assert "424242" not in _all_that_gets_out("starter", text)
+
+
+@pytest.mark.parametrize("end", ["Universit\u00e0", "\u00c5"])
+def test_a_last_letter_that_ends_in_a_byte_like_a_space_is_kept(end):
+    daemon = stamped(f"Job 7.0 put on hold: {end}")
+    event = job_events.as_text(9, f"Job was aborted.\n\tfrom {end}")
+    for kind, text in ("schedd", daemon), ("events", event):
+        out = _all_that_gets_out(kind, text)
+        assert f'{end}"' in out
+        assert "\u00c3" not in out
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from poolwatch.ads import jobs, slots, syntax
 from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
-from poolwatch.ads.wording import Values, all_of, listed, quoted, safe, shorten
+from poolwatch.ads.wording import Values, all_of, listed, quoted, shorten
 from poolwatch.model.events import MatchAnalysed
 from poolwatch.model.words import plural
+from poolwatch.redaction import redact_expression
 
 _FITS = "withinresourcelimits"
 _MOST_CLAUSES = 100
@@ -210,4 +211,4 @@ def _leaves(ad: Row, name: str, seen: frozenset[str] = frozenset()) -> Iterator[
 
 
 def _joined(clauses: list[str]) -> str:
-    return shorten(syntax.conjoin([safe(clause) for clause in clauses]), 4000)
+    return shorten(syntax.conjoin([redact_expression(clause) for clause in clauses]), 4000)

@@ -11,8 +11,9 @@ from contextlib import suppress
 
 from poolwatch.ads import slots
 from poolwatch.ads.table import Table, text
-from poolwatch.logs.redaction import redact
+from poolwatch.logs.decoding import decode
 from poolwatch.model.errors import UserError
+from poolwatch.redaction import redact
 
 TIMEOUT = 60.0
 
@@ -83,7 +84,7 @@ class Queries:
                 _kill(process)
                 raise UserError(f"{program} gave no answer in {TIMEOUT:g} s") from None
         if process.returncode:
-            said = redact(" ".join(errors.decode(errors="replace").split()))[:300]
+            said = redact(" ".join(decode(errors).split()))[:300]
             raise UserError(f"{program} exited with status {process.returncode}: {said}")
         return Table(f"the output of {program}", output)
 

@@ -9,14 +9,9 @@ from poolwatch.ads import syntax
 from poolwatch.ads.library import classad
 from poolwatch.ads.pool import Pool, Side, Test, members
 from poolwatch.ads.table import Row
-from poolwatch.logs.redaction import redact
 from poolwatch.model.words import plural
+from poolwatch.redaction import MASK, is_secret_attribute, redact, redact_expression
 
-_SECRET = re.compile(
-    r"args$|arguments|^env$|environment|claimid|^capability$|key$|^_condor_priv"
-    r"|token|secret|passw|credential",
-    re.IGNORECASE,
-)
 _MOST_ATTRIBUTES = 4
 _MOST_VALUES = 3
 
@@ -35,16 +30,8 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-@lru_cache(maxsize=4096)
-def safe(expression: str) -> str:
-    """What a secret attribute is compared with is as secret as the attribute."""
-    if any(_SECRET.search(reference.name) for reference in syntax.references(expression)):
-        expression = re.sub(syntax.STRING, '"[redacted]"', expression)
-    return redact(expression)
-
-
 def quoted(clause: str) -> str:
-    return shorten(safe(clause), 200)
+    return shorten(redact_expression(clause), 200)
 
 
 class Values:
@@ -79,7 +66,7 @@ class Values:
         one_of_each = {test.groups.of[slot]: slot for slot in members(among)}
         values = [test.value(slot) for slot in one_of_each.values()]
         numbers = sorted({value for value in values if type(value) in (int, float)})
-        secret = any(_SECRET.search(name) for name in test.names)
+        secret = any(map(is_secret_attribute, test.names))
         others = _some(_shown(v, secret) for v in values if type(v) not in (int, float))
         if len(numbers) > 1:
             least, most = _shown(numbers[0]), _shown(numbers[-1])
@@ -109,5 +96,5 @@ def _shown(value: Any, secret: bool = False) -> str:
     if isinstance(value, int | float):
         return str(round(value, 3)).removesuffix(".0")
     if isinstance(value, str):
-        return "[redacted]" if secret else f'"{shorten(redact(value), 60)}"'
+        return MASK if secret else f'"{shorten(redact(value), 60)}"'
     return f"a list of {len(value)}" if isinstance(value, list) else "set"

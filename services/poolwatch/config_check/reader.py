@@ -6,8 +6,8 @@ from poolwatch.config_check.config import Config, split_prefix
 from poolwatch.config_check.knobs import GROUP_STEMS, KNOWN, reader_of
 from poolwatch.config_check.loader import Loader
 from poolwatch.config_check.statements import DUMP_HEADER, Statement, decode, statements
-from poolwatch.logs.redaction import redact
 from poolwatch.model.errors import UserError
+from poolwatch.redaction import MASK, is_secret_setting, redact_setting
 
 # Ads in their long form, and submit files, are lines of `Name = value` too.
 _FOREIGN = {"MYTYPE", "CLUSTERID", "MYADDRESS", "EVENTTYPENUMBER", "EXECUTABLE", "UNIVERSE"}
@@ -49,12 +49,16 @@ def read_knobs(path: Path) -> dict[str, str]:
     """
     config = Config()
     Loader(config, path.name).load(read_text(path))
+    for definition in list(config.definitions.values()):
+        # Once a secret is expanded into another knob's value, its name no longer gives it away.
+        if is_secret_setting(definition.name, definition.value):
+            config.define(definition.name, MASK, definition.place)
     knobs = {}
     for key, definition in config.definitions.items():
         daemon = reader_of(definition.knob)
         for name in (key, definition.knob) if daemon and definition.prefix == daemon else (key,):
             found = config.find(name, daemon) or definition
-            knobs[name] = redact(config.value(found, daemon).text.replace("\n", " "))
+            knobs[name] = redact_setting(name, config.value(found, daemon).text.replace("\n", " "))
     return knobs
 
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from poolwatch.ads.wording import safe, shorten
+from poolwatch.ads.wording import shorten
 from poolwatch.config_check.config import Definition, Place
-from poolwatch.logs.redaction import redact
 from poolwatch.model.findings import Severity
+from poolwatch.redaction import redact, redact_setting
 
 
 class Result(Struct, frozen=True):
@@ -35,11 +35,14 @@ def result(
     place, knob, setting = at, "", ""
     if isinstance(place, Definition):
         knob, written, place = place.name, " ".join(place.written.split()), place.place
-        setting = shorten(redact(f"{knob} = {safe(written)}"), 300) if quote else ""
+        setting = shorten(f"{redact(knob)} = {redact_setting(knob, written)}", 300) if quote else ""
     return Result(
         check,
         severity,
         redact(place.file),
         place.line,
-        *map(redact, (place.origin, knob, setting, problem, consequence, fix)),
+        redact(place.origin),
+        redact(knob),
+        setting,
+        *map(redact, (problem, consequence, fix)),
     )

@@ -1,9 +1,10 @@
 """Splits the text of a configuration file or dump into statements."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
+
+from poolwatch.logs.decoding import decode_file
 
 DUMP_HEADER = re.compile(
     r"^(?:# condor_config_val \$CondorVersion|(?:# )?Configuration from (?:machine:|\w+ on ))",
@@ -29,10 +30,8 @@ class Statement(NamedTuple):
 
 
 def decode(content: bytes) -> str:
-    # PowerShell redirects output as UTF-16.
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    return re.sub(r"\r*\n|\r", "\n", text)
+    """The text, with one kind of line end."""
+    return re.sub(r"\r*\n|\r", "\n", decode_file(content))
 
 
 def statements(text: str, first_line: int = 1) -> Iterator[Statement]:

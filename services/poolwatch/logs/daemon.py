@@ -8,10 +8,11 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import ClassVar, TypeVar
 
-from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, is_wrapped
-from poolwatch.logs.redaction import clean, is_plain
+from poolwatch.logs.decoding import BLANKS
+from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, excerpt, is_wrapped
 from poolwatch.logs.stamps import BUILT_IN
 from poolwatch.model.events import DaemonExited, Origin
+from poolwatch.redaction import is_plain
 
 JOB = r"(\d{1,10}\.\d{1,10})"
 SINFUL = r"(<[^>\s]*+>)"
@@ -122,8 +123,9 @@ class DaemonParser(Parser):
         host, file, source, base = self.host, self.file, self.source, base + 1
         matches = self._matches(pattern)
         joined = "".join(map(re.Match.group, matches))
-        lines = list(map(str.rstrip, joined.split("\n")[1:]))
+        lines = joined.split("\n")[1:]
         plain = is_plain(joined) and max(map(len, lines), default=0) <= TEXT_LIMIT
+        lines = list(map(str.rstrip if plain else excerpt, lines))
         last_stamp, time = "", None
         for found, line in zip(matches, lines, strict=True):
             position = found.start()
@@ -131,9 +133,9 @@ class DaemonParser(Parser):
                 last_stamp = found[1]
                 time = self._time(last_stamp, position)
             read: re.Match[str] | None = found
-            if not plain and (safe := clean(line[: TEXT_LIMIT * 4])[:TEXT_LIMIT]) != line:
+            if not plain and line != found[0][1:].rstrip(BLANKS):
                 # Fields must come from the cleaned line, so that no secret reaches one.
-                line, read = safe.rstrip(), pattern.match("\n" + safe)
+                read = pattern.match("\n" + line)
             if time and read:
                 handler, fields = handlers[read.lastindex]
                 handler(self, (time, host, file, source, base + position, line), *fields(read))
@@ -147,14 +149,15 @@ class DaemonParser(Parser):
         text, searches = self._text, [pattern.regex.search for pattern in self._patterns]
         for header in self._stamps().finditer(text):
             end = text.find("\n", header.end())
-            end = min(len(text) if end < 0 else end, header.start() + TEXT_LIMIT)
-            message = text[header.end() : end].rstrip()
-            if message.isascii() and not any(search(message) for search in searches):
+            end = len(text) if end < 0 else end
+            message = text[header.end() : end].rstrip(BLANKS)
+            start = message[:TEXT_LIMIT]
+            if start.isascii() and not any(search(start) for search in searches):
                 continue
-            line = clean(text[header.start() + 1 : end]).rstrip()
+            line = excerpt(text[header.start() + 1 : end])
             if time := self._time(header["stamp"], header.start()):
                 at = (time, self.host, self.file, self.source, base + header.start() + 1, line)
-                self._note_patterns(at, clean(message), *self._job_of(header[2] or ""))
+                self._note_patterns(at, excerpt(message), *self._job_of(header[2] or ""))
 
     def _message(self, at: Origin) -> str:
         header = self._stamps().match("\n" + at[5])
@@ -172,7 +175,8 @@ class DaemonParser(Parser):
             previous = text.rfind("\n", 0, start)
             if dump := _STACK_DUMP.match(line):
                 time = datetime.fromtimestamp(int(dump[1]), UTC)
-                at = (time, self.host, self.file, self.source, base + found.start(1), clean(line))
+                offset = base + found.start(1)
+                at = (time, self.host, self.file, self.source, offset, excerpt(found[1]))
                 if self.daemon not in ("", "SHADOW", "STARTER"):
                     self._events.append(DaemonExited(*at, self.daemon, "signal", "", "self"))
             elif _CONTINUATION.match(line):

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from poolwatch.logs.decoding import decode
 from poolwatch.logs.parser import TEXT_LIMIT
-from poolwatch.logs.redaction import redact
+from poolwatch.redaction import redact
 
 _TEXTS = (
     "MyType", "EventTime", "SubmitHost", "ExecuteHost", "SlotName", "StartdName",
@@ -16,10 +17,7 @@ def read_ad(raw: str) -> dict[str, Any] | None:
     """The attributes, with no text but what events use, or None if the ad is damaged."""
     import orjson  # Few logs have these forms, and every command's start would pay for it.
 
-    try:
-        text = raw.encode("latin-1").decode()
-    except UnicodeError:
-        text = raw
+    text = decode(raw.encode("latin-1"))
     try:
         ad = _from_xml(text) if text.startswith("<") else orjson.loads(text.rstrip(", \t\n"))
     except (ValueError, SyntaxError):

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from poolwatch.logs.decoding import BLANKS
 from poolwatch.logs.event_ads import REASONS, read_ad
 from poolwatch.logs.event_text import SINFUL, read_body
 from poolwatch.logs.job_events import MEANINGFUL_CODES, job_event
 from poolwatch.logs.names import address_of, split_slot
-from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser
-from poolwatch.logs.redaction import clean, is_plain
+from poolwatch.logs.parser import Ending, Parser, excerpt
 from poolwatch.logs.stamps import BUILT_IN
 from poolwatch.model.events import JobOther, JobSubmitted, Origin, RunEnded, RunStarted
+from poolwatch.redaction import is_plain
 
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
 # a half-written line.
@@ -88,7 +89,7 @@ class EventLogParser(Parser):
             job, offset, line = _job_id(ids), base + position, text[position:body]
             address = _routine_title(title) if body - position < 500 else None
             if address is None or patterns or "-" in job:
-                line = clean(line[: TEXT_LIMIT * 4])[:TEXT_LIMIT].rstrip()
+                line = excerpt(line)
                 self._read_event((time, host, file, source, offset, line), job, found, end)
                 continue
             line = line.rstrip()
@@ -115,8 +116,8 @@ class EventLogParser(Parser):
         elif self._everything:
             self._events.append(JobOther(*at, job, "events", code))
         if self._patterns:
-            message = (header["title"] + body).strip()[: TEXT_LIMIT * 4]
-            self._note_patterns(at, clean(message)[:TEXT_LIMIT], job, self.host)
+            message = (header["title"] + body).strip(BLANKS)
+            self._note_patterns(at, excerpt(message), job, self.host)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:
         ad = read_ad(raw) or {}

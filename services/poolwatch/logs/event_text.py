@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
-from poolwatch.logs.parser import TEXT_LIMIT, is_wrapped
-from poolwatch.logs.redaction import clean
+from poolwatch.logs.decoding import BLANKS
+from poolwatch.logs.parser import excerpt, is_wrapped
 
 SINFUL = re.compile(r"<[^<>\s]{1,2000}+>")
-_SLOT = re.compile(r"SlotName:\s+(\S{1,300})")
+_SLOT = re.compile(r"SlotName:\s+(\S{1,300})", re.ASCII)
 _EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
 _REQUEUED = re.compile(r"[\s>]*+\(\d\) Job terminated and was requeued")
 _CODES = re.compile(r"Code\s+(-?\d{1,10})\s+Subcode\s+(-?\d{1,10})")
 _FROM = re.compile(r"\b(\w++) from \S++(?: on (\S+):)?")
-_RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)")
+_RECONNECT = re.compile(r"reconnect\s+to\s+([^\s,]+)", re.ASCII)
 # Lines of a body that are not its reason: flags, usage, byte counts, codes and the resource table.
 _NOT_A_REASON = re.compile(
     r"\(\d\) |\S{0,9}Usr +\d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources"
@@ -23,14 +23,14 @@ _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "Disco
 
 def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
     """The event's attributes, and its reason, if it gives one. `title` is already clean."""
-    body = body.rstrip()
+    body = body.rstrip(BLANKS)
     if code <= 1:
-        found = SINFUL.search(title) or SINFUL.match(clean(body.lstrip(" \t\n>")[:TEXT_LIMIT]))
+        found = SINFUL.search(title) or SINFUL.match(excerpt(body.lstrip(" \t\n>")))
         sinful = found[0] if found else ""
         if code == 0:
             return {"SubmitHost": sinful}, ""
         slot = _SLOT.search(body)
-        return {"ExecuteHost": sinful, "SlotName": clean(slot[1]) if slot else ""}, ""
+        return {"ExecuteHost": sinful, "SlotName": excerpt(slot[1]) if slot else ""}, ""
     ad: dict[str, Any] = {}
     requeued = code == 4 and _REQUEUED.match(body) is not None
     if (code == 5 or requeued) and (ended := _EXIT.search(body, 0, 600)):
@@ -48,7 +48,7 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
     elif code == 21 and (source := _FROM.search(title)):
         ad["CriticalError"], ad["ExecuteHost"] = source[1] == "Error", source[2]
     elif code in (22, 24) and (target := _RECONNECT.search(body)):
-        ad["StartdName"] = clean(target[1][:300])
+        ad["StartdName"] = excerpt(target[1])[:300]
     return ad, reason
 
 
@@ -64,6 +64,6 @@ def _reason(body: str) -> str:
                     break
                 if not is_wrapped(line, more):
                     break
-                reason, line = f"{reason} {more.strip()}", more
-            return clean(reason.removeprefix("Reason: ")[: TEXT_LIMIT * 4])[:TEXT_LIMIT]
+                reason, line = f"{reason} {more.strip(BLANKS)}", more
+            return excerpt(reason.removeprefix("Reason: "))
     return ""

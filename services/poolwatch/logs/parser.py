@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from poolwatch.logs.decoding import BLANKS, clean
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.redaction import MASK, clean, redact_fragment
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model.events import Event, Origin
+from poolwatch.redaction import MASK, redact_fragment
 
 ENTRY_LIMIT = 1 << 20
 """The longest line or event that is read, in bytes. Real ones stay under a few kilobytes."""
@@ -194,8 +195,13 @@ class Parser(ABC):
         self._events[first:] = sorted(self._events[first:], key=lambda e: (e.offset, e.index))
 
 
+def excerpt(raw: str) -> str:
+    """Log bytes as an event may quote them. They are cut last, as half a secret may not show."""
+    return clean(raw[: TEXT_LIMIT * 4])[:TEXT_LIMIT].rstrip()
+
+
 def is_wrapped(before: str, line: str) -> bool:
     """Whether a mail client would have broken one line into these two."""
-    before = before.rstrip()
+    before = before.rstrip(BLANKS)
     fits = len(before) <= 100 or " " not in before
     return fits and len(before) + 1 + len(line.partition(" ")[0]) >= 70

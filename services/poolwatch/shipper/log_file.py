@@ -8,8 +8,8 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from poolwatch.logs.decoding import clean
 from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
-from poolwatch.logs.redaction import clean
 from poolwatch.model.events import Event, FileRead, LogGap
 from poolwatch.model.rotation import family_of
 from poolwatch.shipper.listing import Found
