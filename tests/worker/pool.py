@@ -2,12 +2,15 @@
 
 import json
 import secrets
+import sys
 import tempfile
 from contextlib import closing
+from pathlib import Path
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
-from poolwatch.broker.topics import Topics
+from poolwatch.broker.topics import Topics, ensure_topics
+from poolwatch.settings.schema import KafkaSettings, Settings
 from scripts.devtools import Process, free_port, http_get
 
 
@@ -27,16 +30,42 @@ class Pool:
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.kafka.brokers))
 
+    def create_topics(self, for_worker=True, **kafka):
+        settings = Settings(
+            pool=self.name, brokers=self.kafka.brokers, kafka=KafkaSettings(partitions=2, **kafka)
+        )
+        ensure_topics(settings, for_worker)
+
+    def produce(self, *records, partition=1, topic=None):
+        topic = topic or self.topics.of("jobs")
+        with closing(KafkaProducer(bootstrap_servers=self.kafka.brokers)) as producer:
+            for record in records:
+                producer.send(topic, record, b"\xff", partition=partition).get(timeout=60)
+
+    def dead_letters(self):
+        with closing(KafkaConsumer(bootstrap_servers=self.kafka.brokers)) as consumer:
+            partition = TopicPartition(self.topics.dead_letters, 0)
+            consumer.assign([partition])
+            consumer.seek(partition, 0)
+            return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
+
+    def expire_jobs(self):
+        with self.admin() as admin:
+            admin.delete_records({TopicPartition(self.topics.of("jobs"), n): -1 for n in (0, 1)})
+
     def counters(self):
         return json.loads(http_get(f"http://{self.address}/api/findings?limit=0"))["counters"]
 
     def wait_for_runs(self, worker, count):
         worker.wait_until(lambda: self.counters().get("runs_started") == count, f"{count} runs")
 
-    def _command(self, *arguments, **settings):
+    def _command(self, *arguments, race=None, **settings):
         usual = {"brokers": self.kafka.brokers, "pool": self.name, "kafka_partitions": 2}
         settings = usual | {"state_dir": tempfile.mkdtemp(dir=self.folder)} | settings
         env = {f"POOLWATCH_{name.upper()}": str(value) for name, value in settings.items()}
+        if race:
+            launcher = Path(__file__).with_name("races.py")
+            return Process(sys.executable, launcher, race, *arguments, env=env)
         return Process.poolwatch(*arguments, env=env)
 
 

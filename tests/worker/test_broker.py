@@ -8,36 +8,13 @@ from pathlib import Path
 from urllib.error import HTTPError
 
 import pytest
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaProducer, TopicPartition
 
 from benchmarks.measure import peak_megabytes
-from poolwatch.broker.topics import ensure_topics
-from poolwatch.settings.schema import KafkaSettings, Settings
 from scripts.devtools import Kafka, free_port, http_get, wait_until
 from tests.shipper.following import UserLog, append, event
 from tests.worker.pool import Pool, refusal
 from tests.worker.records import INVALID, NEWER, UNDECODABLE, start_of
-
-
-def create_topics(pool):
-    settings = Settings(
-        pool=pool.name, brokers=pool.kafka.brokers, kafka=KafkaSettings(partitions=2)
-    )
-    ensure_topics(settings, for_worker=True)
-
-
-def produce(pool, *records):
-    with closing(KafkaProducer(bootstrap_servers=pool.kafka.brokers)) as producer:
-        for record in records:
-            producer.send(pool.topics.of("jobs"), record, b"\xff", partition=1).get(timeout=60)
-
-
-def dead_letters(pool):
-    with closing(KafkaConsumer(bootstrap_servers=pool.kafka.brokers)) as consumer:
-        partition = TopicPartition(pool.topics.dead_letters, 0)
-        consumer.assign([partition])
-        consumer.seek(partition, 0)
-        return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
 
 
 def listening_ports(pid):
@@ -53,9 +30,9 @@ def listening_ports(pid):
 
 
 def test_bad_records_become_dead_letters_and_the_partition_goes_on(pool):
-    create_topics(pool)
+    pool.create_topics()
     mixed = b"\n".join([start_of(2), NEWER, start_of(3)])
-    produce(pool, start_of(1), UNDECODABLE, None, INVALID, mixed, start_of(4))
+    pool.produce(start_of(1), UNDECODABLE, None, INVALID, mixed, start_of(4))
     with pool.worker() as worker:
         pool.wait_for_runs(worker, 4)
         assert pool.counters()["dead_letters"] == {
@@ -68,7 +45,7 @@ def test_bad_records_become_dead_letters_and_the_partition_goes_on(pool):
         for path in "/table/", "/table/jobs/", "/router/", "/graph/":
             with pytest.raises(HTTPError, match="404"):
                 http_get(f"http://{pool.address}{path}")
-    letters = {letter.key: (letter.value, dict(letter.headers)) for letter in dead_letters(pool)}
+    letters = {letter.key: (letter.value, dict(letter.headers)) for letter in pool.dead_letters()}
     origin = f"{pool.topics.of('jobs')}/1".encode()
     assert {key: (value, headers["reason"]) for key, (value, headers) in letters.items()} == {
         origin + b"/1": (UNDECODABLE, b"undecodable"),
@@ -80,7 +57,7 @@ def test_bad_records_become_dead_letters_and_the_partition_goes_on(pool):
 
 
 def test_a_backlog_that_compresses_well_does_not_fill_the_workers_memory(pool):
-    create_topics(pool)
+    pool.create_topics()
     padding = b" " * 400_000
     with closing(
         KafkaProducer(bootstrap_servers=pool.kafka.brokers, compression_type="zstd")
@@ -93,8 +70,8 @@ def test_a_backlog_that_compresses_well_does_not_fill_the_workers_memory(pool):
 
 
 def test_records_that_expired_unread_are_counted_and_a_topic_made_anew_is_refused(pool):
-    create_topics(pool)
-    produce(pool, *map(start_of, range(1, 6)))
+    pool.create_topics()
+    pool.produce(*map(start_of, range(1, 6)))
     jobs = pool.topics.of("jobs")
     with pool.admin() as admin:
         admin.delete_records({TopicPartition(jobs, 1): 3})
@@ -107,7 +84,7 @@ def test_records_that_expired_unread_are_counted_and_a_topic_made_anew_is_refuse
 
 
 def test_a_resized_topic_is_refused(pool):
-    create_topics(pool)
+    pool.create_topics()
     jobs = pool.topics.of("jobs")
     with pool.admin() as admin:
         admin.create_partitions({jobs: 3})

@@ -1,22 +1,22 @@
 """The Faust app: three agents, each with its topic and its table."""
 
+import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import faust
-from faust.transport.drivers.aiokafka import ensure_aiokafka_TP
+from aiokafka.errors import IllegalStateError
 from faust.types import TP
 
 from poolwatch.broker.connection import broker_list, credentials, ssl_context
 from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
 from poolwatch.model.routing import STAGES, Place, StageName
 from poolwatch.settings.schema import Settings
-from poolwatch.worker.consumer import Consumer
-from poolwatch.worker.journal import partition_of_row
-
-Recovered = dict[Place, list[bytes]]
-"""The changelog rows of each partition that this worker owns."""
+from poolwatch.worker.adapter import install_consumer
+from poolwatch.worker.assignor import Assignor
+from poolwatch.worker.tables import STORE_URL, StageStore
 
 
 class App(faust.App):
@@ -30,13 +30,20 @@ class App(faust.App):
         settings: Settings,
         url: str,
         datadir: str,
+        partitions: int,
         take: Callable[[Place, int, float, bytes], Any],
-        recovered: Callable[[Recovered], None],
     ) -> None:
-        self.names, self._recovered = Topics(settings.pool), recovered
+        self.names = Topics(settings.pool)
+        self.partition_counts = {
+            name: 1 if stage == "pool" else partitions
+            for stage in STAGES
+            for name in (self.names.of(stage), self.names.changelog(stage))
+        }
+        self.recovery_ended = asyncio.Event()
         session = settings.kafka.session_timeout.total_seconds()
         super().__init__(
             self.names.group,
+            PartitionAssignor=Assignor,
             broker=[f"kafka://{broker}" for broker in broker_list(settings)],
             broker_credentials=_credentials(settings),
             broker_client_id="poolwatch",
@@ -53,7 +60,7 @@ class App(faust.App):
             producer_compression_type="zstd",
             producer_max_request_size=LARGEST_MESSAGE,
             producer_request_timeout=20,
-            store="memory://",
+            store=STORE_URL,
             stream_buffer_maxsize=8,
             stream_processing_timeout=10**9,
             stream_recovery_delay=0.1,
@@ -63,55 +70,28 @@ class App(faust.App):
             topic_disable_leader=True,
             web_enabled=False,
         )
-        transport: Any = self.transport
-        transport.Consumer = Consumer
-        self._state = {stage: self._add_stage(stage, take) for stage in STAGES}
+        install_consumer(self)
+        self.stores = {stage: self._add_stage(stage, take) for stage in STAGES}
 
     def partition(self, place: Place) -> TP:
         return TP(self.names.of(place[0]), place[1])
 
+    def places(self, partitions: Iterable[TP]) -> list[Place]:
+        stages = {self.names.of(stage): stage for stage in STAGES}
+        return sorted((stages[tp.topic], tp.partition) for tp in partitions if tp.topic in stages)
+
     async def seek(self, place: Place, offset: int) -> None:
-        consumer: Any = self.consumer
-        thread = consumer._thread
-
-        async def on_its_thread() -> None:
-            # Faust's own seek touches the consumer from the wrong thread.
-            if (
-                partition := ensure_aiokafka_TP(self.partition(place))
-            ) in thread._consumer.assignment():
-                thread._consumer.seek(partition, offset)
-
-        await thread.call_thread(on_its_thread)
-
-    async def ends_of(self, partitions: list[TP]) -> dict[TP, int]:
-        consumer: Any = self.consumer
-        thread, asked = consumer._thread, [ensure_aiokafka_TP(tp) for tp in partitions]
-        ends = await thread.call_thread(thread._consumer.end_offsets, asked)
-        return {TP(tp.topic, tp.partition): end for tp, end in ends.items()}
+        # `seek` would touch the consumer from the wrong thread.
+        with suppress(IllegalStateError):  # A rebalance has taken the partition away.
+            await self.consumer.seek_wait({self.partition(place): offset})
 
     def on_rebalance_end(self) -> None:
-        """Only a recovery that ran to its end gets here."""
         super().on_rebalance_end()
-        assigned = self.assignor.assigned_actives()
-        owned: Recovered = {
-            (stage, tp.partition): []
-            for stage in STAGES
-            for tp in sorted(assigned)
-            if tp.topic == self.names.of(stage)
-        }
-        for stage, table in self._state.items():
-            store: Any = table.data
-            for key, value in store.data.items():
-                if value and (place := (stage, partition_of_row(key))) in owned:
-                    owned[place].append(value)
-            store.data.clear()
-            store._key_partition.clear()
-        # The rows now live on as the stages' state, so the next recovery must read them all again.
-        tables: Any = self.tables
-        tables.recovery.active_offsets.clear()
-        self._recovered(owned)
+        self.recovery_ended.set()
 
-    def _add_stage(self, stage: StageName, take: Callable[[Place, int, float, bytes], Any]) -> Any:
+    def _add_stage(
+        self, stage: StageName, take: Callable[[Place, int, float, bytes], Any]
+    ) -> StageStore:
         topic = self.topic(
             self.names.of(stage), key_serializer="raw", value_serializer="raw", acks=False
         )
@@ -124,7 +104,10 @@ class App(faust.App):
                         await pause
 
         self.agent(topic, name=stage)(agent)
-        return self.Table(stage, key_type=bytes, value_type=bytes)
+        # Rows reach the store in small batches, so that a slow recovery does not look stuck.
+        table: Any = self.Table(stage, key_type=bytes, value_type=bytes, recovery_buffer_size=10)
+        store: StageStore = table.data
+        return store
 
 
 def _credentials(settings: Settings) -> Any:

@@ -19,7 +19,7 @@ from poolwatch.registry.plugins import Plugins
 from poolwatch.settings.load import host_and_port
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.memory import collect_rarely
-from poolwatch.worker.worker import Worker
+from poolwatch.worker.worker import StartOver, Worker
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +60,8 @@ async def _serve(plugins: Plugins) -> None:
             if "Authorization" in type(error).__name__:
                 raise UserError(explain(error, settings)) from None
             reason = " ".join(f"{type(error).__name__}: {error}".split())
-            expected = type(error).__module__.startswith(("aiokafka", "faust")) or isinstance(
-                error, OSError
-            )
+            of_client = type(error).__module__.startswith(("aiokafka", "faust", "kafka"))
+            expected = of_client or isinstance(error, OSError | StartOver)
             log.error(
                 "starting over from the last checkpoint, after %s", reason, exc_info=not expected
             )

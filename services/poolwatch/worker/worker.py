@@ -6,6 +6,8 @@ import time
 from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
+from faust.types import TP
+
 from poolwatch.broker.topics import START_ANEW
 from poolwatch.drivers.pace import Pace
 from poolwatch.export.queries import Stages
@@ -14,9 +16,11 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.routing import POOL, Place
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
-from poolwatch.worker.app import App, Recovered
+from poolwatch.worker.adapter import commit
+from poolwatch.worker.app import App
 from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.memory import return_free_memory
+from poolwatch.worker.recovery import whole_changelogs
 from poolwatch.worker.shard import Outbox, Shard
 from poolwatch.worker.writer import Writer
 
@@ -28,15 +32,24 @@ _STUCK_AFTER = 5
 _YIELD_EVERY = 0.05
 _MOST_WAITING_FACTS = 100_000
 _WRITE_SECONDS = 120
-_WARN_AFTER = 90
+_LAST_WRITE_SECONDS = 8
+_STALLED_AFTER = 60
+"""Seconds beyond the longest that a rebalance may take."""
 _TIDY_EVERY = 20
+
+
+class StartOver(Exception):
+    """The worker must begin again from its checkpoints, for a reason that needs no traceback."""
 
 
 class Worker(Source):
     def __init__(self, plugins: Plugins) -> None:
         super().__init__(plugins, {}, plugins.settings.kafka.partitions)
         self._context = plugins.context()
+        self._assigned: list[Place] | None = None
+        """None from the start of a rebalance until the group has answered."""
         self._shards: dict[Place, Shard] | None = None
+        """What the tables hold, once they are recovered. Each recovery makes a new dict."""
         self._outbox = Outbox()
         self._writing = asyncio.Lock()
         self._lease_until = self._yielded = 0.0
@@ -77,30 +90,31 @@ class Worker(Source):
     async def work(self, url: str, datadir: str, partitions: int, stop: asyncio.Event) -> None:
         """Returns when it is stopped. If it raises, the process must not go on with its state."""
         self._url, self.partitions = url, partitions
-        app = self._app = App(self.plugins.settings, url, datadir, self._take, self._recovered)
-        writer = Writer(app, self.plugins.settings, partitions)
-        for signal in app.on_partitions_revoked, app.on_partitions_assigned:
-            signal.connect(self._let_go, weak=False)
+        app = self._app = App(self.plugins.settings, url, datadir, partitions, self._take)
+        writer = self._writer = Writer(app, self.plugins.settings, partitions)
+        app.on_partitions_revoked.connect(self._on_revoked, weak=False)
+        app.on_partitions_assigned.connect(self._on_assigned, weak=False)  # type: ignore[arg-type]
         stopping = asyncio.ensure_future(stop.wait())
         work = (
             self._run_faust(app),
+            self._recover_loop(app),
             self._write_loop(writer),
             self._lease_loop(app),
             self._seek_loop(app),
             self._check_loop(app),
-            self._warn_loop(),
+            self._stall_loop(app),
             _tidy_loop(),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
         endings: list[asyncio.Future[Any]] = [stopping, self._failure, *tasks]
         done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if stopping not in done:
-            self._shards = None
+            self._let_go()
             done.pop().result()
-        async with asyncio.timeout(8):
+        async with asyncio.timeout(_LAST_WRITE_SECONDS):
             async with self._writing:
                 await self._checkpoint(writer, last=True)
-                self._shards = None
+                self._let_go()
                 for task in tasks[1:]:
                     task.cancel()
             # Leaving the group hands the partitions on at once, not after the session's time-out.
@@ -138,28 +152,54 @@ class Worker(Source):
             return asyncio.sleep(0)
         return None
 
-    def _recovered(self, owned: Recovered) -> None:
-        try:
-            shards = {
-                place: Shard(place, self._context, owned.pop(place), self.partitions)
-                for place in list(owned)
-            }
-        except Exception as error:
-            self._fail(error)
-            return
-        self._shards, self._outbox, self._lease_until = shards, Outbox(), 0
-        log.info("recovered %s of %d", plural(len(shards), "partition"), len(self.expected()))
+    def _let_go(self) -> None:
+        assert self._app
+        self._assigned = self._shards = None
+        for store in self._app.stores.values():
+            store.reset_state()
 
     def _fail(self, error: Exception) -> None:
         # Faust would restart the agent and go on, with a record half applied.
-        self._shards = None
+        self._let_go()
         if not self._failure.done():
             self._failure.set_exception(error)
 
-    async def _let_go(self, *args: Any, **kwargs: Any) -> None:
-        self._shards = None
-        async with self._writing:
-            pass  # A checkpoint that is under way must land before the next owner reads.
+    async def _on_revoked(self, *args: Any, **kwargs: Any) -> None:
+        """The next owner may run another release, whose replay of our records could differ."""
+        self._assigned = None
+        try:
+            # The group waits for this, so all that we write lands before the next owner reads.
+            async with self._writing, asyncio.timeout(_LAST_WRITE_SECONDS):
+                await self._checkpoint(self._writer, last=True)
+                self._let_go()
+        except Exception as error:
+            self._fail(error)
+
+    async def _on_assigned(self, app: App, assigned: set[TP], **kwargs: Any) -> None:
+        self._let_go()
+        if any(tp.partition >= app.partition_counts[tp.topic] for tp in assigned):
+            self._fail(StartOver("a topic has been given more partitions"))
+        elif not self._failure.done():
+            app.recovery_ended.clear()
+            self._assigned = app.places(assigned)
+
+    async def _recover_loop(self, app: App) -> None:
+        while True:
+            await app.recovery_ended.wait()
+            app.recovery_ended.clear()
+            if (assigned := self._assigned) is not None and self._shards is None:
+                await self._recover(app, assigned)
+
+    async def _recover(self, app: App, assigned: list[Place]) -> None:
+        changelogs = await whole_changelogs(app, self.plugins.settings, assigned)
+        if self._assigned is not assigned:
+            return
+        shards = {}
+        for place in assigned:
+            shard = Shard(place, self._context, changelogs.pop(place), self.partitions)
+            shards[place] = app.stores[place[0]].shards[place[1]] = shard
+        self._shards, self._outbox, self._lease_until = shards, Outbox(), 0
+        log.info("recovered %s of %d", plural(len(shards), "partition"), len(self.expected()))
 
     async def _run_faust(self, app: App) -> None:
         await app.start()
@@ -208,14 +248,14 @@ class Worker(Source):
         lease = self.plugins.settings.kafka.session_timeout.total_seconds() * 0.8
         while True:
             shards, asked = self._shards, time.monotonic()
-            if shards and self._lease_until - asked < lease - min(lease / 4, 2):
+            is_due = self._lease_until - asked < lease - min(lease / 4, 2)
+            # In a rebalance the group takes commits, but may drop a member sooner than that.
+            if shards and is_due and self._assigned is not None:
                 offsets = {
                     app.partition(p): s.stage.store.saved.ledger.next_offset
                     for p, s in shards.items()
                 }
-                consumer: Any = app.consumer
-                assigned = offsets.keys() <= consumer.assignment()
-                if assigned and await consumer._commit(offsets) and self._shards is shards:
+                if await commit(app, offsets) and self._shards is shards:
                     self._lease_until = asked + lease
             await asyncio.sleep(0.1)
 
@@ -225,7 +265,7 @@ class Worker(Source):
         while True:
             if (shards := self._shards) and shards is not checked:
                 reached = {app.partition(p): shard.next_offset for p, shard in shards.items()}
-                for partition, end in (await app.ends_of(list(reached))).items():
+                for partition, end in (await app.consumer.highwaters(*reached)).items():
                     if end < reached[partition]:
                         raise UserError(
                             f"the topic {partition.topic} ends before its last checkpoint, so it "
@@ -234,18 +274,18 @@ class Worker(Source):
                 checked = shards
             await asyncio.sleep(_TICK)
 
-    async def _warn_loop(self) -> None:
-        """The Kafka clients retry many failures for ever, and their logging is off."""
-        waited = 0
-        while True:
+    async def _stall_loop(self, app: App) -> None:
+        """The Kafka clients retry many failures for ever, and nobody else gets our partitions."""
+        patience = app.conf.broker_rebalance_timeout + _STALLED_AFTER
+        waited = rows_read = 0
+        while waited < patience:
             await asyncio.sleep(1)
-            waited = 0 if self.is_ready() else waited + 1
-            if waited == _WARN_AFTER:
-                log.warning(
-                    "not ready for %d seconds. Unless a large state is being recovered, check the "
-                    "brokers and their ACLs; POOLWATCH_DEBUG=1 shows what the clients are doing.",
-                    waited,
-                )
+            before, rows_read = rows_read, sum(store.rows_read for store in app.stores.values())
+            waited = 0 if self.is_ready() or rows_read > before else waited + 1
+        raise StartOver(
+            f"not ready for {waited} seconds, and no state is arriving. If this repeats, check the "
+            "brokers and their ACLs; POOLWATCH_DEBUG=1 shows what the clients are doing"
+        )
 
     async def _seek_loop(self, app: App) -> None:
         """Keep the consumer at each checkpoint's offset, whatever Faust did in a rebalance."""

@@ -1,8 +1,12 @@
-"""Faust's consumer, made cheap for many small records and frugal with a large backlog."""
+"""All that poolwatch uses of Faust and aiokafka beyond their public interfaces.
+
+Each hook says why it is needed, and `tests/worker/test_adapter.py` has a test for each.
+"""
 
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from aiokafka.errors import ConsumerStoppedError
@@ -12,6 +16,17 @@ from faust.types import TP
 _GATHER_SECONDS = 0.15
 _SHARE = 128 << 10
 """A fetch takes about this many bytes of each partition, or one record."""
+
+
+def install_consumer(app: Any) -> None:
+    """Faust has no setting for the class of its consumer."""
+    app.transport.Consumer = _Consumer
+
+
+async def commit(app: Any, offsets: Mapping[TP, int]) -> bool:
+    """Whether the group took them. Faust's public commit sends only offsets that it has chosen."""
+    consumer = app.consumer
+    return bool(offsets.keys() <= consumer.assignment() and await consumer._commit(offsets))
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -39,10 +54,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return fetched
 
 
-class Consumer(driver.Consumer):
+class _Consumer(driver.Consumer):
     logger = logging.getLogger("faust.own_consumer")
 
     def _new_consumer_thread(self) -> Any:
+        """Faust has no setting for the class of the consumer's thread."""
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:

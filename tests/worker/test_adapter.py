@@ -1,0 +1,90 @@
+"""The hooks into Faust and aiokafka, and the tables, in a worker that runs in this process."""
+
+import asyncio
+import time
+from contextlib import closing
+
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from poolwatch.registry.plugins import load_plugins
+from poolwatch.settings.schema import Settings
+from poolwatch.worker import adapter
+from poolwatch.worker.worker import Worker
+from tests.worker.pool import Pool
+from tests.worker.records import start_of
+
+RECORDS, PADDING = 40, b" " * 50_000
+
+
+async def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        await asyncio.sleep(0.05)
+
+
+async def observe(pool, seen):
+    worker = Worker(load_plugins(Settings(pool=pool.name, brokers=pool.kafka.brokers)))
+    stop, place = asyncio.Event(), ("jobs", 1)
+    take, fetch = worker._take, adapter._Thread._fetch_records
+
+    def noting_take(place, offset, *rest):
+        seen["offsets"].append(offset)
+        return take(place, offset, *rest)
+
+    async def noting_fetch(*arguments, **named):
+        fetched = await fetch(*arguments, **named)
+        seen["fetches"] += map(len, fetched.values())
+        return fetched
+
+    worker._take = noting_take
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(adapter._Thread, "_fetch_records", noting_fetch)
+        working = asyncio.ensure_future(worker.work("http://127.0.0.1:1", pool.folder, 2, stop))
+        await until(lambda: worker._app and len(worker._app.tables["jobs"]) == RECORDS)
+        app = worker._app
+        seen["table"] = dict(app.tables["jobs"].items())
+        seen["by_key"] = app.tables["jobs"]["7.0"], worker.stages()[place].store.saved_state("7.0")
+        seen["offsets"].clear()
+        await app.seek(place, 0)
+        await until(lambda: RECORDS - 1 in seen["offsets"])
+        seen["foreign_commit"] = await adapter.commit(app, {app.partition(("jobs", 9)): 1})
+        seen["commit"] = await adapter.commit(app, {app.partition(place): RECORDS})
+        stop.set()
+        await working
+        seen["table_after"] = len(app.tables["jobs"])
+
+
+@pytest.fixture(scope="module")
+def seen(kafka, tmp_path_factory):
+    pool = Pool(kafka, tmp_path_factory.mktemp("adapter"))
+    pool.create_topics()
+    jobs = pool.topics.of("jobs")
+    with closing(KafkaProducer(bootstrap_servers=kafka.brokers)) as producer:
+        for number in range(RECORDS):
+            producer.send(jobs, start_of(number) + PADDING, partition=1)
+    seen = {"offsets": [], "fetches": []}
+    asyncio.run(observe(pool, seen))
+    with pool.admin() as admin:
+        offsets = admin.list_group_offsets(pool.topics.group)[pool.topics.group]
+    return seen | {"committed": offsets[TopicPartition(jobs, 1)].offset}
+
+
+def test_a_fetch_takes_several_records_of_a_backlog_but_not_all(seen):
+    assert 1 < max(seen["fetches"]) < 10
+
+
+def test_records_are_delivered_again_after_a_seek_back(seen):
+    assert seen["offsets"] == list(range(RECORDS))
+
+
+def test_the_group_takes_commits_of_own_partitions_only(seen):
+    assert (seen["commit"], seen["committed"], seen["foreign_commit"]) == (True, RECORDS, False)
+
+
+def test_the_tables_answer_by_key_while_the_partition_is_held(seen):
+    from_table, checkpointed = seen["by_key"]
+    assert from_table == checkpointed
+    assert set(seen["table"]) == {f"{number}.0" for number in range(RECORDS)}
+    assert seen["table_after"] == 0
