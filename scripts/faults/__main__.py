@@ -22,16 +22,25 @@ def main() -> int:
     parser.add_argument("recordings", nargs="*", help="default: all")
     parser.add_argument("--faults", type=int, default=100, help="default: 100")
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
-    options = parser.parse_args()
+    parser.add_argument(
+        "--only",
+        metavar="FAULT",
+        help="do only this fault, such as kill_broker, and wait for every partition after each",
+    )
+    options = parser.parse_intermixed_args()
+    system = _SYSTEMS[options.system]
+    if options.only and options.only not in system.FAULTS:
+        parser.error(f"--only: choose from {', '.join(system.FAULTS)}")
     folder, began = Path(tempfile.mkdtemp(prefix="poolwatch-faults-")), time.monotonic()
     print(f"Logs and output are in {folder}, which is kept if the run fails.", flush=True)
     result = trial(
-        _SYSTEMS[options.system],
+        system,
         options.recordings or usable_recordings(),
         options.faults,
         options.seed,
         folder,
         partial(print, flush=True),
+        options.only,
     )
     lines = sum(n for name, n in result.counters.items() if name.startswith("lines_read"))
     watch = result.watch
@@ -43,6 +52,8 @@ def main() -> int:
         f"Scrapes    {watch.scrapes}, of {len(watch.counters)} counter series and "
         f"{len(watch.findings)} named findings"
     )
+    if options.only:
+        print(f"Mended     every partition was served again within {max(result.mended):.0f} s")
     if result.deleted_up_to:
         print(f"Changelog rows that snapshots replaced: {sum(result.deleted_up_to)}")
     if result.problems:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from random import Random
+from typing import ClassVar
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
@@ -27,6 +28,9 @@ _BROKER_AWAY = re.compile(
 
 
 class System(ABC):
+    FAULTS: ClassVar[dict[str, int]]
+    """The method for each fault, and how often it comes in one round of them."""
+
     def __init__(self, stack: ExitStack, folder: Path, random: Random) -> None:
         self._stack, self._folder, self._random = stack, folder, random
         self.servers: dict[str, Process] = {}
@@ -37,10 +41,6 @@ class System(ABC):
 
     @abstractmethod
     def start(self, logs: Sequence[Path]) -> None: ...
-
-    @abstractmethod
-    def faults(self) -> dict[Callable[[], None], int]:
-        """Each fault, and how often it comes in one round of them."""
 
     def snapshots_deleted_up_to(self) -> list[int] | None:
         """The first offset of each partition of the changelogs, where there are any."""
@@ -96,12 +96,11 @@ class System(ABC):
 class Run(System):
     """`poolwatch run`, alone."""
 
+    FAULTS: ClassVar = {"kill": 8, "stop": 1, "freeze": 1}
+
     def start(self, logs: Sequence[Path]) -> None:
         self._serve("run", "run", *logs, "--timezone", "UTC")
         (self._process,) = self.servers.values()
-
-    def faults(self) -> dict[Callable[[], None], int]:
-        return {self.kill: 8, self.stop: 1, self.freeze: 1}
 
     def kill(self) -> None:
         self._restart(self._process, Process.kill)
@@ -118,6 +117,16 @@ class Run(System):
 class Cluster(System):
     """A broker, a shipper for each role of host, and one to three workers."""
 
+    FAULTS: ClassVar = {
+        "kill_shipper": 7,
+        "kill_worker": 5,
+        "freeze_worker": 2,
+        "add_worker": 2,
+        "remove_worker": 2,
+        "restart_broker": 1,
+        "kill_broker": 1,
+    }
+
     def start(self, logs: Sequence[Path]) -> None:
         self._kafka, self._launched = self._stack.enter_context(Kafka()), 0
         self._add()
@@ -127,17 +136,6 @@ class Cluster(System):
             self._launch(f"ship-{folder.name}", "ship", folder, *brokers, "--timezone", "UTC")
             for folder in logs
         ]
-
-    def faults(self) -> dict[Callable[[], None], int]:
-        return {
-            self.kill_shipper: 7,
-            self.kill_worker: 5,
-            self.freeze_worker: 2,
-            self.add_worker: 2,
-            self.remove_worker: 2,
-            self.restart_broker: 1,
-            self.kill_broker: 1,
-        }
 
     def kill_shipper(self) -> None:
         self._restart(self._random.choice(self.shippers), Process.kill)

@@ -36,6 +36,8 @@ class Result:
     counters: dict[str, float] = field(default_factory=dict)
     watch: Watch = field(default_factory=Watch)
     deleted_up_to: list[int] | None = None
+    mended: list[float] = field(default_factory=list)
+    """Seconds until every partition was served, after each fault for which that was awaited."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -46,6 +48,7 @@ def trial(
     seed: int,
     folder: Path,
     say: Callable[[str], None] = print,
+    only: str | None = None,
 ) -> Result:
     """The seed settles the logs and the order of faults. Where each lands is left to chance."""
     random, result = Random(seed), Result()
@@ -64,17 +67,20 @@ def trial(
         system.start(writer.folders)
         system.wait_until_whole()
         stack.enter_context(_repeating(lambda: _scrape(system, result.watch)))
+        plan = [only] * faults if only else _plan(kind.FAULTS, faults, random)
         with _repeating(write):
-            for number, fault in enumerate(_plan(system, faults, random), 1):
+            for number, fault in enumerate(plan, 1):
                 allowed = len(history) * number // faults
                 time.sleep(random.uniform(0.3, 2))
-                say(f"{time.strftime('%T')} {number}/{faults} {fault.__name__}")
+                say(f"{time.strftime('%T')} {number}/{faults} {fault}")
                 system.check_running()
-                fault()
-                result.faults[fault.__name__.replace("_", " ")] += 1
+                getattr(system, fault)()
+                result.faults[fault.replace("_", " ")] += 1
                 # The rest land on a system that is still recovering.
-                if random.random() < 0.5:
+                if only or random.random() < 0.5:
+                    began = time.monotonic()
                     system.wait_until_whole()
+                    result.mended.append(time.monotonic() - began)
         writer.finish()
         expected = _analyze(writer.folders)
         system.wait_until_whole()
@@ -101,9 +107,8 @@ def differences(expected: dict[str, Any], seen: dict[str, Any]) -> list[str]:
     return found
 
 
-def _plan(system: System, count: int, random: Random) -> list[Callable[[], None]]:
+def _plan(shares: dict[str, int], count: int, random: Random) -> list[str]:
     """Each kind comes once before any comes again, so that a short run has them all."""
-    shares = system.faults()
     first = random.sample(list(shares), len(shares))
     rest = [fault for fault, share in shares.items() for _ in range(share)]
     rest *= count // len(rest) + 1
