@@ -3,3 +3,10 @@
 
 class UserError(Exception):
     """Something that the user can put right. The message is one line: the cause, then the fix."""
+
+
+class NewerFormat(UserError):
+    """Only a later release can read this."""
+
+    def __init__(self, what: str, version: int) -> None:
+        super().__init__(f"{what} has format {version}, from a newer poolwatch; upgrade")

@@ -16,7 +16,7 @@ from msgspec import Raw, Struct
 
 from poolwatch.broker.topics import START_ANEW
 from poolwatch.engine.store import STATE_FORMAT, Checkpoint, Saved
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import NewerFormat, UserError
 
 ROWS_EACH, BYTES_EACH = 1000, 1 << 20
 # Recovery reads the snapshot and the journal, so the journal may grow to a few times its size.
@@ -130,7 +130,7 @@ def _best_chain(values: Iterable[bytes]) -> list[list[_Row]]:
     found: dict[LinkId, dict[int, _Row]] = defaultdict(dict)
     for value in values:
         if (version := msgspec.msgpack.decode(value, type=_Format).format) > STATE_FORMAT:
-            raise UserError(f"the changelog has format {version}, from a newer poolwatch; upgrade")
+            raise NewerFormat("the changelog", version)
         row = msgspec.msgpack.decode(value, type=_Row)
         found[row.link][row.part] = row
     whole: dict[LinkId, list[_Row]] = {}
