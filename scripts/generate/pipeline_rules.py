@@ -56,6 +56,16 @@ def _workers() -> list[Rule]:
             wait="15m",
         ),
         alert(
+            "UpgradeNeeded",
+            "sum by (pool) (poolwatch_partitions_awaiting_upgrade) > 0",
+            summary="Workers have stopped at data from a newer poolwatch.",
+            description=f"Partitions of pool {_POOL} that wait for their worker's upgrade: "
+            f"{_COUNT}. Nothing new is found in them until then.",
+            severity="critical",
+            wait="15m",
+            linger="5m",
+        ),
+        alert(
             "Lagging",
             f"max by (pool) (poolwatch_lag_seconds) > {_LAG_SECONDS}",
             summary="Workers are falling behind the logs.",

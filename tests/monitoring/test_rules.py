@@ -60,6 +60,7 @@ CASES = {
     "NoWorker": (worker(**GONE), worker(**RESTARTED)),
     "PartitionsUnowned": (worker(owned=f"9{ALWAYS}"), worker(owned="17x4 9x9 17x40")),
     "PartitionsOwnedTwice": (worker() + worker("b"), worker() + worker("b", pool="q")),
+    "UpgradeNeeded": beside_a_worker("partitions_awaiting_upgrade", ONE, "1x9 0x40"),
     "Lagging": beside_a_worker("lag_seconds", "400x40", "400x9 20x40"),
     "StateUnsaved": beside_a_worker("state_unsaved", ONE, "0 1 1 0x40"),
     "NoLogs": beside_a_worker("shippers", ZERO, "0x9 3x40", state="following"),
@@ -74,7 +75,9 @@ CASES = {
     "DetectorErrors": beside_a_worker("detector_errors_total", "0+1x40", "3x40", detector="mine"),
 }
 SEVERITY = {
-    **dict.fromkeys(["Absent", "NoWorker", "PartitionsUnowned", "NoLogs"], "critical"),
+    **dict.fromkeys(
+        ["Absent", "NoWorker", "PartitionsUnowned", "UpgradeNeeded", "NoLogs"], "critical"
+    ),
     "DetectorErrors": "info",
 }
 

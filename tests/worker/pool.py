@@ -1,6 +1,7 @@
 """Shippers and workers of one pool, as processes."""
 
 import json
+import re
 import secrets
 import sys
 import tempfile
@@ -43,8 +44,11 @@ class Pool:
                 producer.send(topic, record, b"\xff", partition=partition).get(timeout=60)
 
     def dead_letters(self):
+        return self.records(self.topics.dead_letters, 0)
+
+    def records(self, topic, number):
         with closing(KafkaConsumer(bootstrap_servers=self.kafka.brokers)) as consumer:
-            partition = TopicPartition(self.topics.dead_letters, 0)
+            partition = TopicPartition(topic, number)
             consumer.assign([partition])
             consumer.seek(partition, 0)
             return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
@@ -55,6 +59,10 @@ class Pool:
 
     def counters(self):
         return json.loads(http_get(f"http://{self.address}/api/findings?limit=0"))["counters"]
+
+    def metric(self, name):
+        scrape = http_get(f"http://{self.address}/metrics")
+        return sum(map(float, re.findall(rf"^poolwatch_{name}{{.*}} (\S+)$", scrape, re.M)))
 
     def wait_for_runs(self, worker, count):
         worker.wait_until(lambda: self.counters().get("runs_started") == count, f"{count} runs")

@@ -14,6 +14,6 @@ def start_of(number):
     return wire.encode([RunStarted(*origin, f"{number}.0", "shadow", machine="ep1")])[0]
 
 
-NEWER = start_of(999).replace(b'"v":1', b'"v":2')
+NEWER = start_of(999).replace(b'"v":1', b'"v":99')
 INVALID = start_of(999).replace(b'"999.0"', b"999")
 UNDECODABLE = b"\xff\x00 not JSON"

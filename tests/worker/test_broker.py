@@ -33,7 +33,7 @@ def test_bad_records_become_dead_letters_and_the_partition_goes_on(pool):
     pool.create_topics()
     mixed = b"\n".join([start_of(2), NEWER, start_of(3)])
     pool.produce(start_of(1), UNDECODABLE, None, INVALID, mixed, start_of(4))
-    with pool.worker() as worker:
+    with pool.worker(kafka_refused_formats=99) as worker:
         pool.wait_for_runs(worker, 4)
         assert pool.counters()["dead_letters"] == {
             "undecodable": 2,

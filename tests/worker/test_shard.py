@@ -11,8 +11,8 @@ from tests.worker.records import INVALID, NEWER, TIME, UNDECODABLE, start_of
 
 
 class Partition:
-    def __init__(self, rows=()):
-        self.shard = Shard(("jobs", 0), load_plugins(Settings()).context(), rows)
+    def __init__(self, rows=(), refused=()):
+        self.shard = Shard(("jobs", 0), load_plugins(Settings()).context(), rows, 1, refused)
         self.outbox = Outbox()
         self.shard.must_seek = False
 
@@ -88,11 +88,37 @@ def test_a_gap_that_grows_while_it_is_checked_does_not_stop_the_partition():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_line_is_a_dead_letter_and_costs_no_good_one(line, reason):
-    partition = Partition()
+    partition = Partition(refused=[99])
     partition.take(0, start_of(1), line, start_of(2))
     (letter,) = partition.outbox.dead_letters
     assert (letter.bad.line, letter.bad.reason, letter.offset) == (line, reason, 0)
     assert (partition.count("runs_started"), partition.count(f"dead_letters|{reason}")) == (2, 1)
+
+
+@pytest.mark.parametrize("line", [NEWER, b'{"v":98,"type":"not_yet_known"}'])
+def test_a_partition_waits_before_a_newer_record_and_goes_on_once_it_can_read_it(line):
+    old = Partition(refused=[97])
+    old.take(0, start_of(1))
+    old.take(1, start_of(2), UNDECODABLE, line)
+    for _ in range(5):
+        old.take(2, start_of(4))
+    assert (old.shard.awaits_upgrade, old.shard.next_offset) == (True, 1)
+    assert (old.outbox.dead_letters, old.shard.must_seek) == ([], False)
+    new = Partition(old.checkpoint())
+    new.take(1, start_of(2), start_of(3))
+    new.take(2, start_of(4))
+    assert (new.count("runs_started"), new.count("records_lost")) == (4, 0)
+
+
+def test_a_gap_before_a_newer_record_is_counted_once():
+    old = Partition()
+    old.take(0, start_of(1))
+    for _ in range(3):
+        old.take(5, NEWER)
+    new = Partition(old.checkpoint())
+    for _ in range(3):
+        new.take(5, start_of(2))
+    assert (old.shard.awaits_upgrade, new.count("records_lost")) == (True, 4)
 
 
 def test_an_event_of_another_topic_is_a_dead_letter():

@@ -268,6 +268,11 @@ PARTITIONS = Metric(
 PARTITIONS_EXPECTED = Metric(
     "partitions_expected", "gauge", "Partitions that the pool has, of all stages."
 )
+PARTITIONS_AWAITING_UPGRADE = Metric(
+    "partitions_awaiting_upgrade",
+    "gauge",
+    "Partitions that this worker has stopped at a record or a changelog of a newer format.",
+)
 STATE_UNSAVED = Metric("state_unsaved", "gauge", "1 while `run` cannot write its state file.")
 DETECTOR_ON = Metric(
     "detector_up",
@@ -305,6 +310,7 @@ ALL = (
     LAG_SECONDS,
     PARTITIONS,
     PARTITIONS_EXPECTED,
+    PARTITIONS_AWAITING_UPGRADE,
     STATE_UNSAVED,
     DETECTOR_ON,
     DETECTOR_CHECKS,

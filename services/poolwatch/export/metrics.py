@@ -67,6 +67,7 @@ class Metrics:
         yield self._family(m.LAG_SECONDS, {labels: lag.seconds for labels, lag in lags.items()})
         yield self._family(m.PARTITIONS, {(): len(stages)})
         yield self._family(m.PARTITIONS_EXPECTED, {(): len(source.expected())})
+        yield self._family(m.PARTITIONS_AWAITING_UPGRADE, {(): source.awaiting_upgrade()})
         yield self._family(m.STATE_UNSAVED, {(): source.state_unsaved})
         yield self._family(m.BUILD, {(self._version,): 1})
 

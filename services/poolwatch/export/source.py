@@ -31,6 +31,10 @@ class Source:
     def is_ready(self) -> bool:
         return True
 
+    def awaiting_upgrade(self) -> int:
+        """How many partitions have stopped at a record or a changelog of a newer format."""
+        return 0
+
     def peers(self) -> Sequence[str]:
         """The URLs of the other workers."""
         return ()

@@ -1,4 +1,8 @@
-"""Events as lines of JSON. A Kafka record holds one or more."""
+"""Events as lines of JSON. A Kafka record holds one or more.
+
+A line's `v` is the lowest format that can read it, and not that of its writer. So an older worker
+goes on with all that it understands, and waits for its upgrade only at a line that it does not.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -11,7 +15,14 @@ import msgspec
 from poolwatch.model import facts
 from poolwatch.model.events import Event
 
-FORMAT = 1
+ADDED_IN: dict[type[Event], int] = {}
+"""The format that brought each type, if not the first.
+
+A new type, or a value that an older worker would refuse, needs a new format and a type that is
+listed here. An optional field that an older worker may ignore needs neither.
+"""
+FORMAT = max(ADDED_IN.values(), default=1)
+"""The highest that this release reads."""
 RECORD_LIMIT = 512 * 1024
 """Records are cut at this size, which is half of what a broker takes by default."""
 _EARLIEST, _LATEST = datetime(1969, 1, 1, tzinfo=UTC), datetime(2300, 1, 1, tzinfo=UTC)
@@ -26,7 +37,7 @@ def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
 
 ALL_TYPES = tuple(_leaves(Event))
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
-_VERSION = b',"v":%d}' % FORMAT
+_ENDINGS = {kind: b',"v":%d}' % ADDED_IN.get(kind, 1) for kind in ALL_TYPES}
 _TIME = attrgetter("time")
 _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
@@ -36,11 +47,15 @@ class BadLine(msgspec.Struct):
     line: bytes
     reason: str
     detail: str
+    newer_format: int = 0
+    """The format that the line states, if this release cannot read it."""
 
 
 def encode(events: Iterable[Event]) -> list[bytes]:
+    events = list(events)
+    lines = _encoder.encode_lines(events).split(b"\n")
     # Fields that have their default are left out, but every line must state its version.
-    return [line[:-1] + _VERSION for line in _encoder.encode_lines(events).split(b"\n")[:-1]]
+    return [line[:-1] + _ENDINGS[type(event)] for event, line in zip(events, lines, strict=False)]
 
 
 def records(events: Iterable[Event]) -> Iterator[bytes]:
@@ -72,16 +87,18 @@ def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
                 raise ValueError(f"no log was written in the year {event.time.year}")
             events.append(event)
         except (ValueError, RecursionError) as error:
-            bad.append(BadLine(line, _fault_of(line), str(error)[:300]))
+            bad.append(_bad_line(line, str(error)[:300]))
     return events, bad if events or bad else [BadLine(record, "undecodable", "an empty record")]
 
 
-def _fault_of(line: bytes) -> str:
+def _bad_line(line: bytes, detail: str) -> BadLine:
     import orjson
 
     try:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError:
-        return "undecodable"
+        return BadLine(line, "undecodable", detail)
     version = fields.get("v") if isinstance(fields, dict) else None
-    return "newer_schema" if isinstance(version, int) and version > FORMAT else "invalid"
+    if isinstance(version, int) and version > FORMAT:
+        return BadLine(line, "newer_schema", detail, version)
+    return BadLine(line, "invalid", detail)

@@ -24,6 +24,10 @@ class KafkaSettings(_Section, frozen=True, kw_only=True):
     session_timeout: Annotated[
         timedelta, _doc("How long a silent worker keeps its partitions. At least 6s.")
     ] = timedelta(seconds=30)
+    refused_formats: Annotated[
+        list[int],
+        _doc("Formats, falsely stated by some producer, whose lines go to the dead letters."),
+    ] = []
     security_protocol: Annotated[
         Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"],
         _doc("How to talk to the brokers."),

@@ -1,7 +1,8 @@
 """One partition while this worker owns it."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,6 +14,8 @@ from poolwatch.model.events import Event
 from poolwatch.model.routing import Place, belongs_to
 from poolwatch.model.wire import BadLine
 from poolwatch.worker.journal import Journal
+
+log = logging.getLogger(__name__)
 
 # Faust can drop records around a rebalance. Offsets that are still missing after this many
 # fresh reads are really gone.
@@ -45,7 +48,12 @@ class _Gap:
 
 class Shard:
     def __init__(
-        self, place: Place, context: Context, rows: Iterable[bytes], partitions: int = 1
+        self,
+        place: Place,
+        context: Context,
+        rows: Iterable[bytes],
+        partitions: int = 1,
+        refused_formats: Collection[int] = (),
     ) -> None:
         self.place = place
         self.journal = Journal(place[1], partitions, rows)
@@ -53,6 +61,9 @@ class Shard:
         self.must_seek = True
         self.last_stored = 0.0
         """When the broker stored the record that was applied last."""
+        self.awaits_upgrade = False
+        """Whether it has stopped before a record that only a later release can read."""
+        self._refused_formats = refused_formats
         self._gap: _Gap | None = None
 
     @property
@@ -61,9 +72,13 @@ class Shard:
 
     def take(self, offset: int, stored: float, record: bytes, outbox: Outbox) -> None:
         """Apply the record if it is the next one."""
-        if offset != self.next_offset and not self._follows_a_gap(offset):
+        if self.awaits_upgrade or (offset != self.next_offset and not self._follows_a_gap(offset)):
             return
         events, bad = wire.decode(record)
+        if bad and self._stops_at(offset, bad):
+            return
+        if offset > self.next_offset:
+            self.stage.count("records_lost", offset - self.next_offset)
         if not all(map(belongs_to(self.place[0]).__contains__, map(type, events))):
             events = self._without_strays(events, bad)
         outbox.facts += self.stage.apply(events, offset, stored)
@@ -87,8 +102,22 @@ class Shard:
         if reads < _READS_TO_BELIEVE_A_GAP:
             self.must_seek = True
             return False
-        self.stage.count("records_lost", offset - self.next_offset)
         return True
+
+    def _stops_at(self, offset: int, bad: list[BadLine]) -> bool:
+        """No line may be applied after a newer one, which would then pass for a duplicate."""
+        newer = {line.newer_format for line in bad} - {0, *self._refused_formats}
+        if newer:
+            self.awaits_upgrade = True
+            log.error(
+                "partition %s/%d waits at offset %d: the record has format %d, from a newer "
+                "poolwatch; upgrade this worker. If no release has that format, add it to "
+                "kafka.refused_formats",
+                *self.place,
+                offset,
+                max(newer),
+            )
+        return self.awaits_upgrade
 
     def _without_strays(self, events: list[Event], bad: list[BadLine]) -> list[Event]:
         own = belongs_to(self.place[0])

@@ -12,7 +12,7 @@ from poolwatch.broker.topics import START_ANEW
 from poolwatch.drivers.pace import Pace
 from poolwatch.export.queries import Stages
 from poolwatch.export.source import Lag, Source
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import NewerFormat, UserError
 from poolwatch.model.routing import POOL, Place
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
@@ -50,6 +50,8 @@ class Worker(Source):
         """None from the start of a rebalance until the group has answered."""
         self._shards: dict[Place, Shard] | None = None
         """What the tables hold, once they are recovered. Each recovery makes a new dict."""
+        self._unreadable = 0
+        """Own partitions whose changelog is of a newer format."""
         self._outbox = Outbox()
         self._writing = asyncio.Lock()
         self._lease_until = self._yielded = 0.0
@@ -64,6 +66,9 @@ class Worker(Source):
 
     def is_ready(self) -> bool:
         return self._shards is not None and (not self._shards or self._has_lease())
+
+    def awaiting_upgrade(self) -> int:
+        return self._unreadable + sum(shard.awaits_upgrade for shard in self._held().values())
 
     def peers(self) -> Sequence[str]:
         workers = self._app.assignor.tables_metadata() if self._app else {}
@@ -155,6 +160,7 @@ class Worker(Source):
     def _let_go(self) -> None:
         assert self._app
         self._assigned = self._shards = None
+        self._unreadable = 0
         for store in self._app.stores.values():
             store.reset_state()
 
@@ -194,10 +200,16 @@ class Worker(Source):
         changelogs = await whole_changelogs(app, self.plugins.settings, assigned)
         if self._assigned is not assigned:
             return
-        shards = {}
+        shards, refused = {}, self.plugins.settings.kafka.refused_formats
         for place in assigned:
-            shard = Shard(place, self._context, changelogs.pop(place), self.partitions)
-            shards[place] = app.stores[place[0]].shards[place[1]] = shard
+            try:
+                shard = Shard(place, self._context, changelogs.pop(place), self.partitions, refused)
+            except NewerFormat as error:
+                # To exit would rebalance the group at each restart, and hold up the upgrade.
+                log.error("partition %s/%d waits: %s this worker", *place, error)
+                self._unreadable += 1
+            else:
+                shards[place] = app.stores[place[0]].shards[place[1]] = shard
         self._shards, self._outbox, self._lease_until = shards, Outbox(), 0
         log.info("recovered %s of %d", plural(len(shards), "partition"), len(self.expected()))
 
@@ -293,6 +305,8 @@ class Worker(Source):
         while True:
             shards, now = self._shards or {}, time.monotonic()
             for place, shard in shards.items():
+                if shard.awaits_upgrade:
+                    continue
                 offset, since = moved.get(place, (-1, now))
                 if offset != shard.next_offset or self._end_of(place) <= offset:
                     moved[place] = shard.next_offset, now

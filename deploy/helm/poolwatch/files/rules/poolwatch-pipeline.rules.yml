@@ -44,6 +44,18 @@ groups:
         its name, or a process is scraped twice.'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchpartitionsownedtwice'
+  - alert: PoolwatchUpgradeNeeded
+    expr: sum by (pool) (poolwatch_partitions_awaiting_upgrade) > 0
+    for: 15m
+    keep_firing_for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: Workers have stopped at data from a newer poolwatch.
+      description: 'Partitions of pool {{ $labels.pool }} that wait for their worker''s upgrade: {{ printf
+        "%.0f" $value }}. Nothing new is found in them until then.'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/alerts.md#poolwatchupgradeneeded'
   - alert: PoolwatchLagging
     expr: max by (pool) (poolwatch_lag_seconds) > 300
     for: 15m
