@@ -12,7 +12,8 @@ RUN /opt/poolwatch/bin/pip install --no-deps .
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/poolwatch /opt/poolwatch
 # A new named volume takes its owner from the image's folder.
-RUN useradd --uid 10001 --user-group --home-dir /var/lib/poolwatch --create-home poolwatch
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/poolwatch --create-home poolwatch \
+    && chmod 700 /var/lib/poolwatch
 ENV PATH=/opt/poolwatch/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     POOLWATCH_STATE_DIR=/var/lib/poolwatch \
@@ -21,4 +22,5 @@ ENV PATH=/opt/poolwatch/bin:$PATH \
 USER 10001:10001
 EXPOSE 9680
 ENTRYPOINT ["poolwatch"]
-CMD ["demo"]
+# The demo serves only its own recording. Any other command needs a token, or this flag again.
+CMD ["demo", "--allow-anonymous"]

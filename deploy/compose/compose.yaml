@@ -44,6 +44,11 @@ services:
       - --state-dir=/tmp/state
       - --listen=0.0.0.0:9680
       - --advertise=worker:9680
+      # Only this host and the other services can reach the port.
+      - --allow-anonymous
+    environment:
+      # With a list, names other than these and the advertised one are refused.
+      POOLWATCH_API_ALLOWED_HOSTS: localhost
     ports: ["127.0.0.1:9680:9680"]
     volumes:
       - ./poolwatch.toml:/etc/poolwatch/poolwatch.toml:ro

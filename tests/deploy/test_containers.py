@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from poolwatch.cli.main import poolwatch
+from poolwatch.export.access import Access
 from poolwatch.settings.load import load_settings
 from scripts.devtools import ROOT, ToolError, tool
 from scripts.devtools.cache import run
@@ -77,6 +78,17 @@ def test_poolwatch_takes_the_flags_and_settings(services, name):
         flag for option in poolwatch.get_command(None, command).params for flag in option.opts
     }
     assert load_settings(mounts(services[name])["/etc/poolwatch/poolwatch.toml"]).pool == "default"
+
+
+def test_the_worker_starts_and_answers_only_to_the_names_that_compose_uses(services, monkeypatch):
+    for name, value in services["worker"]["environment"].items():
+        monkeypatch.setenv(name, value)
+    command, *arguments = services["worker"]["command"]
+    flags = poolwatch.get_command(None, command).make_context(command, arguments).params
+    del flags["config"]
+    access = Access(load_settings(**flags))
+    assert all(map(access.answers_to, ["worker:9680", "localhost:9680", "127.0.0.1:9680"]))
+    assert not access.answers_to("evil.example.org:9680")
 
 
 def test_prometheus_takes_its_configuration_and_finds_the_rules(services, tmp_path):

@@ -58,6 +58,18 @@ def test_defaults_install_and_upgrade_to_everything_under_the_restricted_profile
     assert service["metadata"]["labels"][monitor["spec"]["jobLabel"]] == "poolwatch"
 
 
+def test_an_upgrade_keeps_the_token_and_each_install_has_its_own(cluster):
+    def token(release):
+        secrets = release.all("secrets", "api/v1")
+        [token] = [item["data"]["token"] for item in secrets if item["type"] == "Opaque"]
+        return token
+
+    release = Release(cluster, "restricted", {})
+    first = token(release)
+    release.helm("upgrade", {"pool": "campus"})
+    assert token(release) == first != token(Release(cluster, "restricted", {}))
+
+
 def test_pods_roll_when_settings_or_plugins_change_and_only_then(cluster):
     values = everything(existingClaim="condor-logs")
     release = Release(cluster, "restricted", values)

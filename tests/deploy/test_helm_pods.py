@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from base64 import b64decode
 from urllib.error import HTTPError
 
 import pytest
@@ -10,8 +11,6 @@ from scripts.devtools import free_port, http_get
 from tests.deploy.chart import render
 from tests.deploy.kubelet import pod_process
 from tests.support import pools
-
-TOKEN = "open-sesame"
 
 PLUGIN = '''
 from poolwatch.sdk import Finding, JobDetector, RunEnded
@@ -47,14 +46,15 @@ def test_the_shipper_and_worker_find_an_eviction_loop_through_a_secured_kafka(ka
             "username": security.username,
             "passwordSecret": "login",
         },
-        api={"tokenSecret": "api"},
         worker={"listenHost": "127.0.0.1", "port": port},
         shipper={"enabled": True, "existingClaim": "logs"},
     )
+    generated = "watch-poolwatch-generated-token"
+    token = b64decode(objects[f"Secret/{generated}"]["data"]["token"]).decode()
     secrets = {
         "ca": {"ca.crt": security.ca_file.read_text()},
         "login": {"password": security.password},
-        "api": {"token": TOKEN},
+        generated: {"token": token},
     }
     claims = {"logs": pools.copy_logs("evict-preempt-expression", tmp_path / "logs")}
     deployment = objects["Deployment/watch-poolwatch-worker"]
@@ -70,7 +70,7 @@ def test_the_shipper_and_worker_find_an_eviction_loop_through_a_secured_kafka(ka
     url = f"http://127.0.0.1:{container['ports'][0]['containerPort']}"
 
     def causes():
-        findings = json.loads(http_get(f"{url}/api/findings?state=all", TOKEN))["findings"]
+        findings = json.loads(http_get(f"{url}/api/findings?state=all", token))["findings"]
         return {finding["detector"]: finding["cause"] for finding in findings}
 
     with worker:
@@ -82,7 +82,7 @@ def test_the_shipper_and_worker_find_an_eviction_loop_through_a_secured_kafka(ka
             )
         with pytest.raises(HTTPError, match="401"):
             http_get(f"{url}/metrics")
-        assert "poolwatch_" in http_get(f"{url}/metrics", TOKEN)
+        assert "poolwatch_" in http_get(f"{url}/metrics", token)
 
         with shipper:
             shipper.wait_until(

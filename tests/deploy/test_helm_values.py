@@ -54,6 +54,29 @@ def test_bad_values_are_refused(values, complaint):
         render(**values)
 
 
+@pytest.mark.parametrize(
+    ("api", "name", "made"),
+    [
+        ({}, "watch-poolwatch-generated-token", True),
+        ({"tokenSecret": "own"}, "own", False),
+        ({"tokenSecret": "own", "allowAnonymous": True}, "own", False),
+        ({"allowAnonymous": True}, None, False),
+    ],
+)
+def test_workers_and_prometheus_share_a_token_unless_none_is_wanted(api, name, made):
+    objects = render(api=api, serviceMonitor={"enabled": True})
+    assert [key for key in objects if key.startswith("Secret/")] == [f"Secret/{name}"] * made
+    [endpoint] = objects["ServiceMonitor/watch-poolwatch"]["spec"]["endpoints"]
+    pod = objects["Deployment/watch-poolwatch-worker"]["spec"]["template"]["spec"]
+    variables = {variable["name"] for variable in pod["containers"][0]["env"]}
+    assert ("POOLWATCH_API_TOKEN_FILE" in variables) is bool(name)
+    assert ("POOLWATCH_API_ALLOW_ANONYMOUS" in variables) is ("authorization" not in endpoint)
+    if name:
+        assert endpoint["authorization"]["credentials"] == {"name": name, "key": "token"}
+        [volume] = [volume for volume in pod["volumes"] if volume["name"] == "api"]
+        assert volume["projected"]["sources"][0]["secret"]["name"] == name
+
+
 def test_settings_survive_the_trip_through_toml(tmp_path):
     pattern = r'Can\'t open "(?P<file>[^"]+)" {{ \d+ }}'
     objects = render(

@@ -45,9 +45,13 @@ kafka:
   passwordKey: password
 
 api:
-  # A bearer token that /api/ and /metrics then require. The ServiceMonitor sends it.
+  # An existing Secret with the bearer token that /api/ and /metrics require. The ServiceMonitor
+  # sends it. Default: the chart makes one, NAME-generated-token, which `helm upgrade` keeps.
+  # Name your own with `helm template` or Argo CD, where each rendering would make a new token.
   tokenSecret: ""
   tokenKey: token
+  # With no tokenSecret, make no token: whoever reaches the pods can read findings and log lines.
+  allowAnonymous: false
 
 worker:
   # Workers beyond the number of partitions (8 unless settings.kafka says otherwise) stand idle.

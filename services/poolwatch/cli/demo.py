@@ -17,7 +17,7 @@ _INTRODUCTION = (
 
 @click.command()
 @click.option("--no-serve", is_flag=True, help="Only print the findings.")
-@options.flags("config", "pool", "listen")
+@options.flags("config", "pool", "listen", "allow_anonymous")
 def demo(no_serve: bool, **flags: Any) -> None:
     """Replay the logs of a real pool, print the findings, and serve the page."""
     import asyncio

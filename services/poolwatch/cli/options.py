@@ -44,6 +44,12 @@ _OPTIONS = {
         metavar="HOST:PORT",
         help="Where to serve the page, the API and metrics.  [default: 127.0.0.1:9680]",
     ),
+    "allow_anonymous": click.option(
+        "--allow-anonymous",
+        "api__allow_anonymous",
+        is_flag=True,
+        help="Serve with no token, even if --listen is not a loopback address.",
+    ),
     "advertise": click.option(
         "--advertise", metavar="HOST:PORT", help="Where other workers reach this one."
     ),

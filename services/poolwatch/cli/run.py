@@ -9,7 +9,7 @@ from poolwatch.cli import options
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@options.flags(*options.READING, "state_dir", "listen", "poll")
+@options.flags(*options.READING, "state_dir", "listen", "allow_anonymous", "poll")
 def run(paths: tuple[str, ...], **flags: Any) -> None:
     """Follow live logs in one process, and serve findings and metrics.
 

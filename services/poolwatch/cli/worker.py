@@ -8,7 +8,7 @@ from poolwatch.cli import options
 
 
 @click.command()
-@options.flags("brokers", "config", "pool", "listen", "advertise", "state_dir")
+@options.flags("brokers", "config", "pool", "listen", "allow_anonymous", "advertise", "state_dir")
 def worker(**flags: Any) -> None:
     """Read events from Kafka, run the detectors, and serve findings and metrics.
 

@@ -43,9 +43,9 @@ def problem(status: int, message: str) -> web.Response:
 
 
 class Api:
-    def __init__(self, source: Source, token: str) -> None:
+    def __init__(self, source: Source, token: Callable[[], str]) -> None:
         self._source = source
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._token = token
         self._answers: dict[str, tuple[type[Any], Callable[[Any], Any]]] = {
             "select": (Question, Selector(source).select),
             "fetch": (Wanted, lambda asked: fetch(source.stages(), asked)),
@@ -135,7 +135,8 @@ class Api:
                 log.debug("the worker at %s did not answer: %s", peer, type(error).__name__)
                 peers.remove(peer)
 
-        async with aiohttp.ClientSession(timeout=timeout, headers=self._headers) as session:
+        headers = {"Authorization": f"Bearer {token}"} if (token := self._token()) else {}
+        async with aiohttp.ClientSession(timeout=timeout, headers=headers) as session:
             own, *_ = await asyncio.gather(self._answer(name, asked), *map(ask, peers))
         return [own, *answers]
 

@@ -1,7 +1,6 @@
 """The HTTP server of `demo`, `run` and `worker`."""
 
 import errno
-import hmac
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -9,12 +8,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from poolwatch.export.access import Access
 from poolwatch.export.api import Api, problem
 from poolwatch.export.metrics import Metrics
 from poolwatch.export.page.document import content_security_policy, served_page
 from poolwatch.export.source import Source
 from poolwatch.model.errors import UserError
-from poolwatch.settings.load import host_and_port, secret
+from poolwatch.settings.load import host_and_port
 
 _LARGEST_REQUEST = 16 << 20
 _PATHS = "/, /api/findings, /api/jobs/ID, /api/machines/NAME or /metrics"
@@ -26,12 +26,18 @@ _HEADERS = {
 
 
 def make_app(source: Source) -> web.Application:
-    settings, metrics = source.plugins.settings, Metrics(source)
-    token = secret(settings.api.token, settings.api.token_file, "api.token")
+    access, metrics = Access(source.plugins.settings), Metrics(source)
 
     async def answer(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not access.answers_to(host := request.headers.get("Host", "")):
+            name = host.encode(errors="replace").decode()[:300]
+            return problem(
+                403,
+                f"this server does not answer to the name {name}; use its address, add the name "
+                "to api.allowed_hosts, or set api.token",
+            )
         protected = request.path == "/metrics" or request.path.startswith("/api/")
-        if token and protected and not _bears(request, token):
+        if protected and not access.accepts(request.headers.get("Authorization", "")):
             refusal = problem(401, "this needs the token: send Authorization: Bearer TOKEN")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
@@ -79,14 +85,8 @@ def make_app(source: Source) -> web.Application:
             web.get("/readyz", ready),
         ]
     )
-    app.add_routes(Api(source, token).routes())
+    app.add_routes(Api(source, access.token).routes())
     return app
-
-
-def _bears(request: web.Request, token: str) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
-    return matches and scheme.lower() == "bearer"
 
 
 @asynccontextmanager

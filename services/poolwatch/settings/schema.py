@@ -45,7 +45,13 @@ class KafkaSettings(_Section, frozen=True, kw_only=True):
 
 class ApiSettings(_Section, frozen=True, kw_only=True):
     token: Annotated[str, _doc("A bearer token that `/api/` and `/metrics` then require.")] = ""
-    token_file: Annotated[str, _doc("A file that holds the token.")] = ""
+    token_file: Annotated[str, _doc("A file that holds the token. A change needs no restart.")] = ""
+    allow_anonymous: Annotated[
+        bool, _doc("Serve with no token even if `listen` is not a loopback address.")
+    ] = False
+    allowed_hosts: Annotated[
+        list[str], _doc("More host names to answer to when there is no token, such as a proxy's.")
+    ] = []
     named_findings: Annotated[
         int, _doc("Most series of `poolwatch_finding_count`, per detector and process.", ge=1)
     ] = 50
@@ -120,9 +126,9 @@ class Settings(_Section, frozen=True, kw_only=True):
     state_dir: Annotated[
         str, _doc("Where positions and state are kept. Default: `~/.local/state/poolwatch`.")
     ] = ""
-    listen: Annotated[str, _doc("`HOST:PORT` for metrics, the API and the page.")] = (
-        "127.0.0.1:9680"
-    )
+    listen: Annotated[
+        str, _doc("`HOST:PORT` for metrics, the API and the page. Off loopback it needs a token.")
+    ] = "127.0.0.1:9680"
     advertise: Annotated[
         str, _doc("`HOST:PORT` at which other workers reach this one, if not `listen`.")
     ] = ""

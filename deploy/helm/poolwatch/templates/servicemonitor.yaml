@@ -16,10 +16,10 @@ spec:
     - port: http
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval }}
-      {{- if .Values.api.tokenSecret }}
+      {{- if include "poolwatch.tokenSecret" . }}
       authorization:
         credentials:
-          name: {{ quote .Values.api.tokenSecret }}
+          name: {{ include "poolwatch.tokenSecret" . | quote }}
           key: {{ quote .Values.api.tokenKey }}
       {{- end }}
 {{- end }}

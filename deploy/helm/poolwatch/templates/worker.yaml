@@ -1,5 +1,6 @@
 {{- $worker := .Values.worker }}
 {{- $pod := dict "root" . "component" "worker" }}
+{{- $tokenSecret := include "poolwatch.tokenSecret" . }}
 # A Deployment, because a worker's state is in Kafka's changelogs.
 apiVersion: apps/v1
 kind: Deployment
@@ -38,8 +39,10 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
             {{- include "poolwatch.kafkaEnv" . | nindent 12 }}
-            {{- if .Values.api.tokenSecret }}
+            {{- if $tokenSecret }}
             - {name: POOLWATCH_API_TOKEN_FILE, value: /run/secrets/api/token}
+            {{- else }}
+            - {name: POOLWATCH_API_ALLOW_ANONYMOUS, value: "true"}
             {{- end }}
             {{- with $worker.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -68,18 +71,18 @@ spec:
             {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             {{- include "poolwatch.mounts" . | nindent 12 }}
-            {{- if .Values.api.tokenSecret }}
+            {{- if $tokenSecret }}
             - {name: api, mountPath: /run/secrets/api, readOnly: true}
             {{- end }}
       volumes:
         {{- include "poolwatch.volumes" . | nindent 8 }}
         - name: state
           emptyDir: {}
-        {{- if .Values.api.tokenSecret }}
+        {{- if $tokenSecret }}
         - name: api
           projected:
             sources:
               - secret:
-                  name: {{ quote .Values.api.tokenSecret }}
+                  name: {{ quote $tokenSecret }}
                   items: [{key: {{ quote .Values.api.tokenKey }}, path: token}]
         {{- end }}
