@@ -88,7 +88,7 @@ def test_a_site_s_own_format(form):
 
 @pytest.mark.parametrize(
     "stamp",
-    ["25/12/26 08:00:00", "Dec 25 08:00:00", "2026-12-25 08:00:00 CET", "12/25/26 08:00:00 AM"],
+    ["25/25/26 08:00:00", "Dec 25 08:00:00", "2026-12-25 08:00:00 CET", "12/25/26 08:00:00 AM"],
 )
 def test_a_format_that_was_not_given_is_an_error_that_names_the_flag(tmp_path, stamp):
     write(tmp_path / "StartLog", [stamp] * 5)

@@ -22,6 +22,7 @@ _NEEDED = (
     (("master",), "MasterLog", "hung daemons"),
 )
 _MOST_GAPS = 5
+_MOST_NOTES = 10
 
 
 class Coverage:
@@ -62,6 +63,7 @@ class Coverage:
         }
         notes = [
             *(f"{_shown(path)}: {why}." for path, why in catalogue.unreadable.items()),
+            *catalogue.notes[:_MOST_NOTES],
             *self._zones.notes(),
             *(
                 f"--timezone names {host}, but no log is from there."

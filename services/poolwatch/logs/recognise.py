@@ -15,7 +15,7 @@ from poolwatch.logs.parser import Parser
 from poolwatch.logs.schedd import ScheddParser
 from poolwatch.logs.service import ServiceParser
 from poolwatch.logs.shadow import ShadowParser
-from poolwatch.logs.stamps import TimeFormat
+from poolwatch.logs.stamps import TimeFormat, is_day_first
 from poolwatch.logs.startd import StartdParser
 from poolwatch.logs.starter import StarterParser
 
@@ -116,7 +116,10 @@ def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
     if kind is None:
         return _event_log(text, first_event, host) if first_event else None
     sample = [first_line, *islice(lines, 20)]
-    stamp = next((line["stamp"] for line in sample if form.parse(line["stamp"])), None)
+    stamps = [line["stamp"] for line in sample]
+    stamp = next(filter(form.parse, stamps), None)
+    if stamp is None and is_day_first(stamps + [line["stamp"] for line in lines]):
+        stamp = next(filter(form.day_first.parse, stamps), None)
     if stamp is None or _has_longer_stamps(text, sample, kind, form):
         return None
     return Head(kind, first_line[0].rstrip(), stamp, host, rotated is not None)

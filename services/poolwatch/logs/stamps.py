@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from poolwatch.model.errors import UserError
 
@@ -38,6 +38,7 @@ _SHORTHANDS = {
     "%k": "%H",
     "%h": "%b",
 }
+_SLASHED = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)[ T]")
 _FRACTION = re.compile(r" ?\.(\d{1,9})$")
 _LEAP_YEAR = 2000
 # Logs only grow, so a date this far back is next year's; a smaller step is a clock being set.
@@ -52,7 +53,8 @@ _STEP_BACK = timedelta(minutes=5)
 class TimeFormat:
     """The built-in forms, and a site's DEBUG_TIME_FORMAT if it has one."""
 
-    def __init__(self, custom: str = "") -> None:
+    def __init__(self, custom: str = "", swapped: bool = False) -> None:
+        self._swapped = swapped
         self._custom = custom.strip().strip('"').strip()
         for short, long in _SHORTHANDS.items():
             self._custom = self._custom.replace(short, long)
@@ -61,8 +63,25 @@ class TimeFormat:
         self._own = re.compile(_pattern_of(self._custom)) if self._custom else None
         self.pattern = f"{self._own.pattern}|{BUILT_IN}" if self._own else BUILT_IN
         self.parse = lru_cache(maxsize=8192)(self._parse)
-        self.minutes: dict[tzinfo, dict[str, datetime]] = {}
+        self.minutes: dict[tuple[tzinfo, int], dict[str, datetime]] = {}
         """Stamps without their seconds that some clock has read, outside the repeated hour."""
+
+    @cached_property
+    def day_first(self) -> "TimeFormat":
+        """The same, but for reading 03/04/26 as the third of April."""
+        return self if self._own else TimeFormat(swapped=True)
+
+    @cached_property
+    def line_start(self) -> re.Pattern[str]:
+        """Finds the stamp that follows a newline."""
+        return re.compile(rf"\n[ >]{{0,8}}+({self.pattern})")
+
+    def may_be_day_first(self, stamp: str) -> bool:
+        return not self._own and _SLASHED.match(stamp) is not None
+
+    def states_zone(self, stamp: str) -> bool:
+        parsed = self.parse(stamp)
+        return parsed is not None and parsed[0].tzinfo is not None
 
     def ends_in_seconds(self, stamp: str) -> bool:
         return not self._own and stamp[-6:-5] == ":" and stamp[-9:-8] in (" ", "T")
@@ -75,6 +94,8 @@ class TimeFormat:
             if not (parts := _PARTS.fullmatch(stamp)):
                 return datetime.fromtimestamp(float(stamp), UTC), True
             iso_year, month, day, us_year, hour, minute, second, fraction, zone = parts.groups()
+            if self._swapped and us_year:
+                month, day = day, month
             year = int(iso_year or us_year or _LEAP_YEAR)
             year += 0 if year > 99 else 2000 if year < 70 else 1900
             time = datetime(
@@ -108,12 +129,14 @@ class TimeFormat:
 class Clock:
     """Turns one file's stamps into UTC. They must be given in the file's order."""
 
-    def __init__(self, form: TimeFormat, zone: tzinfo, last: datetime) -> None:
+    def __init__(self, form: TimeFormat, zone: tzinfo, last: datetime, shift: int = 0) -> None:
+        """`shift` is seconds to add, for a log that has turned out to be in another zone."""
+        self._shift = timedelta(seconds=shift)
         self.form = form
         self.zone = zone
         self.last = last
         self.in_repeated_hour = False
-        self._minutes = form.minutes.setdefault(zone, {})
+        self._minutes = form.minutes.setdefault((zone, shift), {})
 
     def read(self, stamp: str) -> datetime | None:
         minute, _, seconds = stamp.rpartition(":")
@@ -134,14 +157,24 @@ class Clock:
                 return None
         time, repeated = _in_utc(written, self.zone)
         self.in_repeated_hour = repeated is not None
+        time += self._shift
         if repeated is not None and time < self.last - _STEP_BACK:
-            time = repeated
+            time = repeated + self._shift
         if repeated is None and seconds in _SECONDS and self.form.ends_in_seconds(stamp):
             if len(self._minutes) >= _MOST_MINUTES:
                 self._minutes.clear()
             self._minutes[minute] = time - _SECONDS[seconds]
         self.last = time
         return time
+
+
+def is_day_first(stamps: Iterable[str]) -> bool | None:
+    """What the dates of one log show by a number above 12. None if they fit either order."""
+    dates = {tuple(map(int, found.groups())) for found in map(_SLASHED.match, stamps) if found}
+    # With the year in front, it is the last number that changes from day to day.
+    if any(date[1] > 12 for date in dates) or len({date[:2] for date in dates}) < len(dates):
+        return False
+    return True if any(12 < date[0] <= 31 for date in dates) else None
 
 
 def first_day(

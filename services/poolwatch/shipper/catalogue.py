@@ -6,17 +6,24 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from zlib import crc32
 
+from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.logs.recognise import PARSERS, Head, looks_like_daemon_log, recognise
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model.events import Event
 from poolwatch.model.rotation import family_of
+from poolwatch.model.routing import SUBMIT_LOGS
+from poolwatch.model.words import listed
 from poolwatch.settings.schema import Settings
+from poolwatch.shipper.clocks import Clocks
+from poolwatch.shipper.day_order import settle_day_order
 from poolwatch.shipper.hosts import HostNames, Zones
 from poolwatch.shipper.listing import Found, Listing
 from poolwatch.shipper.log_file import PREFIX, LogFile, Position, header_checksum, printable
+from poolwatch.shipper.overlaps import mark_repeats
 from poolwatch.shipper.unpack import is_packed
 from poolwatch.shipper.years import Years
 
@@ -24,6 +31,7 @@ SAMPLE = 64 * 1024
 NOT_A_LOG = "not an HTCondor log"
 EMPTY = "empty"
 _REMEMBER_GONE = 3600
+_UNDATED = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -47,14 +55,21 @@ class Catalogue:
         self.zones = Zones(settings.timezone)
         self._form = TimeFormat(settings.time_format)
         self._hosts = HostNames(settings.host, fallback_host)
-        self._years = Years(self._form, settings.year)
+        self._years = Years(settings.year)
         self._patterns, self._everything, self._live = patterns, everything, live
         self.files = {position.source: self._open(position) for position in positions}
         self.skipped: dict[tuple[int, int], Skipped] = {}
         self.unreadable: dict[str, str] = {}
         self.gaps: list[Event] = []
+        self.notes: list[str] = []
+        """What was made of logs that repeat or contradict each other."""
+        self._clocks = Clocks()
+        self._undated: dict[LogFile, str] = {}
+        """New files, each with its first stamp."""
         for file in self.files.values():
             self._hosts.learn(file.at.folder, file.at.kind, file.at.host)
+            if file.at.kind in SUBMIT_LOGS and not file.is_job_log:
+                self._hosts.learn_submit_host(file.at.host, file.at.own_name)
 
     def update(
         self, listing: Listing, roots: Sequence[str], relist: Callable[[], Listing] | None = None
@@ -87,11 +102,45 @@ class Catalogue:
         moving |= {found.family for found, _, _ in new}
         if relist and moving and not relist().confirms(listing, moving):
             return False
-        if not self._adopt(new, lost) and relist:
+        complete = self._adopt(new, lost)
+        self._reconcile()
+        if not complete and relist:
             return False
         for file in self._absent(roots):
             self._lose(file)
         return True
+
+    def _reconcile(self) -> None:
+        """Settle how the files' stamps are to be read, and which entries another file has too."""
+        new, self._undated, files = self._undated, {}, list(self.files.values())
+        self._date(new)
+        settle_day_order(files, self._form, self._live)
+        if swapped := [file.parser.file for file in new if file.at.day_first]:
+            self.notes.append(
+                f"The dates in {listed(sorted(set(swapped)))} were read with the day first. If "
+                "that is wrong, give --time-format."
+            )
+            self._years.forget()
+            self._date(new)
+        told = len(self._clocks.notes)
+        self._clocks.line_up(files)
+        self.notes += list(self._clocks.notes)[told:]
+        if new:
+            self.notes += mark_repeats(list(new), files, self._parser)
+        for file in new:
+            file.position()  # What is saved before their events go out must hold all this.
+
+    def _date(self, new: dict[LogFile, str]) -> None:
+        for file, stamp in new.items():
+            self._years.learn(file.at.host, stamp, file.parser.clock.form)
+        for file, stamp in new.items():
+            if file.found:
+                at, clock = file.at, file.parser.clock
+                clock.last = self._years.start_of(
+                    file.found, at.host, stamp, clock.form, at.kind == "events"
+                )
+                at.first = clock.last = clock.read(stamp) or clock.last
+                at.states_zone = clock.form.states_zone(stamp)
 
     def _absent(self, roots: Sequence[str]) -> list[LogFile]:
         return [
@@ -150,11 +199,12 @@ class Catalogue:
         complete = True
         for found, head, _ in new:
             self._hosts.learn(found.folder, head.kind, head.host)
+        for found, head, _ in new:
+            if head.kind in SUBMIT_LOGS and (head.kind != "events" or head.sequence is not None):
+                self._hosts.learn_submit_host(self._hosts.of(found, head), head.host)
         named = [
             (found, head, data, printable(self._hosts.of(found, head))) for found, head, data in new
         ]
-        for _, head, _, host in named:
-            self._years.learn(host, head.stamp)
         with_negotiator = {host for _, head, _, host in named if head.kind == "negotiator"}
         with_negotiator |= {f.at.host for f in self.files.values() if f.at.kind == "negotiator"}
         for found, head, data, host in sorted(
@@ -190,15 +240,13 @@ class Catalogue:
                     file.is_at(found)
                 return
             source = hashlib.sha256(source.encode()).hexdigest()[:16]
-        start = self._years.start_of(found, host, head.stamp, head.kind == "events")
-        clock = Clock(self._form, self.zones.of(host), start)
         position = Position(
             source=source,
             host=host,
             kind=head.kind,
             folder=found.folder,
             name=found.name,
-            first=clock.read(head.stamp) or start,
+            first=_UNDATED,
             inode=found.inode,
             size=found.size,
             rotated_in=head.rotated_in,
@@ -208,21 +256,29 @@ class Catalogue:
             ),
             sequence=head.sequence,
             bytes_before=head.bytes_before,
+            own_name=head.host,
         )
-        self.files[source] = self._open(position)
-        self.files[source].is_at(found)
+        file = self.files[source] = self._open(position)
+        file.is_at(found)
+        self._undated[file] = head.stamp
 
     def _open(self, position: Position) -> LogFile:
-        kind = "negotiator" if position.kind == "match" else position.kind
-        parser = PARSERS[position.kind](
-            position.host,
-            printable(position.name),
-            position.source,
-            Clock(self._form, self.zones.of(position.host), position.first),
-            [pattern for pattern in self._patterns if pattern.log in ("", kind, position.kind)],
+        if position.shift_zone != str(self.zones.of(position.host)):
+            position.first -= timedelta(seconds=position.shift)
+            position.shift, position.shift_zone = 0, ""
+        return LogFile(position, self._parser(position))
+
+    def _parser(self, at: Position) -> Parser:
+        kinds = "", at.kind, "negotiator" if at.kind == "match" else at.kind
+        form = self._form.day_first if at.day_first else self._form
+        return PARSERS[at.kind](
+            at.host,
+            printable(at.name),
+            at.source,
+            Clock(form, self.zones.of(at.host), at.first, at.shift),
+            [pattern for pattern in self._patterns if pattern.log in kinds],
             self._everything,
         )
-        return LogFile(position, parser)
 
     def _lose(self, file: LogFile) -> None:
         at = file.at

@@ -16,15 +16,23 @@ _AT_ONCE = timedelta(seconds=5)
 def predecessors(files: Iterable[LogFile]) -> dict[LogFile, LogFile]:
     """For each file that follows another, that other."""
     families: dict[tuple[str, str, str, str], list[LogFile]] = defaultdict(list)
+    files = [file for file in files if not file.is_all_repeats]
     for file in files:
         at = file.at
         families[at.host, at.kind, at.folder, family_of(at.name)].append(file)
-    return {
+    before = {
         later: earlier
         for (_, _, _, name), members in families.items()
         if len(members) > 1 and _is_one_log(name, members)
         for earlier, later in pairwise(_in_order(members))
     }
+    # Of two copies that overlap, the later goes on where the earlier ends.
+    if copies := [file for file in files if file.at.follows and file not in before]:
+        last = {file.at.source: file for file in set(files).difference(before.values())}
+        for file in copies:
+            if (earlier := last.pop(file.at.follows, None)) and earlier.at.first < file.at.first:
+                before[file] = earlier
+    return before
 
 
 def missing_between(earlier: LogFile, later: LogFile) -> str:

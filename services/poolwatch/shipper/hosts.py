@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import tzinfo
 from functools import cached_property
+from itertools import pairwise, takewhile
 from pathlib import PurePath
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -17,38 +18,70 @@ from poolwatch.shipper.listing import Found
 _HOST_NAME = re.compile(
     r"(?!tmp\.)(?:[A-Za-z0-9][\w-]*\.)+(?!(?:logs?|old|bak|d|dag|tar)$)[A-Za-z]{2,}"
 )
-_USUAL_FOLDERS = ("log", "logs", "condor", "htcondor", "var", "home")
+_USUAL_FOLDERS = ("log", "logs", "condor", "htcondor", "var", "home", "users")
+_HOMES = re.compile(r"home\d*|[Uu]sers?")
 
 
 class HostNames:
-    """A flag beats a folder named for a host, which beats the name in the logs."""
+    """A flag beats a folder named for a host, which beats the name in the logs.
+
+    Job logs lie in users' folders, so a folder names their host only if daemons' logs are in it.
+    """
 
     def __init__(self, given: str, fallback: str) -> None:
         self._given, self._fallback = given, fallback
         self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._daemon_folders: set[str] = set()
+        self._above_daemons: set[str] = set()
+        self._submit_hosts: dict[str, set[str]] = defaultdict(set)
+        """By the name that their own logs give them, or by none."""
 
     def learn(self, folder: str, kind: str, host: str) -> None:
-        if kind != "events":
+        if kind != "events" and folder not in self._daemon_folders:
             self._daemon_folders.add(folder)
+            self._above_daemons.update(PurePath(folder).parts)
         if host:
             self._named[folder, _role(kind)].add(host)
+
+    def learn_submit_host(self, host: str, own_name: str) -> None:
+        """Before `of` is asked about job logs, which are to get the host of their schedd's logs."""
+        self._submit_hosts[own_name].add(host)
+        self._submit_hosts[""].add(host)
 
     def of(self, found: Found, head: Head) -> str:
         if self._given:
             return self._given
-        if name := next(filter(_HOST_NAME.fullmatch, reversed(found.folders)), None):
-            return name
+        job_log = head.kind == "events" and head.sequence is None
+        # What a user's folder is called, such as first.last, says nothing of the host.
+        users = {
+            name
+            for above, name in pairwise(PurePath(found.folder).parts)
+            if _HOMES.fullmatch(above)
+            and name.count(".") < 2
+            and ("." in name or name not in self._above_daemons)
+        }
+        folders = [name for name in found.folders if name not in users]
+        neighbours = self._named.get((found.folder, "submit"), set())
+        told = head.host or (next(iter(neighbours)) if len(neighbours) == 1 else "")
+        for name in filter(_HOST_NAME.fullmatch, reversed(folders)):
+            agrees = not told or told.partition(".")[0] == name.lower().partition(".")[0]
+            if not job_log or agrees or name in self._above_daemons:
+                return name
+        at_home = not users.isdisjoint(found.folders or PurePath(found.folder).parts[-1:])
+        if job_log and (told or at_home) and len(hosts := self._submit_hosts.get(told, ())) == 1:
+            return next(iter(hosts))
         if head.host:
             return head.host
         for role in _role(head.kind), "any":
             if len(names := self._named.get((found.folder, role), ())) == 1:
                 return next(iter(names))
-        inner = [name for name in found.folders if name.lower() not in _USUAL_FOLDERS]
+        if job_log and at_home:
+            folders = list(takewhile(lambda name: name not in users, found.folders))
+        inner = [name for name in folders if name.lower() not in _USUAL_FOLDERS]
         if inner:
             return inner[-1]
         parent = PurePath(found.folder).name
-        if _HOST_NAME.fullmatch(parent):
+        if _HOST_NAME.fullmatch(parent) and parent not in users:
             return parent
         if self._fallback == UNKNOWN_HOST and len(self._daemon_folders) > 1:
             # As in `analyze ep1 ep2`, where one name for both would mix up two machines.

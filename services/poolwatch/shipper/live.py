@@ -150,6 +150,9 @@ class LiveLogs:
         }
         if not self.catalogue.files:
             problems.add(f"no HTCondor log in {', '.join(self._roots)} yet; waiting for one")
+        for note in self.catalogue.notes:
+            log.warning("%s", note)
+        self.catalogue.notes.clear()
         for problem in sorted(problems - self._complained):
             log.warning("%s", problem)
         self._complained = problems

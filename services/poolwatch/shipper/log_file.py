@@ -1,7 +1,8 @@
 """One file of a log, under whatever name it has now."""
 
 import os
-from datetime import datetime
+from bisect import bisect_right
+from datetime import datetime, timedelta
 from typing import Any
 from zlib import crc32
 
@@ -10,6 +11,7 @@ from msgspec.structs import astuple, replace
 
 from poolwatch.logs.decoding import clean
 from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
+from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model.events import Event, FileRead, LogGap
 from poolwatch.model.rotation import family_of
 from poolwatch.shipper.listing import Found
@@ -40,6 +42,19 @@ class Position(Struct, kw_only=True):
     gone: float = 0
     """When it was found to be gone."""
     parser: dict[str, Any] | None = None
+    own_name: str = ""
+    """What the log calls its host, which `host` may overrule."""
+    day_first: bool | None = None
+    """Whether its dates have the day before the month. None while nothing shows it."""
+    states_zone: bool = False
+    shift: int = 0
+    """Seconds that are added to its times, to put them on the clock of its host's other logs."""
+    shift_zone: str = ""
+    """The zone that the host was taken to be in when `shift` was settled. Empty until then."""
+    repeats: list[tuple[int, int]] = []
+    """Where each stretch of entries that another file has too starts and ends."""
+    follows: str = ""
+    """The source whose last entries it begins with."""
 
 
 class LogFile:
@@ -73,6 +88,31 @@ class LogFile:
         size = self.found.size if self.found and not self.error else 0
         return size > self.at.offset and size != self.drained_at
 
+    @property
+    def is_job_log(self) -> bool:
+        """The log of some jobs or of a DAG, as opposed to the EventLog of all."""
+        return self.at.kind == "events" and self.at.sequence is None
+
+    @property
+    def is_all_repeats(self) -> bool:
+        repeats = self.at.repeats
+        return len(repeats) == 1 and repeats[0][0] == 0 and repeats[0][1] >= self.at.size
+
+    def new_clock(self) -> Clock:
+        """For reading its stamps from the start, as they are written."""
+        return Clock(self.parser.clock.form, self.parser.clock.zone, self.at.first)
+
+    def set_shift(self, seconds: int) -> None:
+        at, clock = self.at, self.parser.clock
+        if change := timedelta(seconds=seconds - at.shift):
+            at.shift, at.first = seconds, at.first + change
+            self.parser.clock = Clock(clock.form, clock.zone, clock.last + change, seconds)
+
+    def set_day_first(self, day_first: bool, form: TimeFormat) -> None:
+        self.at.day_first, clock = day_first, self.parser.clock
+        if day_first:
+            self.parser.clock = Clock(form.day_first, clock.zone, clock.last, self.at.shift)
+
     def is_at(self, found: Found) -> None:
         self.found, at = found, self.at
         at.folder, at.name, at.inode, at.gone = found.folder, found.name, found.inode, 0
@@ -88,6 +128,8 @@ class LogFile:
         assert self.found
         at, left = self.at, self.found.size - self.at.offset
         with self.found.open() as stream:
+            if at.repeats and at.repeats[0][0] <= at.offset < at.repeats[0][1]:
+                return self._skip_to(min(at.repeats[0][1], self.found.size), stream.fileno())
             before = os.pread(stream.fileno(), min(at.offset, _TAIL), max(at.offset - _TAIL, 0))
             while True:
                 data = os.pread(stream.fileno(), min(block, left), at.offset)
@@ -101,7 +143,7 @@ class LogFile:
                 block = min(block * 4, ENTRY_LIMIT)
         tail = (before + data[max(used - _TAIL, 0) : used])[-_TAIL:]
         at.offset, at.tail = at.offset + used, crc32(tail)
-        self.pending += events
+        self.pending += [e for e in events if not self._repeats(e.offset)] if at.repeats else events
         if not used:
             self.drained_at = self.found.size
         return True
@@ -126,6 +168,18 @@ class LogFile:
             saved = replace(at, parser=self.parser.save())
         self.saved = replace(at, offset=saved.offset, tail=saved.tail, parser=saved.parser)
         return self.saved
+
+    def _skip_to(self, offset: int, descriptor: int) -> bool:
+        """The parser goes on from the file that had these lines, and must not see them again."""
+        tail = os.pread(descriptor, min(offset, _TAIL), max(offset - _TAIL, 0))
+        if len(tail) < min(offset, _TAIL) or not self._fits(descriptor):
+            return False
+        self.at.offset, self.at.tail = offset, crc32(tail)
+        return True
+
+    def _repeats(self, offset: int) -> bool:
+        stretch = bisect_right(self.at.repeats, offset, key=lambda known: known[0]) - 1
+        return stretch >= 0 and offset < self.at.repeats[stretch][1]
 
     def _fits(self, descriptor: int) -> bool:
         at = self.at

@@ -74,7 +74,7 @@ class SavedLogs:
                     f"{name}: {plural(counts.unrecognised, 'line')} not understood, such as: "
                     f"{file.parser.example[:70]}"
                 )
-        return problems + self.mixtures()
+        return problems + self.catalogue.notes + self.mixtures()
 
     def mixtures(self) -> list[str]:
         """Files that hold more than one log, of which only one can be read."""

@@ -17,22 +17,27 @@ _BLOCK, _SAMPLE = 256 << 10, 4 << 10
 
 
 class Years:
-    def __init__(self, form: TimeFormat, given: int) -> None:
-        self._form, self._given = form, given
+    def __init__(self, given: int) -> None:
+        self._given = given
         self._dated: dict[str, datetime] = {}
         self._guessed: tuple[datetime, datetime] | None = None
 
-    def learn(self, host: str, stamp: str) -> None:
-        parsed = self._form.parse(stamp)
+    def forget(self) -> None:
+        self._dated, self._guessed = {}, None
+
+    def learn(self, host: str, stamp: str, form: TimeFormat) -> None:
+        parsed = form.parse(stamp)
         if parsed and parsed[1]:
             time = parsed[0].replace(tzinfo=UTC)
             for key in host, "":
                 self._dated[key] = max(time, self._dated.get(key, time))
 
-    def start_of(self, found: Found, host: str, stamp: str, is_event_log: bool) -> datetime:
+    def start_of(
+        self, found: Found, host: str, stamp: str, form: TimeFormat, is_event_log: bool
+    ) -> datetime:
         """A time within a day of the file's first line."""
         modified = datetime.fromtimestamp(min(max(found.modified, 1e8), 7e9), UTC)
-        parsed = self._form.parse(stamp)
+        parsed = form.parse(stamp)
         if parsed is None:
             return modified
         if parsed[1]:
