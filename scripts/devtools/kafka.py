@@ -1,4 +1,4 @@
-"""A real Apache Kafka broker: one KRaft node on loopback."""
+"""A real Apache Kafka broker: a KRaft node on loopback."""
 
 import secrets
 import shutil
@@ -68,7 +68,8 @@ class Kafka:
     """Serves plain text at `brokers`; with `secure`, also the listeners in `security`.
 
     `stop()` and `kill()` keep the data and ports for another `start()`. Leaving the `with`
-    block deletes the data. `properties` override the broker's settings.
+    block deletes the data. `properties` override the broker's settings. With `joins`, it is a
+    further broker in the cluster of that one, which stays the only controller.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class Kafka:
         *,
         secure: bool = False,
         properties: Mapping[str, object] | None = None,
+        joins: "Kafka | None" = None,
     ) -> None:
         if port and not is_free(port):
             raise ToolError(f"port {port} is in use; stop what listens there")
@@ -86,14 +88,16 @@ class Kafka:
         self._folder = Path(tempfile.mkdtemp(prefix="poolwatch-kafka-"))
         self._security: Security | None = None
         self._listeners = {"PLAINTEXT": self.brokers}
-        controller = f"127.0.0.1:{free_port()}"
+        self._controller: str = joins._controller if joins else f"127.0.0.1:{free_port()}"
+        controlling = {} if joins else {"CONTROLLER": self._controller}
         settings = {
             **_PROPERTIES,
+            **({"process.roles": "broker", "node.id": self.port} if joins else {}),
             **(self._secure() if secure else {}),
             "log.dirs": self._folder / "data",
-            "controller.quorum.voters": f"1@{controller}",
+            "controller.quorum.voters": f"1@{self._controller}",
             "advertised.listeners": _listeners(self._listeners),
-            "listeners": _listeners(self._listeners | {"CONTROLLER": controller}),
+            "listeners": _listeners(self._listeners | controlling),
             **(properties or {}),
         }
         config = self._folder / "server.properties"

@@ -107,6 +107,11 @@ def explain(error: BaseException, settings: Settings) -> str:
         return f"Kafka denies this user the group {settings.pool}-poolwatch; check its ACLs"
     if "Authorization" in name:
         return f"Kafka denies this user the topics {settings.pool}-poolwatch-*; check its ACLs"
+    if name == "InvalidReplicationFactorError":
+        return (
+            f"Kafka at {settings.brokers} has too few brokers for the topics' replicas; "
+            "set kafka.replication_factor lower, or to 0"
+        )
     if "Timeout" in name or "Connection" in name:
         return (
             f"Kafka at {settings.brokers} does not answer; check that it is up, and "

@@ -15,6 +15,7 @@ from poolwatch.broker.connection import (
     explain,
     noting_hang_ups,
 )
+from poolwatch.broker.replication import create_replicated, make_safe
 from poolwatch.model.errors import UserError
 from poolwatch.model.routing import STAGES, StageName
 from poolwatch.settings.schema import Settings
@@ -75,21 +76,16 @@ def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
         wanted[topics.dead_letters] = False, _EVENTS
     # The first topic settles the number for whoever else is creating them at this moment.
     first, partitions = topics.of("slots"), settings.kafka.partitions
+    replicas = settings.kafka.replication_factor
     for names in [first], list(wanted):
         counts = _partition_counts(admin, names)
         if missing := [name for name in names if name not in counts]:
-            replicas = settings.kafka.replication_factor or min(
-                len(admin.describe_cluster()["brokers"]), 3
-            )
-            plan = {
-                name: {
-                    "num_partitions": partitions if wanted[name][0] else 1,
-                    "replication_factor": replicas,
-                    "configs": wanted[name][1],
-                }
-                for name in missing
-            }
-            counts = _create(admin, plan, names)
+            for name in missing:
+                partitioned, configs = wanted[name]
+                count = partitions if partitioned else 1
+                with suppress(TopicAlreadyExistsError):
+                    create_replicated(admin, name, count, configs, replicas)
+            counts = _await_creation(admin, names)
         partitions = counts[first]
     for name, (partitioned, _) in wanted.items():
         if name != topics.dead_letters and counts[name] != (
@@ -101,6 +97,7 @@ def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
             )
     if for_worker:
         _check_group(admin, topics.group)
+        make_safe(admin, list(wanted), replicas_are_chosen=replicas > 0)
     return partitions
 
 
@@ -114,15 +111,12 @@ def _check_group(admin: Any, group: str) -> None:
         pass  # A new cluster has no coordinator yet, and Faust waits for one.
 
 
-def _create(admin: Any, plan: dict[str, Any], names: list[str]) -> dict[str, int]:
-    for name, options in plan.items():
-        with suppress(TopicAlreadyExistsError):
-            admin.create_topics({name: options})
+def _await_creation(admin: Any, names: list[str]) -> dict[str, int]:
     for _ in range(150):
         if len(counts := _partition_counts(admin, names)) == len(names):
             return counts
         time.sleep(0.1)
-    raise BrokersAway(f"Kafka has not finished creating {', '.join(plan)}; try again")
+    raise BrokersAway(f"Kafka has not finished creating {', '.join(names)}; try again")
 
 
 def _partition_counts(admin: Any, names: list[str]) -> dict[str, int]:
