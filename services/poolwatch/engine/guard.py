@@ -1,4 +1,11 @@
-"""Stops a detector that does not return. The only part of the engine that meets real time."""
+"""Stops a detector that does not return. The only part of the engine that meets real time.
+
+Each of three means deals with what the one before cannot:
+
+- A timer on the wall clock raises `TookTooLong` in the detector.
+- A trace hook raises it again from inside the `except` of a retry loop that caught it.
+- A timer on CPU time ends the process, as a loop in C code lets no Python handler run.
+"""
 
 import faulthandler
 import signal
