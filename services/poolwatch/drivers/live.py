@@ -26,7 +26,8 @@ _CHECKPOINT_EVERY = 1
 class _Run(Source):
     def __init__(self, paths: Sequence[str], plugins: Plugins, state: StateFile) -> None:
         saved, positions = state.load()
-        self.logs = LiveLogs(paths, plugins.settings, plugins.patterns, positions)
+        scratch = state_dir(plugins.settings) / f"{plugins.settings.pool}.state.unpacked"
+        self.logs = LiveLogs(paths, plugins.settings, plugins.patterns, positions, scratch)
         self._pipeline, self._state = Pipeline(plugins.context(), saved=saved), state
         self._reviews = Pace()
         self._caught_up = False

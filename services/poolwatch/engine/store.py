@@ -50,6 +50,9 @@ class Source(Struct, frozen=True, array_like=True, gc=False):
     position: int
     arrived: float
     read: tuple[int, ...] = ()
+    alias: str = ""
+    """The source that the same file is under its host's other name."""
+    checksum: int = 0
 
 
 class Ledger(Struct, gc=False):

@@ -29,13 +29,17 @@ LOG_KINDS = (
 class _Versioned(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
     v: Literal[1] = 1
     index: Annotated[int, Meta(ge=0, lt=2**20)] = 0
+    alias: str = ""
+    checksum: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
 
 class Event(_Versioned):
     """One thing that a log says.
 
     `source` identifies the file under whatever name it has. With `offset`, and `index` where one
-    line gives several events, it identifies the event, so a second copy is dropped.
+    line gives several events, it identifies the event, so a second copy is dropped. `alias` is the
+    file's `source` under its host's other name, short or full, unless the `checksum` of the file's
+    start differs there. One event of the file in each partition is enough to give these two.
     """
 
     time: Time
@@ -336,6 +340,8 @@ class FileRead(Event, tag="file_read"):
     """Totals for one file from its start up to `offset`.
 
     `earlier` are those of the report before, for a receiver that has forgotten a quiet file.
+    With `elsewhere` it counts nothing: it says that the file was sent up to `offset` under the
+    host's other name, and `earlier` are the totals.
     """
 
     log: str
@@ -343,6 +349,7 @@ class FileRead(Event, tag="file_read"):
     unrecognised: Number
     dropped: Number
     earlier: tuple[Number, Number, Number] = (0, 0, 0)
+    elsewhere: bool = False
 
 
 class LogGap(Event, tag="log_gap"):

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 _ROTATED = re.compile(
-    r"(.+?)(?:\.(old)|\.(\d{8}T\d{6})|\.(\d{1,4})|-(\d{8,10}))?(?:\.(?:gz|xz|bz2))?"
+    r"(.+?)(?:\.(old)|\.(\d{8}T\d{6})|\.(\d{1,4})|-(\d{8,10}))?(?:\.(?:gz|xz|bz2|zst))?"
 )
 
 

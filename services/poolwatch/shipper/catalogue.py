@@ -58,6 +58,9 @@ class Catalogue:
         self._years = Years(settings.year)
         self._patterns, self._everything, self._live = patterns, everything, live
         self.files = {position.source: self._open(position) for position in positions}
+        self._by_alias = {file.at.alias: file for file in self.files.values()}
+        self.is_history: Callable[[LogFile], bool] = lambda file: False
+        """Whether a new file is from before all that is still of interest."""
         self.skipped: dict[tuple[int, int], Skipped] = {}
         self.unreadable: dict[str, str] = {}
         self.gaps: list[Event] = []
@@ -68,6 +71,7 @@ class Catalogue:
         """New files, each with its first stamp."""
         for file in self.files.values():
             self._hosts.learn(file.at.folder, file.at.kind, file.at.host)
+            self._hosts.learn_full_name(file.at.own_name)
             if file.at.kind in SUBMIT_LOGS and not file.is_job_log:
                 self._hosts.learn_submit_host(file.at.host, file.at.own_name)
 
@@ -124,6 +128,12 @@ class Catalogue:
             self._date(new)
         told = len(self._clocks.notes)
         self._clocks.line_up(files)
+        for file in list(filter(self.is_history, new)):
+            assert file.found
+            self.skipped[file.found.inode] = Skipped(file.found, "older than what was read")
+            del self.files[file.at.source], new[file]
+            self._by_alias.pop(file.at.alias, None)
+            file.found = None
         self.notes += list(self._clocks.notes)[told:]
         if new:
             self.notes += mark_repeats(list(new), files, self._parser)
@@ -226,20 +236,21 @@ class Catalogue:
         return complete
 
     def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
-        # Logs of one kind on one host start alike only if they are per slot or per job.
-        many = head.kind in ("starter", "other") or (
-            head.kind == "events" and head.sequence is None
-        )
-        identity = "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
-        source = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
-        while file := self.files.get(source):
-            if _is_start_of(data, file) or file.continues_in(found):
-                if file.found and file.found.size >= found.size:
-                    self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
-                else:
-                    file.is_at(found)
-                return
-            source = hashlib.sha256(source.encode()).hexdigest()[:16]
+        alias_host = self._hosts.other_name(host, found, head)
+        source = _source_of(host, found, head)
+        alias = alias_host and _source_of(alias_host, found, head)
+        while True:
+            twin = self.files.get(alias) or (None if "." in host else self._by_alias.get(source))
+            for file in self.files.get(source), twin:
+                if file and (_is_start_of(data, file) or file.continues_in(found)):
+                    if file.found and file.found.size >= found.size:
+                        self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
+                    else:
+                        file.is_at(found)
+                    return
+            if source not in self.files:
+                break
+            source, alias = _digest(source), alias and _digest(alias)
         position = Position(
             source=source,
             host=host,
@@ -257,8 +268,10 @@ class Catalogue:
             sequence=head.sequence,
             bytes_before=head.bytes_before,
             own_name=head.host,
+            alias=alias,
+            alias_host=alias_host,
         )
-        file = self.files[source] = self._open(position)
+        file = self.files[source] = self._by_alias[alias] = self._open(position)
         file.is_at(found)
         self._undated[file] = head.stamp
 
@@ -289,6 +302,7 @@ class Catalogue:
                 self.gaps.append(file.gap_after(printable(what)))
         elif time.time() - at.gone > _REMEMBER_GONE and not file.pending:
             del self.files[at.source]
+            self._by_alias.pop(at.alias, None)
 
     def logs_by_host(self) -> dict[str, list[LogFile]]:
         by_host: dict[str, list[LogFile]] = defaultdict(list)
@@ -296,6 +310,18 @@ class Catalogue:
             if file.found:
                 by_host[file.at.host].append(file)
         return by_host
+
+
+def _source_of(host: str, found: Found, head: Head) -> str:
+    # Logs of one kind on one host start alike only if they are per slot or per job.
+    many = head.kind in ("starter", "other") or (head.kind == "events" and head.sequence is None)
+    return _digest(
+        "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
+    )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
 def _in_keeping(head: Head, kind: str | None, data: bytes) -> Head:
@@ -332,7 +358,7 @@ def _why_not(data: bytes) -> str:
     if not data.strip():
         return EMPTY
     if is_packed(data):
-        return "compressed, which only saved logs may be"
+        return "an archive or in UTF-16, which only saved logs may be"
     if looks_like_daemon_log(data):
         return "it has HTCondor's messages but no time stamps that can be read; give --time-format"
     return NOT_A_LOG

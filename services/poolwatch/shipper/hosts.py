@@ -32,6 +32,7 @@ class HostNames:
         self._given, self._fallback = given, fallback
         self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._daemon_folders: set[str] = set()
+        self._full_names: dict[str, set[str]] = defaultdict(set)
         self._above_daemons: set[str] = set()
         self._submit_hosts: dict[str, set[str]] = defaultdict(set)
         """By the name that their own logs give them, or by none."""
@@ -41,7 +42,12 @@ class HostNames:
             self._daemon_folders.add(folder)
             self._above_daemons.update(PurePath(folder).parts)
         if host:
+            self.learn_full_name(host)
             self._named[folder, _role(kind)].add(host)
+
+    def learn_full_name(self, host: str) -> None:
+        if "." in host:
+            self._full_names[host.partition(".")[0]].add(host)
 
     def learn_submit_host(self, host: str, own_name: str) -> None:
         """Before `of` is asked about job logs, which are to get the host of their schedd's logs."""
@@ -89,6 +95,18 @@ class HostNames:
             if found.folder in self._daemon_folders and len(outer) > 1:
                 return outer[-1]
         return self._fallback
+
+    def other_name(self, host: str, found: Found, head: Head) -> str:
+        """What else the file may have been shipped as: its host's short or full name, if known."""
+        host = host.lower()
+        folder = next(filter(_HOST_NAME.fullmatch, reversed(found.folders)), host).lower()
+        if folder != host and not self._given:
+            return folder
+        if "." in host:
+            return host.partition(".")[0] if _HOST_NAME.fullmatch(host) else ""
+        if head.host.startswith(f"{host}."):
+            return head.host
+        return next(iter(names)) if len(names := self._full_names.get(host, ())) == 1 else ""
 
 
 def _role(kind: str) -> str:

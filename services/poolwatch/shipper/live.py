@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model.errors import UserError
@@ -13,6 +14,7 @@ from poolwatch.model.events import Event, LogGap
 from poolwatch.model.rotation import family_of
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.settings.schema import Settings
+from poolwatch.shipper.archives import Archives
 from poolwatch.shipper.catalogue import Catalogue
 from poolwatch.shipper.listing import STANDARD_INPUT, Listing, check_paths, list_files
 from poolwatch.shipper.locate import own_logs
@@ -45,14 +47,19 @@ class LiveLogs:
         settings: Settings,
         patterns: Sequence[LinePattern],
         positions: Iterable[Position],
+        scratch: Path | None = None,
     ) -> None:
-        """With no `paths`, HTCondor is asked. A log that it names need not exist yet."""
+        """With no `paths`, HTCondor is asked. A log that it names need not exist yet.
+
+        `scratch` is a folder of its own, to be made when a compressed file must be unpacked.
+        """
         check_paths(paths)
         paths = self.paths = paths or own_logs()
         if STANDARD_INPUT in paths:
             raise UserError("standard input cannot be followed; use `analyze -` or `ship --once -`")
         self.host = settings.host or socket.getfqdn().lower()
         self.catalogue = Catalogue(settings, self.host, patterns, positions, live=True)
+        self._archives = Archives(self.catalogue, scratch)
         self.pause = _FASTEST_POLL
         """Seconds to wait before the next poll."""
         self._roots = [os.path.abspath(path) for path in paths]
@@ -82,6 +89,8 @@ class LiveLogs:
             if events := self._with_marks(batch, now):
                 yield events
         self._complain()
+        if self._listing:
+            self._archives.release()
 
     def positions(self) -> list[Position]:
         return [file.position() for file in self.catalogue.files.values()]
@@ -108,7 +117,7 @@ class LiveLogs:
                 ]
             except OSError:
                 paths.append(root)
-        return list_files(paths)
+        return self._archives.with_copies(list_files(paths))
 
     def _with_marks(self, batch: Batch, now: datetime) -> list[Event]:
         events, clock = batch.events, time.monotonic()

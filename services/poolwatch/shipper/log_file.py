@@ -18,6 +18,7 @@ from poolwatch.shipper.listing import Found
 
 PREFIX = 4096
 _TAIL = 128
+_CHECKED = 1024
 
 
 class Position(Struct, kw_only=True):
@@ -55,6 +56,11 @@ class Position(Struct, kw_only=True):
     """Where each stretch of entries that another file has too starts and ends."""
     follows: str = ""
     """The source whose last entries it begins with."""
+    alias: str = ""
+    alias_host: str = ""
+    """Another name that its host may be given, under which its source would be `alias`."""
+    checksum: int = 0
+    """Of a daemon log's first kibibyte, once it has one. Two hosts' first lines may be alike."""
 
 
 class LogFile:
@@ -131,6 +137,9 @@ class LogFile:
             if at.repeats and at.repeats[0][0] <= at.offset < at.repeats[0][1]:
                 return self._skip_to(min(at.repeats[0][1], self.found.size), stream.fileno())
             before = os.pread(stream.fileno(), min(at.offset, _TAIL), max(at.offset - _TAIL, 0))
+            if not at.checksum and at.kind != "events" and self.found.size >= _CHECKED:
+                head = os.pread(stream.fileno(), _CHECKED, 0)
+                at.checksum = crc32(head) if self._fits(stream.fileno()) else 0
             while True:
                 data = os.pread(stream.fileno(), min(block, left), at.offset)
                 # Checked after the read, so that a truncation in between cannot go unseen.

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
@@ -15,7 +15,7 @@ from poolwatch.broker.topics import LARGEST_MESSAGE, Topics, ensure_topics
 from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place, route
+from poolwatch.model.routing import Place
 from poolwatch.settings.schema import Settings
 
 log = logging.getLogger(__name__)
@@ -33,16 +33,15 @@ class Publisher:
         """With no `patience`, in seconds, it waits for absent brokers until `stop` is set."""
         self._settings, self._stop, self._patience = settings, stop, patience
         self._topics = Topics(settings.pool)
-        self._partitions = ensure_topics(settings, for_worker=False)
+        self.partitions = ensure_topics(settings, for_worker=False)
         self._producer: Any = None
 
-    def publish(self, events: Iterable[Event]) -> bool:
+    def publish(self, routed: Mapping[Place, list[Event]]) -> bool:
         """False if it was stopped first.
 
         A partition has one record in flight at a time. If a later one got in while an earlier one
         failed, workers would take the earlier one's second try for a duplicate.
         """
-        routed = route(events, self._partitions)
         for wave in zip_longest(*map(wire.records, routed.values())):
             if not self._deliver({p: r for p, r in zip(routed, wave, strict=True) if r}):
                 return False

@@ -13,6 +13,7 @@ from poolwatch.model.events import FileRead, Mark
 from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
 from poolwatch.settings.schema import Settings
+from poolwatch.shipper.aliases import Aliases
 from poolwatch.shipper.live import LiveLogs
 from poolwatch.shipper.locate import own_logs
 from poolwatch.shipper.polling import Polling
@@ -33,16 +34,17 @@ def follow(
     path = state_dir(settings) / f"{settings.pool}.positions.json"
     with locked(path):
         positions = PositionFile(path)
-        logs = LiveLogs(paths, settings, patterns, positions.load())
+        logs = LiveLogs(paths, settings, patterns, positions.load(), path.with_suffix(".unpacked"))
         with (
             closing(Polling(settings, logs.host)) as polling,
             closing(Publisher(settings, stop, None)) as publisher,
         ):
             log.info("shipping %s to %s", ", ".join(logs.paths), settings.brokers)
+            aliases = Aliases(logs.catalogue.files, publisher.partitions)
             saved, unsaved = 0.0, False
             while not stop.is_set():
                 for events in polling.beside(logs.poll(positions.save)):
-                    if not publisher.publish(events):
+                    if not publisher.publish(aliases.route(events)):
                         return
                     unsaved = True
                     if time.monotonic() - saved >= _SAVE_EVERY:
@@ -53,6 +55,7 @@ def follow(
                 if stop.wait(logs.pause) or (unsaved and time.monotonic() - saved >= _SAVE_EVERY):
                     positions.save(logs.positions())
                     saved, unsaved = time.monotonic(), False
+                publisher.publish(aliases.progress(now=stop.is_set()))
 
 
 def once(
@@ -71,16 +74,18 @@ def once(
         if not ads:
             logs.require_logs()
         with closing(Publisher(settings, stop, _PATIENCE_ONCE)) as publisher:
+            aliases = Aliases(logs.catalogue.files, publisher.partitions)
             saved = time.monotonic()
             for events in logs.batches(ads):
-                if stop.is_set() or not publisher.publish(events):
+                if stop.is_set() or not publisher.publish(aliases.route(events)):
                     return None
                 sent += sum(type(event) not in (Mark, FileRead) for event in events)
                 progress(logs.done, logs.size)
                 if time.monotonic() - saved >= _SAVE_EVERY:
                     positions.save(logs.positions())
                     saved = time.monotonic()
-        positions.save(logs.positions())
+            positions.save(logs.positions())
+            publisher.publish(aliases.progress(now=True))
         for note in notes + logs.problems():
             log.warning("%s", note)
     return sent
