@@ -6,7 +6,9 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-_OUR_FILE = re.compile(r".+\.(state\.(sqlite(-\w+)?|damaged|lock)|positions\.(json|new|lock))")
+_OUR_FILE = re.compile(
+    r".+\.(state\.(sqlite(-\w+)?|damaged|lock|unpacked)|positions\.(json|new|lock|unpacked))"
+)
 
 
 def open_private(path: str | Path, flags: int) -> int:
