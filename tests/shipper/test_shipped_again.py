@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from poolwatch.engine import duplicates
 from poolwatch.model import wire
@@ -69,6 +70,11 @@ def test_positions_know_a_copy_under_the_other_name(logs, tmp_path, names):
     )
     with saved_logs([str(copy)], settings, (), positions) as again:
         assert {type(sent) for batch in again.batches() for sent in batch} <= {Mark, FileRead}
+
+
+def test_positions_without_aliases_gain_them(logs):
+    positions = [replace(p, alias="", alias_host="") for p in ship(engine.Replay(), logs, FULL)]
+    assert {p.alias_host for p in ship(engine.Replay(), logs, FULL, positions)} == {SHORT}
 
 
 def test_what_is_new_under_the_other_name_counts(folder):

@@ -93,6 +93,9 @@ class Catalogue:
             for found in listing.files
             if not self._claim(by_inode.get(found.inode), found, before)
         ]
+        for file, found in before.items():
+            if file.found and not found and not file.at.alias:
+                self._find_alias(file, file.found)
         lost = [file for file in self._absent(roots) if not file.at.gone]
         moving = {file.family for file in lost}
         skipped, self.skipped = self.skipped, {}
@@ -175,6 +178,15 @@ class Catalogue:
                 file.error = self.unreadable[found.shown] = error.strerror or "cannot be read"
         file.is_at(found)
         return True
+
+    def _find_alias(self, file: LogFile, found: Found) -> None:
+        """For a stored position that has none."""
+        at, (head, _) = file.at, self._recognise(found) or (None, None)
+        if head and _source_of(at.host, found, head) == at.source:
+            at.own_name, at.states_zone = head.host, self._form.states_zone(head.stamp)
+            at.alias_host = self._hosts.other_name(at.host, found, head)
+            at.alias = at.alias_host and _source_of(at.alias_host, found, head)
+            self._by_alias[at.alias] = file
 
     def _recognise(self, found: Found) -> tuple[Head, bytes] | None:
         try:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from poolwatch.logs.event_log import HEADER
@@ -20,7 +20,8 @@ _OWN_NAME = re.compile(
 )
 _FOR_EVER = 2**43
 _END_BYTES = 16 << 10
-_MOST_ORIGINALS = 32
+# People save a few excerpts, while a folder may hold a great many logs.
+_MOST_NEIGHBOURS, _MOST_ORIGINALS, _MOST_JOB_LOGS = 256, 32, 64
 _SAME = 0.9
 """The share of entries that must be alike, as an excerpt may have been edited."""
 # The writers of one log disagree by seconds on the order of lines around a rotation.
@@ -45,14 +46,14 @@ def mark_repeats(new: Sequence[LogFile], files: Sequence[LogFile], parser: NewPa
     An entry is left to the file that was known first, or else to the larger one. That has the
     lines around it, which may change its meaning.
     """
-    fresh, finder = set(new), _Finder(parser)
+    fresh, finder = set(new), _Finder(parser, files)
     originals: dict[LogFile, LogFile | None] = {}
     nearby: dict[tuple[bool, str], list[LogFile]] = defaultdict(list)
     for file in sorted(
         (file for file in files if file.found),
         key=lambda f: (f in fresh, f.is_job_log, -f.at.size, not _has_own_name(f), f.at.name),
     ):
-        keys = [(file.at.kind == "events", place) for place in (file.at.host, file.at.folder)]
+        keys = [(file.at.kind == "events", place) for place in (file.at.folder, file.at.host)]
         if file in fresh:
             with suppress(OSError):
                 others = [nearby[key] for key in keys]
@@ -72,15 +73,22 @@ def mark_repeats(new: Sequence[LogFile], files: Sequence[LogFile], parser: NewPa
 
 
 class _Finder:
-    def __init__(self, parser: NewParser) -> None:
+    def __init__(self, parser: NewParser, files: Sequence[LogFile]) -> None:
+        self._paths = {file.found.shown for file in files if file.found}
+        self._job_logs_left = _MOST_JOB_LOGS
         self._parser = parser
         self._ends: dict[LogFile, datetime] = {}
 
     def mark(self, file: LogFile, others: Iterator[LogFile]) -> LogFile | None:
         """Returns one of the files that it repeats."""
-        if file.is_job_log and family_of(file.at.name) == file.at.name and _is_whole(file):
-            return None  # The engine joins the whole logs of a job, such as its own and its DAG's.
-        originals = [other for other in dict.fromkeys(others) if self._may_overlap(file, other)]
+        if file.is_job_log:
+            # The engine joins the whole logs of a job, unless they are named as files of one log.
+            is_rotated = family_of(file.at.name) != file.at.name and file.family in self._paths
+            if not self._job_logs_left or (not is_rotated and _is_whole(file)):
+                return None
+            self._job_logs_left -= 1
+        near = dict.fromkeys(islice(others, _MOST_NEIGHBOURS))
+        originals = [other for other in near if self._may_overlap(file, other)]
         if not (originals and (own := list(self._entries(file)))):
             return None
         repeated: dict[int, LogFile] = {}
