@@ -17,6 +17,7 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from poolwatch.logs.decoding import utf16_form
 from poolwatch.model.errors import UserError
 from poolwatch.shipper.listing import STANDARD_INPUT, Found, Listing, found_at, list_files
 
@@ -33,7 +34,6 @@ _COMPRESSED = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<lzma>\xfd7zXZ\0)|(?P<bz2>BZh[1-9]1AY)|(?P<zstandard>\x28\xb5\x2f\xfd)"
 )
 _ZIP = b"PK\3\4"
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _DAMAGE = (
     EOFError, OSError, ValueError, OverflowError, IndexError, RecursionError, NotImplementedError,
     lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile,
@@ -42,7 +42,7 @@ _DAMAGE = (
 
 def is_packed(head: bytes) -> bool:
     archive = _COMPRESSED.match(head) or head.startswith(_ZIP) or _is_tar(head)
-    return bool(archive or _utf16(head) or _ends_lines_in_cr(head))
+    return bool(archive or utf16_form(head) or _ends_lines_in_cr(head))
 
 
 def unpack(paths: Sequence[str], scratch: Path) -> Listing:
@@ -106,7 +106,7 @@ class _Unpacker:
         else:
             if packed := _COMPRESSED.match(head):
                 blocks = self._within_ratio(_decompressed(stream, packed.lastgroup or ""), stream)
-            elif encoding := _utf16(head):
+            elif encoding := utf16_form(head):
                 texts = codecs.iterdecode(_blocks(stream), encoding, "replace")
                 blocks = (text.encode() for text in texts)
             else:
@@ -235,19 +235,6 @@ def _from_zstandard(stream: IO[bytes]) -> Iterator[bytes]:
         raise ValueError(error) from None
     if frame:
         raise EOFError("it ends in the middle of a frame")
-
-
-def _utf16(head: bytes) -> str:
-    """The encoding, if there is a byte order mark or every other byte is a zero."""
-    if head.startswith(_UTF16):
-        return "utf-16"
-    for encoding, zeros, letters in (
-        ("utf-16-le", head[1::2], head[::2]),
-        ("utf-16-be", head[::2], head[1::2]),
-    ):
-        if len(head) >= 40 and not any(zeros) and all(letters):
-            return encoding
-    return ""
 
 
 def _ends_lines_in_cr(head: bytes) -> bool:
