@@ -3,7 +3,15 @@
 from contextlib import ExitStack
 
 import pytest
-from kafka.admin import ConfigResource
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ConfigResource,
+    ResourcePattern,
+    ResourceType,
+)
 
 from poolwatch.model.errors import UserError
 from scripts.devtools import Kafka, wait_until
@@ -11,6 +19,10 @@ from tests.worker.pool import Pool
 from tests.worker.records import start_of
 
 IN_SYNC = "min.insync.replicas"
+WITH_ACLS = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
+}
 
 
 def layouts(pool):
@@ -19,8 +31,10 @@ def layouts(pool):
         names = [name for name in admin.list_topics() if name.startswith(pool.name)]
         resources = [ConfigResource("topic", name, [IN_SYNC]) for name in names]
         configs = admin.describe_configs(resources, config_filter="all")["topic"]
+        # A broker that has not heard of a topic or an ACL yet gives no settings.
+        in_sync = {name: int(configs[name].get(IN_SYNC, {}).get("value", 0)) for name in names}
         return {
-            (len(partition["replica_nodes"]), int(configs[topic["name"]][IN_SYNC]["value"]))
+            (len(partition["replica_nodes"]), in_sync[topic["name"]])
             for topic in admin.describe_topics(names)
             for partition in topic["partitions"]
         }
@@ -38,11 +52,28 @@ def wait_for_brokers(pool, count):
     wait_until(lambda: listed() == count, f"{count} brokers")
 
 
+def allow_only(pool, *operations):
+    topics = ResourcePattern(ResourceType.TOPIC, pool.name, ACLResourcePatternType.PREFIXED)
+    acls = [
+        ACL("User:*", "*", ACLOperation[name], ACLPermissionType.ALLOW, topics)
+        for name in operations
+    ]
+    with pool.admin() as admin:
+        assert not admin.create_acls(acls)["failed"]
+
+
+def create_inheriting(pool):
+    with pool.admin() as admin:
+        inherits = {"num_partitions": 2, "replication_factor": 3}
+        admin.create_topics({pool.topics.of("jobs"): inherits}, wait_for_metadata=True)
+    wait_for_layouts(pool, (3, 1))
+
+
 def test_one_broker_is_usable_and_more_replicas_than_brokers_are_refused(pool):
     with pytest.raises(UserError, match=r"set kafka\.replication_factor"):
         pool.create_topics(replication_factor=3)
     pool.create_topics()
-    assert layouts(pool) == {(1, 1)}
+    wait_for_layouts(pool, (1, 1))
 
 
 def test_topics_are_as_safe_as_a_growing_cluster_allows(tmp_path_factory, caplog):
@@ -52,15 +83,15 @@ def test_topics_are_as_safe_as_a_growing_cluster_allows(tmp_path_factory, caplog
         return Pool(first, tmp_path_factory.mktemp("pool"))
 
     with ExitStack() as stack:
-        first = stack.enter_context(Kafka())
-        stack.enter_context(Kafka(joins=first))
+        first = stack.enter_context(Kafka(properties=WITH_ACLS))
+        stack.enter_context(Kafka(properties=WITH_ACLS, joins=first))
         on_two = new_pool()
         wait_for_brokers(on_two, 2)
         on_two.create_topics()
         wait_for_layouts(on_two, (2, 1))
         assert not caplog.text.count("losing a broker")
 
-        third = stack.enter_context(Kafka(joins=first))
+        third = stack.enter_context(Kafka(properties=WITH_ACLS, joins=first))
         wait_for_brokers(on_two, 3)
         on_two.create_topics()
         assert "give them 3 replicas" in caplog.text
@@ -70,12 +101,17 @@ def test_topics_are_as_safe_as_a_growing_cluster_allows(tmp_path_factory, caplog
         wait_for_layouts(by_shipper, (3, 2))
 
         existing = new_pool()
-        with existing.admin() as admin:
-            inherits = {"num_partitions": 2, "replication_factor": 3}
-            admin.create_topics({existing.topics.of("jobs"): inherits}, wait_for_metadata=True)
-        wait_for_layouts(existing, (3, 1))
+        create_inheriting(existing)
         existing.create_topics()
         wait_for_layouts(existing, (3, 2))
+
+        limited = new_pool()
+        create_inheriting(limited)
+        allow_only(limited, "READ", "WRITE", "CREATE")
+        limited.create_topics()
+        assert "allow this user DescribeConfigs and AlterConfigs" in caplog.text
+        allow_only(limited, "DESCRIBE_CONFIGS")
+        wait_for_layouts(limited, (3, 1), (3, 2))
 
         third.stop()
         one_down = new_pool()
