@@ -16,6 +16,7 @@ from poolwatch.sdk import (
     TroubledJob,
     WakeAt,
     duration,
+    episodes,
     plural,
 )
 from poolwatch_detectors._causes import commonest
@@ -60,19 +61,19 @@ class BlackHole(PoolDetector):
                 else:
                     untried[job.cluster].append((failure, job))
         suspects = {
-            machine: streak
+            machine: [s for s in self._streaks(pool, machine, failures) if _jobs(s) >= self.jobs]
             for machine, failures in failed.items()
             if len(failures) >= self.jobs
-            and _jobs(streak := self._longest_streak(pool, machine, failures)) >= self.jobs
         }
-        if not suspects:
+        if not any(suspects.values()):
             return
-        odds = _Odds(pool, failed, suspects)
-        for machine, streak in sorted(suspects.items()):
-            if odds.of(streak) < _CHANCE:
-                eaten = self._eaten_whole(machine, streak, untried.values())
-                yield WakeAt(streak[-1][0].time + self.quiet)
-                yield self._finding(pool, machine, streak, eaten)
+        odds = _Odds(pool, failed, [streak for each in suspects.values() for streak in each])
+        for machine, streaks in sorted(suspects.items()):
+            unlikely = [item for streak in streaks if odds.of(streak) < _CHANCE for item in streak]
+            for episode in episodes(unlikely, lambda item: (item[0].time, item[0].time)):
+                eaten = self._eaten_whole(machine, episode, untried.values())
+                yield WakeAt(episode[-1][0].time + self.quiet)
+                yield self._finding(pool, machine, episode, eaten)
 
     def _eaten_whole(
         self, machine: str, streak: list[_Failed], clusters: Iterable[list[_Failed]]
@@ -87,7 +88,7 @@ class BlackHole(PoolDetector):
             if since <= failure.time <= until
         ]
 
-    def _longest_streak(self, pool: Pool, machine: str, failures: list[_Failed]) -> list[_Failed]:
+    def _streaks(self, pool: Pool, machine: str, failures: list[_Failed]) -> list[list[_Failed]]:
         """Failures in a row, of clusters that succeed elsewhere and did not here meanwhile."""
         good: list[tuple[datetime, datetime]] = []
         works_elsewhere = set()
@@ -107,7 +108,7 @@ class BlackHole(PoolDetector):
                 streaks.append([])
             streaks[-1].append((failure, job))
             last = start
-        return max(reversed(streaks), key=_jobs, default=[])
+        return streaks
 
     def _finding(
         self, pool: Pool, machine: str, streak: list[_Failed], eaten: list[_Failed]
@@ -150,9 +151,9 @@ class _Odds:
     """How likely a streak is by chance, given how often jobs fail outside of any streak."""
 
     def __init__(
-        self, pool: Pool, failed: dict[str, list[_Failed]], suspects: dict[str, list[_Failed]]
+        self, pool: Pool, failed: dict[str, list[_Failed]], streaks: list[list[_Failed]]
     ) -> None:
-        in_streak = {id(failure) for streak in suspects.values() for failure, _ in streak}
+        in_streak = {id(failure) for streak in streaks for failure, _ in streak}
         stray = {
             (job.cluster, job.id)
             for failures in failed.values()
@@ -173,4 +174,4 @@ class _Odds:
 
 
 def _jobs(failures: list[_Failed]) -> int:
-    return len({(job.schedd, job.id) for _, job in failures})
+    return len({job.key for _, job in failures})

@@ -77,6 +77,7 @@ class EvictionLoop(JobDetector):
 
     unit = "eviction"
     wakes_on = {RunEvicted}
+    episodes_of = "evictions"
     routine_when_opportunistic = True
 
     evictions: Annotated[Count, "How many evictions make a loop."] = 3

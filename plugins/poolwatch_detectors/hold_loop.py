@@ -17,6 +17,7 @@ class HoldLoop(JobDetector):
 
     unit = "hold"
     wakes_on = {JobHeld}
+    episodes_of = "holds"
 
     holds: Annotated[Count, "How many holds make a loop."] = 3
     quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(hours=1)

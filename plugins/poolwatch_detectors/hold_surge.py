@@ -16,6 +16,7 @@ from poolwatch.sdk import (
     TroubledJob,
     WakeAt,
     duration,
+    episodes,
     listed,
     plural,
 )
@@ -39,19 +40,20 @@ class HoldSurge(PoolDetector):
             for hold in job.holds:
                 by_cause[hold.cause].append((hold, job))
         for cause, held in by_cause.items():
-            if len(held) >= self.jobs and (surge := self._in_surges(held)):
+            in_surges = self._in_surges(held) if len(held) >= self.jobs else []
+            for surge in episodes(in_surges, lambda item: (item[0].time, item[0].time)):
                 yield WakeAt(surge[-1][0].time + self.window)
                 yield self._finding(pool, cause, surge)
 
     def _in_surges(self, held: list[_Held]) -> list[_Held]:
         """The holds that lie in some window with enough different jobs, oldest first."""
         held.sort(key=lambda item: item[0].time)
-        in_window, surge = Counter[tuple[str, str]](), list[_Held]()
+        in_window, surge = Counter[object](), list[_Held]()
         start = taken = 0
         for end, (hold, job) in enumerate(held, 1):
-            in_window[job.schedd, job.id] += 1
+            in_window[job.key] += 1
             while hold.time - held[start][0].time > self.window:
-                key = held[start][1].schedd, held[start][1].id
+                key = held[start][1].key
                 in_window[key] -= 1
                 if not in_window[key]:
                     del in_window[key]
@@ -62,7 +64,7 @@ class HoldSurge(PoolDetector):
         return surge
 
     def _finding(self, pool: Pool, cause: str, surge: list[_Held]) -> Finding:
-        latest = {(job.schedd, job.id): (hold, job) for hold, job in surge}.values()
+        latest = {job.key: (hold, job) for hold, job in surge}.values()
         first, last = surge[0][0], surge[-1][0]
         file, alike = Counter(hold.file for hold, _ in latest).most_common(1)[0]
         typical = next(hold for hold, _ in latest if hold.file == file)

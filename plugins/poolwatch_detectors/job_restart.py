@@ -55,6 +55,7 @@ class JobRestart(JobDetector):
 
     unit = "lost run"
     wakes_on = {RunLost, RunFailed}
+    episodes_of = "losses"
     routine_when_opportunistic = True
 
     restarts: Annotated[Count, "How many lost runs make a finding."] = 1

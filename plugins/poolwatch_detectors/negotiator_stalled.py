@@ -15,6 +15,7 @@ from poolwatch.sdk import (
     PoolDetector,
     Result,
     duration,
+    episodes,
     when,
 )
 
@@ -34,6 +35,7 @@ _ADVICE = {
 class NegotiatorStalled(PoolDetector):
     """No negotiation cycle for far longer than usual, while its host goes on logging."""
 
+    unit = "stall"
     wakes_on = {Negotiated}
 
     gaps: Annotated[Count, "How many of its usual gaps it must miss. At least 2."] = 5
@@ -47,9 +49,10 @@ class NegotiatorStalled(PoolDetector):
             if (proven := self._stalled_until(negotiator, pause))
             and not _taken_over(pool, negotiator, pause)
         ]
-        if not stalls:
-            return
-        stalls.sort(key=lambda stall: stall[0].cycle.time)
+        for episode in episodes(stalls, lambda stall: (stall[0].cycle.time, stall[2])):
+            yield self._finding(episode)
+
+    def _finding(self, stalls: list[tuple[Pause, Negotiator, datetime]]) -> Finding:
         pause, negotiator, until = stalls[-1]
         since = pause.cycle.time
         exits, expiries = (
@@ -61,7 +64,7 @@ class NegotiatorStalled(PoolDetector):
         state = {"stopped": ": it had exited", "unresponsive": ", and has not exited"}.get(
             cause, ""
         )
-        yield Finding(
+        return Finding(
             summary=f"The negotiator on {negotiator.host} {verb} no cycle for "
             f"{duration(until - since)}, where {duration(pause.usual)} is usual{state}.",
             advice=_ADVICE[cause].format(host=negotiator.host, since=when(since)),

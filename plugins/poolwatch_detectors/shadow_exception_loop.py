@@ -38,6 +38,7 @@ class ShadowExceptionLoop(JobDetector):
 
     unit = "exception"
     wakes_on = {RunFailed}
+    episodes_of = "exceptions"
 
     exceptions: Annotated[Count, "How many exceptions make a loop."] = 3
     quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(hours=1)

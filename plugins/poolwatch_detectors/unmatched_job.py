@@ -21,6 +21,7 @@ from poolwatch.sdk import (
     WaitingJob,
     WakeAt,
     duration,
+    episodes,
     listed,
     plural,
 )
@@ -65,15 +66,15 @@ class UnmatchedJob(PoolDetector):
             stuck = [
                 (wait, idle) for wait in job.waits if (idle := self._beside_idle_slots(pool, wait))
             ]
-            if stuck:
-                wait, (visible, hidden) = stuck[-1]
+            for episode in episodes(stuck, lambda item: (item[0].first.time, item[0].last.time)):
+                wait, (visible, hidden) = episode[-1]
                 # Rejections also stop when the job is removed, or starts on a claim that is reused.
                 gap = max((b - a for a, b in pairwise(wait.cycles[-6:])), default=timedelta())
                 over = wait.cycles[-1] + max(3 * gap, timedelta(minutes=3))
                 yield WakeAt(over)
                 found = _finding(job, wait, _diagnose(pool, job, wait, visible), visible or hidden)
-                found.count = sum(wait.total for wait, _ in stuck)
-                found.first_seen = stuck[0][0].first.time
+                found.count = sum(wait.total for wait, _ in episode)
+                found.first_seen = episode[0][0].first.time
                 found.ongoing = wait.matched is None and pool.now < over
                 yield found
 

@@ -81,7 +81,7 @@ class _Trial:
         alarms: dict[str, str] = {}
 
         def watch(check: Check) -> None:
-            for record in check.results.findings.values() if check.results else ():
+            for record in check.results.findings if check.results else ():
                 if record.brief.severity != "info":
                     alarms[record.brief.id] = f"{check.detector} said: {record.summary}"
 

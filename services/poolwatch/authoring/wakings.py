@@ -62,12 +62,12 @@ def _reason(woken: int, found: Installed) -> str:
 def _answer(check: Check) -> str:
     if check.results is None:
         return "failed"
-    briefs = [record.brief for record in check.results.findings.values()]
+    briefs = [record.brief for record in check.results.findings]
     said = [f"{'open' if b.open else 'resolved'}, {b.cause}, count {b.count:,}" for b in briefs]
     if len(said) > 2:
         said = [f"{len(said):,} findings, {sum(b.open for b in briefs):,} open"]
     if notes := check.results.notes:
         said.append(f"told {plural(len(notes), 'note')}")
-    if ahead := [time for time in check.results.wake.values() if time > check.now]:
+    if ahead := [time for _, time in check.results.wake if time > check.now]:
         said.append(f"wake at {when(min(ahead))[11:19]}")
     return "; ".join(said) or "nothing"

@@ -11,6 +11,7 @@ from poolwatch.model.job import Job, Run
 from poolwatch.model.pool import RunTime, TroubledJob
 from poolwatch.state.job_accounts import amounts, succeeded, trouble_of
 from poolwatch.state.queued_job import QueuedJob
+from poolwatch.state.tally import less
 
 
 class JobBooks:
@@ -37,27 +38,34 @@ class JobBooks:
         runs = list(job.runs if calm else job.runs[:-2])
         added = self._count_up(queued, amounts(queued, runs, job.holds if calm else job.holds[:-2]))
         self._add_run_time(added, runs)
-        trouble = trouble_of(job, runs)
+        trouble = trouble_of(job, runs, queued.submitted)
         fingerprint = crc32(msgspec.msgpack.encode(trouble)) if trouble else 0
         if fingerprint != queued.reported:
             queued.reported = fingerprint
-            trouble = trouble or TroubledJob(job.id, job.schedd, job.owner, (), ())
+            trouble = trouble or TroubledJob(
+                job.id, job.schedd, job.owner, (), (), queued.submitted
+            )
             origin = f.origin(queued.changed, job.schedd)
-            self._facts.append(f.JobTroubled(*origin, trouble, queued.horizon))
+            self._facts.append(f.JobTroubled(*origin, trouble, queued.horizon, queued.replaced))
         last = runs[-1] if runs else None
         if last and last.outcome == "completed" and last.machine and not queued.succeeded:
             origin = f.origin(last.time, job.schedd)
             if succeeded(last):
                 queued.succeeded = True
-                self._facts.append(f.JobSucceeded(*origin, job.id, last.machine, last.started))
+                self._facts.append(
+                    f.JobSucceeded(*origin, job.id, last.machine, last.started, queued.submitted)
+                )
             self._facts.append(f.SeenAtWork(*origin, last.machine))
 
-    def close(self, job: Job, queued: QueuedJob, replaced: datetime) -> None:
-        """Count what is left of a job whose number now belongs to another."""
-        runs = [run for run in job.runs if run.started < replaced]
-        holds = [hold for hold in job.holds if hold.time < replaced]
-        starts = queued.starts() - (len(job.runs) - len(runs))
-        self._count_up(queued, {"runs_started": starts, **amounts(queued, runs, holds)})
+    def hand_over(self, job: Job, earlier: QueuedJob, later: QueuedJob) -> None:
+        """What was counted for a job, but turned out to be the next one's, is not counted again."""
+        own = {"runs_started": earlier.starts(), **amounts(earlier, list(job.runs), job.holds)}
+        later.counted = less(earlier.counted, own)
+        earlier.counted = less(earlier.counted, later.counted)
+        # Its runs that were trimmed went with the later job, and another log may tell of them.
+        earlier.counted_before |= later.horizon is not None
+        earlier.succeeded &= any(map(succeeded, job.runs))
+        later.succeeded &= not earlier.succeeded
 
     def _count_up(self, queued: QueuedJob, totals: dict[str, float]) -> dict[str, float]:
         """Add to the counters whatever the job's totals have gained, and return that."""

@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from poolwatch.engine.episodes import same_episode
 from poolwatch.engine.installed import Installed
 from poolwatch.model.events import Noted, SubjectKind
 from poolwatch.model.evidence import Evidence, in_order
-from poolwatch.model.findings import SEVERITIES, Brief, Record, finding_id
+from poolwatch.model.findings import SEVERITIES, Brief, Record, finding_key
 from poolwatch.model.job import Confidence
 from poolwatch.sdk._results import Finding, Sample, Tell, WakeAt
 
@@ -38,8 +39,9 @@ class BadResult(Exception):
 
 @dataclass(slots=True)
 class Results:
-    findings: dict[str, Record] = field(default_factory=dict)
-    wake: dict[str, datetime] = field(default_factory=dict)
+    findings: list[Record] = field(default_factory=list)
+    wake: set[tuple[str, datetime]] = field(default_factory=set)
+    """The host whose logs must have been read, and how far."""
     notes: dict[str, Noted] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
 
@@ -48,16 +50,20 @@ def collect(
     yielded: Iterable[object], by: Installed, pool: str, subject: Mapping[str, str], owner: str
 ) -> Results:
     results = Results()
+    by_key: dict[str, list[Brief]] = {}
     for number, result in enumerate(yielded):
         if number >= _MOST_RESULTS[by.kind]:
             raise BadResult(f"it yielded over {number:,} results for one subject")
         if isinstance(result, Finding):
             record = _record(result, by, pool, subject, owner)
-            if results.findings.setdefault(record.brief.id, record) is not record:
+            others = by_key.setdefault(record.brief.id, [])
+            if others and any(same_episode(record.brief, other) for other in others):
                 raise BadResult("two findings have one subject: tell them apart with `subject`")
+            others.append(record.brief)
+            results.findings.append(record)
         elif isinstance(result, WakeAt):
             time, host = _time(result.time, "WakeAt.time"), _text(result.host, "WakeAt.host")
-            results.wake.setdefault(f"{host.lower()} {time.timestamp()}", time)
+            results.wake.add((host.lower(), time))
         elif isinstance(result, Tell):
             note = _note(result, by)
             results.notes[hashlib.sha256(msgspec.json.encode(note)).hexdigest()[:12]] = note
@@ -104,7 +110,7 @@ def _record(
         machines = sorted(machines, key=lambda item: (-item[1], item[0]))[:_MOST_MACHINES]
     # Briefs stay unpacked, and a storm has one for each job, so they share their names.
     brief = Brief(
-        finding_id(pool, by.name, subject),
+        finding_key(pool, by.name, subject),
         by.name,
         subject,
         SEVERITIES[SEVERITIES.index(found.severity)],
@@ -127,7 +133,7 @@ def _record(
         tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
         tuple(
             [
-                finding_id(pool, name, other or {"pool": pool})
+                finding_key(pool, name, other or {"pool": pool})
                 for name, other in found.caused_by[:16]
             ]
         ),

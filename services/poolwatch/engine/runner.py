@@ -44,8 +44,11 @@ class Check:
 
 
 class Runner:
-    def __init__(self, pool: str, detectors: Iterable[Installed], time_limit: float) -> None:
-        self.pool = pool
+    def __init__(
+        self, pool: str, detectors: Iterable[Installed], time_limit: float, complete: bool
+    ) -> None:
+        """Unless it is `complete`, some plugin failed to load, and may be back once mended."""
+        self.pool, self._complete = pool, complete
         self.detectors = [found for found in detectors if found.enabled]
         self.of_kind: dict[SubjectKind, list[Installed]] = {"job": [], "machine": [], "pool": []}
         for found in self.detectors:
@@ -53,6 +56,9 @@ class Runner:
         self.guard = Guard(time_limit)
         self.watcher: Callable[[Check], None] | None = None
         self.logs_failures = True
+
+    def is_removed(self, name: str) -> bool:
+        return self._complete and not any(found.name == name for found in self.detectors)
 
     def check(
         self, by: Installed, view: Any, subject: Mapping[str, str], memory: bytes, woken: int

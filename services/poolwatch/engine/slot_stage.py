@@ -1,25 +1,28 @@
 """The slot stage: slots, ads and daemons by machine."""
 
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from msgspec.structs import replace
 
-from poolwatch.engine.installed import BIT, REVIEW, WAKES
-from poolwatch.engine.stage import WEEK, Stage, log_label, summarise
+from poolwatch.engine.checks import ids_in, periods, summarise
+from poolwatch.engine.episodes import Scope
+from poolwatch.engine.installed import BIT, REVIEW, WAKES, Installed
+from poolwatch.engine.stage import WEEK, Stage, log_label
 from poolwatch.engine.store import Entry
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
-from poolwatch.model.findings import Record
-from poolwatch.model.history import History
-from poolwatch.model.idle import FOREVER, MOST_SKEW, MachineUse
+from poolwatch.model.history import BEGINNING, FOREVER, History
+from poolwatch.model.idle import MOST_SKEW, MachineUse
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.routing import machine_key
+from poolwatch.state import histories
 from poolwatch.state.ads import DEFAULT_LIFETIME
 from poolwatch.state.machine_state import MachineState
-from poolwatch.state.machine_view import absences, machine_view
+from poolwatch.state.machine_view import absences, machine_view, restarts, whole_since
 from poolwatch.state.pairing import is_address
-from poolwatch.state.subject import Progress
+from poolwatch.state.subject import Progress, Verdict
 
 _SLOT_EVENTS = frozenset({e.SlotChanged, e.SlotSignalled, e.SlotActivated, e.SlotSized})
 _AD_EVENTS = (e.AdEvent, e.SweepEnded)
@@ -47,10 +50,8 @@ class SlotStage(Stage[MachineState]):
     state_type = MachineState
     unpacked = 2000
 
-    def records(self, key: str) -> list[Record]:
-        machine = self.store.saved_state(key)
-        verdicts = machine.verdicts.values() if machine else ()
-        return [record for verdict in verdicts for record in verdict.findings]
+    def _verdicts(self, state: MachineState) -> list[dict[str, Verdict]]:
+        return [state.verdicts]
 
     def _fold(self, event: e.Event) -> None:
         kind = type(event)
@@ -75,6 +76,13 @@ class SlotStage(Stage[MachineState]):
             else:
                 woken = machine.apply_other(event)
             self._learn_address(key, machine, event)
+            # To learn whose address it is changes the subject of all its refusals, however old.
+            if kind is f.AddressClaimed or (
+                isinstance(event, f.RefusalsTraced) and not event.refusals
+            ):
+                self._news[key] = BEGINNING
+        if event.time < self._news.get(key, FOREVER):
+            self._news[key] = event.time
         if event.time > machine.changed and event.host:
             machine.changed, machine.host = event.time, event.host.lower()
         self._woken[key] |= WAKES[woken]
@@ -109,29 +117,28 @@ class SlotStage(Stage[MachineState]):
             if now.time > machine.changed:
                 machine.changed, machine.host = now.time, host
             self._woken[host] |= REVIEW
+            # That the host was silent since its last mark is news too.
+            since = before.time if before else BEGINNING
+            self._news[host] = min(since, self._news.get(host, since))
 
     def _finish(self, key: str, state: MachineState, woken: int) -> Entry:
+        news = self._news.pop(key, FOREVER)
         if state.slots.ended:
             self._send_visits(state)
         if state.names and woken & BIT[changes.PeerRefused]:
-            self._send_refusals(key, state)
+            self._send_refusals(key, state, news)
         self._report_use(key, state, woken)
         state.skew.changed = False
         progress = self.store.progress
         clock = key if key in progress else state.host
         if clock not in progress:
             clock = _witness(state)
-        if detectors := self._woken_detectors("machine", state.verdicts, woken, clock):
-            horizons = [ads.horizon for ads in state.ads.values()] + [state.horizon]
-            horizon = None if state.names else max(filter(None, horizons), default=None)
-            self._run(
-                detectors,
-                machine_view(key, state, progress),
-                {"machine": key},
-                state.verdicts,
-                woken,
-                lambda record: horizon is not None and record.brief.first_seen <= horizon,
-            )
+        if detectors := self._checks.due("machine", state.verdicts, woken, clock):
+            self._check(key, state, detectors, woken, news)
+            for known in state.histories():
+                histories.trim(known)
+        if state.verdicts:
+            self._checks.expire(state.verdicts, state.changed)
         self._trim(state)
         due: list[tuple[str, datetime]] = []
         briefs, gauges = summarise(state.verdicts.values(), clock, due)
@@ -150,6 +157,23 @@ class SlotStage(Stage[MachineState]):
         keep = max(keep, self.context.findings) if briefs else keep
         return Entry(state.host, state.changed, self._arrived, keep, tuple(due), gauges, briefs)
 
+    def _check(
+        self, key: str, state: MachineState, detectors: list[Installed], woken: int, news: datetime
+    ) -> None:
+        view = cache(partial(machine_view, key, state, self.store.progress))
+        times, whole = restarts(state), whole_since(state)
+        for found in detectors:
+            began, ends = periods(times, news, state.verdicts.get(found.name))
+            scope = Scope(
+                news=news,
+                whole_since=max(whole, began),
+                exact=False,
+                ids_in_use=lambda: ids_in(state.verdicts.values()),
+                ids_forgotten=self.store.ledger.has_forgotten,
+            )
+            views = list(map(view, ends))
+            self._checks.run(found, views, {"machine": key}, state.verdicts, woken, scope)
+
     def _send_visits(self, state: MachineState) -> None:
         for job, visit in state.slots.ended:
             if name := state.submitters.get(visit.submitter_address):
@@ -157,8 +181,9 @@ class SlotStage(Stage[MachineState]):
             self._facts.append(f.VisitEnded(*f.origin(visit.end), job, visit))
         state.slots.ended = []
 
-    def _send_refusals(self, address: str, state: MachineState) -> None:
-        if refusals := state.refusals.get(address):
+    def _send_refusals(self, address: str, state: MachineState, news: datetime) -> None:
+        known = state.refusals.get(address, [])
+        for refusals in [history for history in known if history[-1].time >= news]:
             # Behind a shared address nobody can say whose refusals they are.
             theirs = refusals if len(state.names) == 1 else History()
             origin = f.origin(refusals[-1].time, refusals[-1].line.host)
@@ -194,5 +219,5 @@ class SlotStage(Stage[MachineState]):
 
 def _witness(state: MachineState) -> str:
     """The host that named an address marks only its own partition, so the one that refused it."""
-    lines = [refusals[-1].line for refusals in state.refusals.values() if refusals]
+    lines = [known[-1][-1].line for known in state.refusals.values()]
     return max(lines, key=lambda line: line.time).host.lower() if lines else state.host

@@ -5,23 +5,21 @@ Applying the same records to the same checkpoint gives the same state and the sa
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from operator import attrgetter
 from typing import Any, ClassVar, Generic
 
+from msgspec.structs import replace
+
+from poolwatch.engine.checks import Checks, summarise
 from poolwatch.engine.duplicates import Duplicates
-from poolwatch.engine.installed import REVIEW, Installed
-from poolwatch.engine.results import Results
 from poolwatch.engine.runner import Runner
 from poolwatch.engine.store import Checkpoint, Entry, S, Saved, Store
 from poolwatch.engine.timers import Timers
-from poolwatch.engine.verdicts import next_verdict
-from poolwatch.model.events import LOG_KINDS, Event, FileRead, Mark, Noted, SubjectKind
-from poolwatch.model.findings import Brief, Record
+from poolwatch.model.events import LOG_KINDS, Event, FileRead, Mark, Noted
+from poolwatch.model.findings import Record
 from poolwatch.model.routing import StageName
-from poolwatch.sdk._results import Counter
 from poolwatch.state.subject import Progress, Verdict
 
 log = logging.getLogger(__name__)
@@ -31,7 +29,7 @@ _LINE_COUNTERS = {
     log: [f"lines_{what}|{log}" for what in ("read", "unrecognised", "dropped")]
     for log in LOG_KINDS
 }
-_BRIEF = attrgetter("brief")
+_ORPHANS_AT_ONCE = 2000
 _EPOCH = datetime.fromtimestamp(0, UTC)
 WEEK = timedelta(days=7).total_seconds()
 NEVER = 1e12
@@ -64,13 +62,18 @@ class Stage(ABC, Generic[S]):
         self._touched: dict[str, S] = {}
         self._just_marked: dict[str, None] = {}
         self._facts: list[Event] = []
-        self._notes: list[Event] = []
+        self._news: dict[str, datetime] = {}
+        """For each subject, the earliest time that anything since its last check was about."""
         self._arrived = 0.0
         self._has_faulted = False
         self.refused: list[Event] = []
         """Events of the last record that could not be applied."""
         self._duplicates = Duplicates(self.store.sources)
         self._timers = Timers(self.store.entries)
+        self._checks = Checks(context.runner, self.store, context.findings)
+        self._checks.arrived = max((p.arrived for p in self.store.progress.values()), default=0)
+        self._orphans = self._find_orphans()
+        self.count = self.store.count
 
     def apply(self, events: Iterable[Event], offset: int, arrived: float) -> list[Event]:
         """Apply one record, and return the facts for other partitions.
@@ -78,6 +81,7 @@ class Stage(ABC, Generic[S]):
         `arrived` is when the record was stored, in seconds since the epoch. Only retention uses it.
         """
         store, self._arrived, self.refused = self.store, arrived, []
+        self._checks.arrived = arrived
         marked = self._just_marked = {}
         applied, fold, is_new = 0, self._fold, self._duplicates.is_new
         for event in events:
@@ -109,24 +113,29 @@ class Stage(ABC, Generic[S]):
             store.ledger.next_sweep = arrived + _SWEEP_EVERY
             self._sweep()
         store.ledger.next_offset = offset + 1
-        return self._stamped_facts(offset) if self._facts or self._notes else []
+        return self._stamped_facts(offset) if self._facts or self._checks.notes else []
 
     def checkpoint(self) -> Checkpoint:
         """Give it to the store's `commit` once it is durable, and take no other before that."""
         self._catch_up()
+        self._retire_orphans()
         return self.store.take_changes()
 
     def review(self) -> None:
         """Do work that may wait for the next checkpoint, and that gives no facts."""
         return
 
-    def count(self, counter: str, amount: float = 1) -> None:
-        counters = self.store.ledger.counters
-        counters[counter] = counters.get(counter, 0) + amount
-
-    @abstractmethod
     def records(self, key: str) -> list[Record]:
         """The findings of one subject, as of the last checkpoint."""
+        state = self.store.saved_state(key)
+        verdicts = (
+            [v for by_name in self._verdicts(state) for v in by_name.values()] if state else []
+        )
+        return [record for verdict in verdicts for record in verdict.findings]
+
+    @abstractmethod
+    def _verdicts(self, state: S) -> list[dict[str, Verdict]]:
+        """What detectors have said of the subject, by their names."""
 
     @abstractmethod
     def _fold(self, event: Event) -> None:
@@ -143,8 +152,9 @@ class Stage(ABC, Generic[S]):
     def _marked(self, host: str, before: Progress | None, now: Progress) -> None:
         return
 
-    def _dropping(self, key: str, entry: Entry) -> None:
-        return
+    def _let_go(self, key: str) -> bool:
+        """Whether a subject that is old may be dropped now."""
+        return True
 
     def _touch(self, key: str) -> S | None:
         state = self._touched.get(key)
@@ -199,72 +209,27 @@ class Stage(ABC, Generic[S]):
         self._has_faulted = True
         self.count("internal_errors")
 
-    def _has_passed(self, host: str, time: datetime) -> bool:
-        progress = self.store.progress.get(host)
-        return progress is not None and progress.time >= time
-
-    def _woken_detectors(
-        self, kind: SubjectKind, verdicts: Mapping[str, Verdict] | None, woken: int, own_host: str
-    ) -> list[Installed]:
-        due = []
-        for found in self.context.runner.of_kind[kind]:
-            if found.wakes & woken:
-                due.append(found)
-            elif verdicts and (old := verdicts.get(found.name)):
-                may_resolve = woken & REVIEW and (old.findings or old.metrics)
-                if may_resolve or self._is_time_for(old, own_host):
-                    due.append(found)
-        return due
-
-    def _is_time_for(self, verdict: Verdict, own_host: str) -> bool:
-        return any(self._has_passed(host or own_host, time) for host, time in verdict.wake)
-
-    def _run(
-        self,
-        detectors: list[Installed],
-        view: Any,
-        subject: Mapping[str, str],
-        verdicts: dict[str, Verdict],
-        woken: int,
-        aged_out: Callable[[Record], bool],
-    ) -> None:
-        def is_ahead(host: str, time: datetime) -> bool:
-            return not self._has_passed(host, time) if host else bool(time > view.now)
-
-        for found in detectors:
-            old = verdicts.get(found.name)
-            answer = None
-            if not found.health.switched_off:
-                answer = self.context.runner.check(
-                    found, view, subject, old.memory if old else b"", woken
-                )
-            if answer is None:
-                if old:
-                    old.wake = [(host, time) for host, time in old.wake if is_ahead(host, time)]
-                continue
-            results, memory = answer
-            if results.notes or results.metrics or (old and old.metrics):
-                self._pass_on(found, results, old)
-            if new := next_verdict(old, results, memory, aged_out, is_ahead):
-                verdicts[found.name] = new
-            elif old:
-                del verdicts[found.name]
-
-    def _pass_on(self, found: Installed, results: Results, old: Verdict | None) -> None:
-        self._notes += [
-            note for key, note in results.notes.items() if not (old and key in old.told)
+    def _find_orphans(self) -> list[str]:
+        """The subjects that have findings of a detector that was removed."""
+        entries = self.store.entries
+        names = {brief.detector for entry in entries.values() for brief in entry.briefs}
+        removed = set(filter(self.context.runner.is_removed, names))
+        if not removed:
+            return []
+        return [
+            k for k, entry in entries.items() if any(b.detector in removed for b in entry.briefs)
         ]
-        counters = [
-            f"plugin_{found.name}_{name}"
-            for name, metric in found.metrics.items()
-            if isinstance(metric, Counter)
-        ]
-        reached = {k: v for k, v in old.metrics.items() if k[0] == "+"} if old else {}
-        for key in [key for key in results.metrics if key.partition("|")[0] in counters]:
-            total, before = results.metrics.pop(key), reached.get("+" + key, 0)
-            self.count(key, max(total - before, 0))
-            reached["+" + key] = max(total, before)
-        results.metrics |= reached
+
+    def _retire_orphans(self) -> None:
+        """Some at each checkpoint, as a subject stays unpacked until it has been written."""
+        some, self._orphans = self._orphans[:_ORPHANS_AT_ONCE], self._orphans[_ORPHANS_AT_ONCE:]
+        for key in some:
+            if state := self.store.get(key):
+                all_verdicts = self._verdicts(state)
+                for verdicts in all_verdicts:
+                    self._checks.retire(verdicts)
+                briefs, _ = summarise((v for vs in all_verdicts for v in vs.values()), "", [])
+                self.store.put(key, state, replace(self.store.entries[key], briefs=briefs))
 
     def _sweep(self) -> None:
         self._catch_up()
@@ -275,8 +240,8 @@ class Stage(ABC, Generic[S]):
             progress = store.progress.get(entry.host)
             old_by_log = progress and (progress.time - entry.changed).total_seconds() > entry.keep
             # A host that has gone for good never marks again.
-            if old_by_log or arrived - entry.arrived > entry.keep + WEEK:
-                self._dropping(key, entry)
+            if (old_by_log or arrived - entry.arrived > entry.keep + WEEK) and self._let_go(key):
+                store.ledger.has_forgotten |= bool(entry.briefs)
                 store.drop(key)
         self._duplicates.expire(arrived)
         keep = max(self.context.findings, WEEK / 7)
@@ -288,7 +253,7 @@ class Stage(ABC, Generic[S]):
 
     def _stamped_facts(self, offset: int) -> list[Event]:
         # Notes come last, so that a detector's whim cannot renumber the facts of a replay.
-        facts, self._facts, self._notes = self._facts + self._notes, [], []
+        facts, self._facts, self._checks.notes = self._facts + self._checks.notes, [], []
         for index, fact in enumerate(facts):
             if isinstance(fact, Noted):
                 fact.line_offset = fact.offset
@@ -298,18 +263,3 @@ class Stage(ABC, Generic[S]):
 
 def log_label(kind: str) -> str:
     return kind if kind in LOG_KINDS else "other"
-
-
-def summarise(
-    verdicts: Iterable[Verdict], own_host: str, due: list[tuple[str, datetime]]
-) -> tuple[tuple[Brief, ...], tuple[tuple[str, float], ...]]:
-    """The findings and gauges of some verdicts. Their wake-ups are added to `due`."""
-    briefs: list[Brief] = []
-    gauges: list[tuple[str, float]] = []
-    for verdict in verdicts:
-        briefs += map(_BRIEF, verdict.findings)
-        for host, time in verdict.wake:
-            due.append((host or own_host, time))
-        if verdict.metrics:
-            gauges += [item for item in verdict.metrics.items() if item[0][0] != "+"]
-    return tuple(briefs), tuple(gauges)

@@ -10,6 +10,7 @@ import zstandard
 from msgspec import Struct
 
 from poolwatch.model.findings import Brief
+from poolwatch.model.history import FOREVER
 from poolwatch.state.subject import Progress
 
 STATE_FORMAT = 1
@@ -65,6 +66,12 @@ class Ledger(Struct, gc=False):
     """For each submit host, the latest change of a job that has been dropped."""
     pending: int = 0
     """Changes that pool detectors have yet to look at."""
+    news: datetime = FOREVER
+    """The earliest time that those changes are about."""
+    whole_since: dict[str, datetime] = {}
+    """For each kind of the pool's rows, the time from which nothing has been dropped."""
+    has_forgotten: bool = False
+    """Whether a finding was ever dropped for age."""
 
 
 class Checkpoint(Struct, gc=False):
@@ -110,6 +117,12 @@ class Saved:
         self.gauges: dict[str, float] = {}
         self.briefs: dict[str, Brief] = {}
         self.key_of_finding: dict[str, str] = {}
+        self._later_ids: dict[str, tuple[str, ...]] = {}
+
+    def episodes(self, key: str) -> list[Brief]:
+        """All findings of one detector and subject."""
+        ids = (key, *self._later_ids.get(key, ()))
+        return [self.briefs[name] for name in ids if name in self.briefs]
 
     def apply(self, checkpoint: Checkpoint) -> None:
         self.ledger = checkpoint.ledger
@@ -118,11 +131,14 @@ class Saved:
                 self._tally(old.entry, -1)
                 for brief in old.entry.briefs:
                     del self.briefs[brief.id], self.key_of_finding[brief.id]
+                    self._later_ids.pop(brief.first_id, None)
             if row:
                 self.rows[key] = row
                 self._tally(row.entry, 1)
                 for brief in row.entry.briefs:
                     self.briefs[brief.id], self.key_of_finding[brief.id] = brief, key
+                    if first := brief.first_id:
+                        self._later_ids[first] = (*self._later_ids.get(first, ()), brief.id)
         _update(self.sources, checkpoint.sources)
         _update(self.progress, checkpoint.progress)
 
@@ -182,6 +198,10 @@ class Store(Generic[S]):
         self._open.pop(key, None)
         self.entries.drop(key)
 
+    def count(self, counter: str, amount: float = 1) -> None:
+        counters = self.ledger.counters
+        counters[counter] = counters.get(counter, 0) + amount
+
     def unpacked(self) -> Iterator[tuple[str, S]]:
         return iter(self._open.items())
 
@@ -229,7 +249,10 @@ def _pack(state: object) -> bytes:
 
 def _copy(ledger: Ledger) -> Ledger:
     return msgspec.structs.replace(
-        ledger, counters=dict(ledger.counters), forgotten=dict(ledger.forgotten)
+        ledger,
+        counters=dict(ledger.counters),
+        forgotten=dict(ledger.forgotten),
+        whole_since=dict(ledger.whole_since),
     )
 
 

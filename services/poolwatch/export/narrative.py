@@ -1,7 +1,7 @@
 """The sentences that open a story."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from poolwatch.model.idle import IdleSlots
@@ -67,6 +67,14 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
     if job.state == "held" and job.holds:
         told.append(f"It is held because: {job.holds[-1].reason or 'these logs do not say'}")
     return told
+
+
+def of_reuse(earlier: int, submitted: datetime | None) -> str:
+    since = f" until {when(submitted)}" if submitted else ""
+    return (
+        f"Its number belonged to {'another job' if earlier == 1 else 'other jobs'}{since}. "
+        "Findings from before then are not about this one."
+    )
 
 
 def _move(before: Run, after: Run) -> str:

@@ -144,8 +144,8 @@ def look_up(
     stages: Stages, follow_up: FollowUp, pool: Callable[[], Pool | None] | None = None
 ) -> Background:
     """`pool` is for a caller that keeps the pool's view, which is costly to make."""
-    saved = [stage.store.saved.briefs for stage in stages.values()]
-    briefs = [known[name] for known in saved for name in follow_up.ids if name in known]
+    saved = [stage.store.saved for stage in stages.values()]
+    briefs = [brief for state in saved for key in follow_up.ids for brief in state.episodes(key)]
     view = (pool() if pool else pool_of(stages)) if follow_up.moments else None
     if view is None or not view.idle.known:
         return Background(briefs, None)

@@ -54,9 +54,10 @@ class Presenter:
         knobs: Knobs | None = None,
     ) -> None:
         self.policy, self._knobs = policy, knobs or {}
-        self._others = {
-            b.id: b for a in answers for b in a.briefs if b.detector not in policy.hidden
-        }
+        self._others: dict[str, list[Brief]] = {}
+        for brief in (brief for answer in answers for brief in answer.briefs):
+            if brief.detector not in policy.hidden:
+                self._others.setdefault(brief.key, []).append(brief)
         counts = next((answer.idle for answer in answers if answer.idle is not None), None)
         self._idle = None if counts is None else dict(zip(asked.moments, counts, strict=True))
 
@@ -89,9 +90,9 @@ class Presenter:
         brief = record.brief
         return [
             other
-            for name in record.caused_by
-            if (other := self._others.get(name))
-            and other.first_seen - _SAME_TIME <= brief.last_seen
+            for key in record.caused_by
+            for other in self._others.get(key, ())
+            if other.first_seen - _SAME_TIME <= brief.last_seen
             and (other.open or brief.first_seen <= other.last_seen + _SAME_TIME)
         ]
 

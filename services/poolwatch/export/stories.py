@@ -13,7 +13,7 @@ from poolwatch.engine.pool_stage import PoolStage
 from poolwatch.engine.slot_stage import SlotStage
 from poolwatch.export import public
 from poolwatch.export.knobs import Knobs
-from poolwatch.export.narrative import ending, of_job, of_machine, of_waits
+from poolwatch.export.narrative import ending, of_job, of_machine, of_reuse, of_waits
 from poolwatch.export.policy import Policy
 from poolwatch.export.queries import Background, FollowUp, Stages, look_up, place_name, pool_of
 from poolwatch.export.report import Presenter, follow_up
@@ -156,7 +156,7 @@ def _once(lines: list[Evidence]) -> list[Evidence]:
 
 
 def _job_chapters(stage: JobStage, job: str) -> Iterable[Chapter]:
-    number = stage.store.saved_state(job)
+    number, records = stage.store.saved_state(job), stage.records(job)
     for view in stage.views(job, number) if number else ():
         assert number
         queued = number.queues.get(view.schedd)
@@ -173,8 +173,11 @@ def _job_chapters(stage: JobStage, job: str) -> Iterable[Chapter]:
             runs=[_told(run, view.now - run.started) for run in view.runs],
             earlier_runs=sum(view.totals.runs.values()) - sum(bool(run.ended) for run in view.runs),
         )
-        verdicts = number.verdicts.get(view.schedd, {}).values()
-        yield Chapter(story, lines, [record for verdict in verdicts for record in verdict.findings])
+        if queued and (earlier := sum(job.schedd == view.schedd for job in number.earlier)):
+            story.summary.append(of_reuse(earlier, queued.submitted))
+        yield Chapter(
+            story, lines, [r for r in records if r.brief.subject["schedd"] == view.schedd]
+        )
 
 
 def _told(run: Run, so_far: timedelta) -> public.RunTold:

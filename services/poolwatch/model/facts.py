@@ -56,6 +56,8 @@ class AddressClaimed(Fact, tag="fact.address_claimed"):
 
 
 class RefusalsTraced(Fact, tag="fact.refusals_traced"):
+    """One episode of the refusals of an address. An empty one takes them all back."""
+
     machine: str
     address: str
     refusals: History[Refusal]
@@ -72,12 +74,15 @@ class JobTroubled(Fact, tag="fact.job_troubled"):
 
     trouble: TroubledJob
     since: datetime | None
+    replaced: datetime | None = None
+    """When another job was submitted under its number."""
 
 
 class JobSucceeded(Fact, tag="fact.job_succeeded"):
     job: str
     machine: str
     started: datetime
+    submitted: datetime | None = None
 
 
 class RunTimeSpent(Fact, tag="fact.run_time_spent"):

@@ -36,6 +36,13 @@ class Brief(Struct, frozen=True, array_like=True, gc=False):
     owner: str
     machines: dict[str, int]
     group: str
+    first_id: str = ""
+    """The id that the first episode of this detector and subject has, if this is another."""
+
+    @property
+    def key(self) -> str:
+        """What all episodes of one detector and subject share."""
+        return self.first_id or self.id
 
 
 class Record(Struct, frozen=True, array_like=True, gc=False):
@@ -46,15 +53,24 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     evidence: tuple[Evidence, ...]
     knobs: tuple[str, ...]
     caused_by: tuple[str, ...]
-    """Ids of findings that would explain this one, if they exist and were at the same time."""
+    """Keys of findings that would explain this one, if they exist and were at the same time."""
     idle_at: tuple[tuple[datetime, str], ...]
 
 
-def finding_id(pool: str, detector: str, subject: Mapping[str, str]) -> str:
+def finding_key(pool: str, detector: str, subject: Mapping[str, str]) -> str:
     named = f"{pool}\0{detector}"
     for key in sorted(subject):
         named += f"\0{key}={subject[key]}"
-    return hashlib.sha256(named.encode()).hexdigest()[:16]
+    return _digest(named)
+
+
+def later_id(earlier: str, first_seen: datetime) -> str:
+    """An id for an episode that cannot have the id `earlier`."""
+    return _digest(f"{earlier}\0{first_seen.date()}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def subject_name(subject: Mapping[str, str]) -> str:

@@ -1,16 +1,17 @@
 """A bounded list of things that happened, with an exact total."""
 
-from bisect import insort
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.evidence import Evidence
 
 EPISODE_GAP = timedelta(hours=24)
-"""After this long with nothing, a history starts over and its count with it."""
+"""After this long with nothing, an episode is over. What comes later is counted afresh."""
+BEGINNING = datetime(1, 2, 1, tzinfo=UTC)
+FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Occurrence(Struct, frozen=True, array_like=True, gc=False):
@@ -37,7 +38,7 @@ T = TypeVar("T", bound=Occurrence)
 
 
 class History(Struct, Generic[T], frozen=True, array_like=True, gc=False):
-    """The latest occurrences, oldest first. It reads like a tuple.
+    """The latest occurrences of one episode, oldest first. It reads like a tuple.
 
     `total` also counts those that are no longer kept, and `first` is when the first one was.
     """
@@ -56,17 +57,6 @@ class History(Struct, Generic[T], frozen=True, array_like=True, gc=False):
         return self.items[index]
 
 
-def added(history: History[T], item: T, limit: int) -> History[T]:
-    """The history with `item` in its place by time, in whatever order items come."""
-    if history.first is None or item.time - history[-1].time > EPISODE_GAP:
-        return History((item,), 1, item.time)
-    if history.first - item.time > EPISODE_GAP:
-        return history
-    items = list(history.items)
-    insort(items, item, key=lambda kept: in_order(kept.line))
-    return History(tuple(items[-limit:]), history.total + 1, min(history.first, item.time))
-
-
 class Timed(Protocol):
     @property
     def time(self) -> datetime: ...
@@ -82,3 +72,24 @@ def burst(items: Sequence[TimedT] | History[T], count: int, within: timedelta) -
     return any(
         last - first <= within for first, last in zip(times, times[count - 1 :], strict=False)
     )
+
+
+_Item = TypeVar("_Item")
+
+
+def episodes(
+    items: Iterable[_Item], span: Callable[[_Item], tuple[datetime, datetime]]
+) -> list[list[_Item]]:
+    """The items in order of time, split wherever 24 hours pass with none.
+
+    `span` gives the times at which an item began and ended.
+    """
+    groups: list[list[_Item]] = []
+    latest = BEGINNING
+    for item in sorted(items, key=span):
+        began, ended = span(item)
+        if began - latest > EPISODE_GAP:
+            groups.append([])
+        groups[-1].append(item)
+        latest = max(latest, ended)
+    return groups

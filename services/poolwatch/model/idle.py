@@ -2,16 +2,16 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from msgspec import Struct
 
 from poolwatch.model.evidence import Evidence
+from poolwatch.model.history import FOREVER
 
 MOST_SKEW = timedelta(minutes=10)
 """How far apart two clocks are taken to be when nothing lines them up."""
-FOREVER = datetime(9000, 1, 1, tzinfo=UTC)
 # A matched slot stays Unclaimed until the schedd has claimed it.
 _CLAIM_DELAY = timedelta(seconds=10)
 # A quiet shipper reports this seldom.

@@ -24,6 +24,7 @@ CAUSES = {
     # A lease expires whenever the submit side is gone, so the reasons that it was gone come first.
     "lost": ("schedd_down", "shadow_died", "lease_expired", "starter_died"),
 }
+Trouble = Literal["evictions", "losses", "exceptions", "holds"]
 WASTEFUL_OUTCOMES = ("evicted", "held", "lost", "exception")
 
 
@@ -90,7 +91,10 @@ class Hold(Occurrence, frozen=True):
 
 
 class Totals(Struct, frozen=True, gc=False):
-    """Exact counts over the job's whole life, of which `runs` and `holds` keep only the latest."""
+    """Exact counts, of which `runs` and `holds` keep only the latest.
+
+    They cover the job's whole life, or one episode for a detector that has `episodes_of`.
+    """
 
     runs: Mapping[str, int]
     """Ended runs by outcome."""

@@ -64,6 +64,12 @@ class TroubledJob(Struct, frozen=True, array_like=True, gc=False):
     owner: str
     holds: tuple[Hold, ...]
     failures: tuple[QuickFailure, ...]
+    submitted: datetime | None = None
+
+    @property
+    def key(self) -> tuple[str, str, datetime | None]:
+        """What tells it from every other job, even one that had its number before."""
+        return self.schedd, self.id, self.submitted
 
     @property
     def cluster(self) -> tuple[str, str]:

@@ -91,7 +91,10 @@ class Plugins:
         """`keep_findings` is for saved logs, where an old finding is as wanted as a new one."""
         settings, retention = self.settings, self.settings.retention
         runner = Runner(
-            settings.pool, self.detectors.values(), settings.plugin_timeout.total_seconds()
+            settings.pool,
+            self.detectors.values(),
+            settings.plugin_timeout.total_seconds(),
+            complete=not self.problems,
         )
         findings = NEVER if keep_findings else retention.findings.total_seconds()
         return Context(runner, retention.finished_jobs.total_seconds(), findings)

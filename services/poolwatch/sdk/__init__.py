@@ -19,7 +19,7 @@ from poolwatch.model.changes import (
     SlotChanged,
 )
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.history import History, Note, burst
+from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.job import Confidence, Hold, Job, Run
 from poolwatch.model.machine import Daemon, Dropout, Machine
 from poolwatch.model.pool import (
@@ -27,6 +27,7 @@ from poolwatch.model.pool import (
     Pause,
     Pool,
     QuickFailure,
+    RunTime,
     TroubledJob,
     Wait,
     WaitingJob,
@@ -74,6 +75,7 @@ __all__ = [
     "RunFailed",
     "RunLost",
     "RunStarted",
+    "RunTime",
     "SlotChanged",
     "Tell",
     "TroubledJob",
@@ -82,6 +84,7 @@ __all__ = [
     "WakeAt",
     "burst",
     "duration",
+    "episodes",
     "listed",
     "plural",
     "times",

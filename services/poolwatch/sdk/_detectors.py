@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta
 
 from poolwatch.model.changes import Change
-from poolwatch.model.job import Job
+from poolwatch.model.job import Job, Trouble
 from poolwatch.model.machine import Machine
 from poolwatch.model.pool import Pool
 from poolwatch.sdk._results import Result
@@ -72,6 +72,12 @@ class Detector:
 
 
 class JobDetector(Detector):
+    episodes_of: ClassVar[Trouble | None] = None
+    """With this, `check` is given the job once for each episode of that trouble.
+
+    Its runs, holds and totals are then those of the episode alone.
+    """
+
     def check(self, job: Job) -> Iterable[Result]:
         raise NotImplementedError
 

@@ -19,8 +19,10 @@ class HasEvidence(Protocol):
 class Finding:
     """Something is wrong with the subject, or was. Yield it for as long as history shows it.
 
-    A finding that is no longer yielded is taken to be disproved, and is withdrawn, unless its
-    evidence has aged out of the history: then it stays, resolved.
+    Each episode is a finding of its own: one that begins over 24 hours after another ended does
+    not continue it. A finding that is no longer yielded is taken to be disproved, and is
+    withdrawn, unless its evidence has aged out of the history. Once it is resolved, only evidence
+    about its own time or a recurrence changes it.
     """
 
     summary: str

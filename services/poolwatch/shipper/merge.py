@@ -10,12 +10,15 @@ from itertools import count
 
 from poolwatch.logs.parser import Ending
 from poolwatch.model.events import Event
+from poolwatch.model.history import EPISODE_GAP, FOREVER
 from poolwatch.shipper.catalogue import Catalogue
 from poolwatch.shipper.families import missing_between, predecessors
 from poolwatch.shipper.log_file import LogFile
 
 _BATCH_EVENTS = 4000
 _BATCH_BYTES = 8 << 20
+# No batch holds two episodes of any trouble, so each is judged beside the lines of its own time.
+_LONGEST_BATCH = EPISODE_GAP / 2
 _BUFFERED_BYTES = 32 << 20
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 4 << 10, 128 << 10
 
@@ -59,13 +62,19 @@ class _Merge:
     def batches(self) -> Iterator[Batch]:
         events = 0
         while self._heap:
-            file = heappop(self._heap)[2]
+            reached, _, file = heappop(self._heap)
             held = len(file.pending)
-            self._read(file)
+            if file.has_more:
+                self._read(file)
+            else:
+                yield from self._release_days_before(reached)
+                self._hand_on(file)
             events += max(len(file.pending) - held, 0)
             if self._heap and (events >= _BATCH_EVENTS or self._batch.size >= _BATCH_BYTES):
                 events = 0
+                yield from self._release_days_before(self._heap[0][0])
                 yield self._release(self._heap[0][0], self._heap[0][2])
+        yield from self._release_days_before(FOREVER)
         yield self._release(None, None)
 
     def _waits(self, file: LogFile) -> bool:
@@ -96,16 +105,18 @@ class _Merge:
         self._holding[file] = None
         if not unchanged:
             batch.complete = False
-        elif file.has_more:
+        elif file.has_more or file in self._after:
             self._queue(file)
-        elif later := self._after.get(file):
-            # All of it goes out before anything of the next.
-            batch.events += file.pending
-            file.pending = []
-            while later and not later.has_more:
-                later = self._after.get(later)
-            if later:
-                self._queue(later)
+
+    def _hand_on(self, file: LogFile) -> None:
+        """All of a rotated file goes out before anything of the next."""
+        self._batch.events += file.pending
+        file.pending = []
+        later = self._after.get(file)
+        while later and not later.has_more:
+            later = self._after.get(later)
+        if later:
+            self._queue(later)
 
     def _start(self, file: LogFile) -> None:
         file.started = True
@@ -119,12 +130,24 @@ class _Merge:
             if not earlier.gap_told and (missing := missing_between(earlier, file)):
                 self._batch.events.append(earlier.gap_after(missing))
 
+    def _release_days_before(self, reached: datetime) -> Iterator[Batch]:
+        """Quiet logs hold months in one block. All files have been read up to `reached`."""
+        while spans := [
+            (f.pending[0].time, f.pending[-1].time) for f in self._holding if f.pending
+        ]:
+            until = min(first for first, _ in spans) + _LONGEST_BATCH
+            if until >= min(reached, max(last for _, last in spans)):
+                return
+            yield self._release(until, None)
+
     def _release(self, until: datetime | None, slowest: LogFile | None) -> Batch:
         batch = self._batch
         for file in list(self._holding):
             pending, ready = file.pending, len(file.pending)
             if until and file is not slowest and pending and pending[-1].time > until:
+                # Wild dates can mislead the search, but the first event must go when it is due.
                 ready = bisect_right(pending, until, key=lambda event: event.time)
+                ready = ready or int(pending[0].time <= until)
             batch.events += pending[:ready]
             file.pending = pending[ready:]
             batch.files.append(file)

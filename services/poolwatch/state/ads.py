@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.history import EPISODE_GAP
-from poolwatch.model.idle import FOREVER
+from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
+from poolwatch.state.histories import INSTANT
 from poolwatch.state.slots import parent_of
 
 DEFAULT_LIFETIME = timedelta(minutes=15)
@@ -32,6 +32,8 @@ class Outage(Struct, array_like=True, gc=False):
     heard: dict[str, datetime] = {}
     """When each daemon whose own ad did not expire was last heard of, around that time."""
     slots_stayed: bool = False
+    number: int = 1
+    """Its place in its episode."""
 
     @property
     def time(self) -> datetime:
@@ -44,12 +46,10 @@ class Outage(Struct, array_like=True, gc=False):
 
 class Ads(Struct, array_like=True, gc=False):
     outages: list[Outage] = []
-    total: int = 0
     heard: dict[str, tuple[datetime, timedelta | None]] = {}
     """For each daemon, its last update and the time since the one before."""
     slots: dict[str, bool] = {}
     """The slots that the collector is known to hold, but for dynamic ones."""
-    horizon: datetime | None = None
     every_update: dict[str, bool] = {}
     """The daemons whose updates are all logged. Before 23.5 only an ad's first one is."""
     pulse: tuple[datetime, timedelta | None] | None = None
@@ -60,9 +60,8 @@ class Ads(Struct, array_like=True, gc=False):
         lifetime = timedelta(seconds=event.lifetime) if event.lifetime else None
         outage = self.outages[-1] if self.outages else None
         reach = 1.5 * (lifetime or DEFAULT_LIFETIME)
-        same_sweep = outage is not None and event.time - outage.swept <= min(reach / 3, _SWEEP)
-        if outage is None or not (
-            same_sweep or (not outage.back and event.time - outage.swept <= reach)
+        if outage is None or abs(event.time - outage.swept) > (
+            min(reach / 3, _SWEEP) if outage.back else reach
         ):
             outage = self._begin(event, lifetime)
         names = outage.ads.setdefault(event.daemon, [])
@@ -122,6 +121,27 @@ class Ads(Struct, array_like=True, gc=False):
             for outage in self.outages
         )
 
+    def episode_before(self, end: datetime) -> list[Outage]:
+        """The outages of the last episode that began before `end`."""
+        episode: list[Outage] = []
+        for outage in self.outages:
+            if outage.number > 1 and episode:
+                episode.append(outage)
+            elif outage.time < end:
+                episode = [outage]
+            else:
+                break
+        return episode
+
+    def restarts(self) -> list[datetime]:
+        return [outage.time for outage in self.outages[1:] if outage.number == 1]
+
+    def whole_since(self) -> datetime:
+        """The time from which no outage has been dropped."""
+        if len(self.outages) < _KEPT:
+            return BEGINNING
+        return self.outages[0].time + INSTANT * (self.outages[0].number > 1)
+
     def silences(self) -> list[tuple[float, float]]:
         """When the collector held slot ads that were no longer updated, in epoch seconds."""
         silences = []
@@ -157,19 +177,21 @@ class Ads(Struct, array_like=True, gc=False):
         )
 
     def _begin(self, event: e.AdExpired, lifetime: timedelta | None) -> Outage:
+        number = self.outages[-1].number + 1 if self.outages else 1
         if self.outages and event.time - (self.outages[-1].returned or event.time) > EPISODE_GAP:
-            self.horizon, self.outages, self.total = self.outages[-1].time, [], 0
+            number = 1
+            # An ad that stayed away while the machine came back is not waited for any longer.
+            for old in self.outages:
+                old.back = dict.fromkeys(old.ads, old.swept) | old.back
         last_heard, interval = self.heard.get(event.daemon, (None, None))
         if self.pulse and event.daemon == "STARTD":
             # A startd's first update may lack its own ad, and then the slots' ads give the rhythm.
             interval = self.pulse[1] or interval
         last_heard = last_heard if event.daemon in self.every_update else None
-        outage = Outage([event.quote()], lifetime, last_heard, interval, event.time)
+        outage = Outage([event.quote()], lifetime, last_heard, interval, event.time, number=number)
         outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}
         self.outages.append(outage)
-        self.total += 1
-        if len(self.outages) > _KEPT:
-            self.horizon = self.outages.pop(0).time
+        del self.outages[:-_KEPT]
         return outage
 
 

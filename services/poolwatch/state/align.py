@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from poolwatch.model.idle import FOREVER
+from poolwatch.model.history import FOREVER
 from poolwatch.state.job_log import JobLog, Report
 
 Sighting = dict[str, Report]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.history import Occurrence, T
-from poolwatch.model.idle import FOREVER, MOST_SKEW
+from poolwatch.model.history import FOREVER, Occurrence, T
+from poolwatch.model.idle import MOST_SKEW
 from poolwatch.model.machine import Dropout, HostState, Refusal
 from poolwatch.state.ads import DEFAULT_LIFETIME, Outage
 from poolwatch.state.machine_state import MachineState
@@ -136,7 +136,8 @@ def _refusal(machine: MachineState, outage: Outage, since: datetime) -> Refusal 
     commands = tuple(f"UPDATE_{daemon}" for daemon in outage.ads)
     refusals = [
         refusal
-        for history in machine.refusals.values()
+        for histories in machine.refusals.values()
+        for history in histories
         for refusal in history
         if refusal.line.host == collector
         and refusal.daemon in ("COLLECTOR", "")

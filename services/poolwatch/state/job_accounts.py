@@ -1,7 +1,7 @@
 """What a job's settled runs add to the counters, and what the pool must hear of them."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from poolwatch.model.job import WASTEFUL_OUTCOMES, Hold, Job, Run
 from poolwatch.model.pool import QuickFailure, TroubledJob
@@ -39,14 +39,14 @@ def add_causes(totals: dict[str, float], runs: Sequence[Run], holds: Sequence[Ho
                 totals[key] = totals.get(key, 0) + run.duration.total_seconds()
 
 
-def trouble_of(job: Job, runs: list[Run]) -> TroubledJob | None:
+def trouble_of(job: Job, runs: list[Run], submitted: datetime | None) -> TroubledJob | None:
     holds = job.holds and tuple(hold for hold in job.holds if not hold.deliberate)
     failures = tuple(
         filter(None, [_quick_failure(run) for run in runs if run.outcome != "evicted"])
     )
-    return (
-        TroubledJob(job.id, job.schedd, job.owner, holds, failures) if holds or failures else None
-    )
+    if not (holds or failures):
+        return None
+    return TroubledJob(job.id, job.schedd, job.owner, holds, failures, submitted)
 
 
 def succeeded(run: Run) -> bool:

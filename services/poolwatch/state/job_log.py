@@ -54,6 +54,12 @@ class Report(Struct, array_like=True, gc=False):
         self.end, self.until = self.end or next_attempt, next_attempt
         self.cause = _CAUSE_OF_SILENCE.get(self.hint, "")
 
+    def forget_from(self, time: datetime) -> None:
+        self.lines = [line for line in self.lines if line.time < time]
+        if self.until and self.until >= time:
+            self.outcome, self.silent, self.cause = "running", False, ""
+            self.end = self.until = self.exit_code = self.signal = None
+
 
 class JobLog(Struct, array_like=True, gc=False):
     kind: e.JobLog
@@ -108,13 +114,25 @@ class JobLog(Struct, array_like=True, gc=False):
         self.past_holds += sum(not hold.deliberate for hold in self.holds[:-keep])
         del self.reports[:-keep], self.holds[:-keep], self.other_lines[1:-keep]
 
-    def forget_before(self, time: datetime) -> None:
-        self.reports = [report for report in self.reports if report.start >= time]
-        self.holds = [hold for hold in self.holds if hold.time >= time]
-        self.other_lines = [line for line in self.other_lines if line.time >= time]
-        self.starts, self.past, self.past_holds = len(self.reports), None, 0
-        if not (self.reports or self.holds):
-            self.state = "idle"
+    def split(self, time: datetime, with_past: bool) -> "JobLog":
+        """Take out what it says from `time` on, which is about another job of the same number."""
+        later = JobLog(self.kind, self.changed, self.state, awaited=self.awaited)
+        later.reports = [report for report in self.reports if report.start >= time]
+        later.holds = [hold for hold in self.holds if hold.time >= time]
+        later.other_lines = [line for line in self.other_lines if line.time >= time]
+        later.starts = sum(report.began for report in later.reports)
+        self.reports = [report for report in self.reports if report.start < time]
+        self.holds = [hold for hold in self.holds if hold.time < time]
+        self.other_lines = [line for line in self.other_lines if line.time < time]
+        if with_past and not (self.reports or self.holds):
+            later.past, later.past_holds, later.starts = self.past, self.past_holds, self.starts
+            self.past, self.past_holds = None, 0
+        self.starts -= later.starts
+        self.changed, self.state = time, "idle"
+        if self.reports:
+            self.reports[-1].forget_from(time)
+            self.state = _STATE_AFTER.get(self.reports[-1].outcome, "idle")
+        return later
 
     def _start(self, event: e.RunStarted, running: Report | None) -> Woken:
         woken: Woken = changes.RunStarted

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import Counter
+from datetime import datetime
 from operator import attrgetter
 
 from msgspec import Struct
@@ -9,7 +10,9 @@ from msgspec import Struct
 from poolwatch.model import changes
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import Visit
+from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Run
+from poolwatch.state.histories import INSTANT
 from poolwatch.state.job_log import Woken
 from poolwatch.state.notes import Notes
 from poolwatch.state.pairing import OUT_OF_REACH
@@ -24,12 +27,46 @@ _CAUSE = attrgetter("cause")
 
 class JobNumber(Struct, array_like=True, gc=False):
     queues: dict[str, QueuedJob] = {}
+    """By schedd, the job that has the number now."""
     visits: list[Visit] = []
     past_visits: dict[str, Tally] = {}
     """By the submit host's address. It matters only where that host's logs are not read."""
     verdicts: dict[str, dict[str, Verdict]] = {}
-    """By schedd and detector."""
+    """By submit host and detector, while the job is in no known queue."""
     notes: Notes = {}
+    earlier: list[QueuedJob] = []
+    """Jobs that had the number before, oldest first."""
+
+    def jobs(self) -> list[QueuedJob]:
+        return [*self.earlier, *self.queues.values()]
+
+    def job_at(self, schedd: str, time: datetime) -> QueuedJob | None:
+        """The job that had the number at that time."""
+        own = (job for job in self.jobs() if job.schedd == schedd)
+        return next((job for job in own if job.since <= time < job.until), None)
+
+    def add_job(self, job: QueuedJob) -> None:
+        """It has the number until the next job that is known to have been submitted."""
+        own = (other for other in self.jobs() if other.schedd == job.schedd)
+        job.replaced = job.replaced or min(
+            (other.submitted for other in own if other.submitted and other.since > job.changed),
+            default=None,
+        )
+        if job.replaced:
+            insort(self.earlier, job, key=lambda known: known.until)
+        else:
+            if before := self.queues.get(job.schedd):
+                insort(self.earlier, before, key=lambda known: known.until)
+            self.queues[job.schedd] = job
+
+    def verdicts_by_job(self) -> list[dict[str, Verdict]]:
+        return [*self.verdicts.values(), *(job.verdicts for job in self.jobs())]
+
+    def whole_since(self, queued: QueuedJob | None) -> datetime:
+        """The time from which no run or hold has been dropped."""
+        if queued:
+            return queued.horizon + INSTANT if queued.horizon else BEGINNING
+        return FOREVER if self.past_visits else BEGINNING
 
     def add_visit(self, visit: Visit) -> Woken:
         insort(self.visits, visit, key=lambda known: (known.start, known.machine, known.cause))
@@ -39,26 +76,27 @@ class JobNumber(Struct, array_like=True, gc=False):
         return not _LOSSES.isdisjoint(map(_CAUSE, self.visits))
 
     def is_longer_than(self, most: int) -> bool:
-        for queued in self.queues.values():  # noqa: SIM110 (a generator costs more than the test)
+        for queued in self.jobs():  # noqa: SIM110 (a generator costs more than the test)
             if queued.longest() > most:
                 return True
         return False
 
     def last_line_from_elsewhere(self) -> Evidence:
         """Of its visits and notes, which are all there is of a job that is in no known queue."""
-        lines = [visit.line for visit in self.visits] + [h[-1].line for h in self.notes.values()]
+        lines = [visit.line for visit in self.visits]
+        lines += [known[-1][-1].line for known in self.notes.values()]
         return max(lines, key=lambda line: line.time)
 
-    def finalise(self, schedd: str, runs: tuple[Run, ...]) -> None:
+    def finalise(self, queued: QueuedJob, runs: tuple[Run, ...]) -> None:
         """Visits that came after their runs were trimmed would only slow the pairing of others."""
-        queued = self.queues[schedd]
         queued.finalise(runs, self.visits)
         if self.visits and queued.final_until:
             too_old = queued.final_until - OUT_OF_REACH
             self.visits = [
                 visit
                 for visit in self.visits
-                if visit.end >= too_old or self._queue_named_by(visit) != schedd
+                if not queued.since <= visit.end < too_old
+                or self._queue_named_by(visit) != queued.schedd
             ]
 
     def trim_visits(self, keep: int) -> None:
@@ -75,14 +113,17 @@ class JobNumber(Struct, array_like=True, gc=False):
             past.add_runs([run_of_visit(visit)])
         self.visits = kept
 
-    def visits_of(self, schedd: str) -> tuple[list[Visit], set[int]]:
-        """The visits that may be this schedd's, and the indexes of those in doubt.
+    def visits_of(self, queued: QueuedJob) -> tuple[list[Visit], set[int]]:
+        """The visits that may be this job's, and the indexes of those in doubt.
 
         An address that differs proves little, as hosts have several and NAT hides them.
         """
         visits, doubtful = list[Visit](), set[int]()
-        own = self.queues[schedd].address
-        for visit in self.visits:
+        schedd, own, candidates = queued.schedd, queued.address, self.visits
+        if self.earlier:
+            since, until = queued.since - OUT_OF_REACH, queued.until + OUT_OF_REACH
+            candidates = [visit for visit in candidates if since <= visit.start < until]
+        for visit in candidates:
             named = self._queue_named_by(visit)
             if named in (schedd, None):
                 if named is None and (visit.submitter_name or (own and visit.submitter_address)):

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -9,8 +10,9 @@ from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.evidence import Evidence, in_order
-from poolwatch.model.history import History, Occurrence, T, added
+from poolwatch.model.history import History, Occurrence, episodes
 from poolwatch.model.machine import Death, PolicyError, Refusal
+from poolwatch.state import histories
 from poolwatch.state.activity import Activity
 from poolwatch.state.ads import Ads
 from poolwatch.state.job_log import Woken
@@ -24,10 +26,18 @@ _MOST_NAMES = 64
 
 
 class DaemonState(Struct, array_like=True, gc=False):
-    by_master: History[Death] = field(default_factory=History)
-    by_itself: History[Death] = field(default_factory=History)
-    exits: History[Occurrence] = field(default_factory=History)
-    starts: History[Occurrence] = field(default_factory=History)
+    by_master: list[History[Death]] = []
+    by_itself: list[History[Death]] = []
+    exits: list[Occurrence] = []
+    starts: list[Occurrence] = []
+
+    def deaths(self) -> list[History[Death]]:
+        """The master sees every death. The daemon's own log stands in where it was not read."""
+        return [
+            history
+            for group in episodes([*self.by_master, *self.by_itself], histories.span)
+            for history in [h for h in group if h in self.by_master] or group
+        ]
 
 
 class MachineState(Struct, array_like=True, gc=False):
@@ -38,9 +48,9 @@ class MachineState(Struct, array_like=True, gc=False):
     ads: dict[str, Ads] = {}
     """By collector."""
     daemons: dict[str, DaemonState] = {}
-    policy_errors: History[PolicyError] = field(default_factory=History)
-    update_errors: History[Occurrence] = field(default_factory=History)
-    refusals: dict[str, History[Refusal]] = {}
+    policy_errors: list[History[PolicyError]] = []
+    update_errors: list[Occurrence] = []
+    refusals: dict[str, list[History[Refusal]]] = {}
     """By the address that was refused."""
     addresses: list[str] = []
     names: list[str] = []
@@ -51,13 +61,18 @@ class MachineState(Struct, array_like=True, gc=False):
     skew: Skew = field(default_factory=Skew)
     timeline: list[Evidence] = []
     notes: Notes = {}
-    horizon: datetime | None = None
     verdicts: dict[str, Verdict] = {}
     reported_until: datetime | None = None
     reported_offset: float | None = None
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
+
+    def histories(self) -> list[list[History[Any]]]:
+        deaths = [
+            h for daemon in self.daemons.values() for h in (daemon.by_master, daemon.by_itself)
+        ]
+        return [*deaths, self.policy_errors, *self.refusals.values(), *self.notes.values()]
 
     def apply_slot_event(self, event: e.Event) -> Woken:
         if event.time != self.activity.latest:
@@ -109,20 +124,19 @@ class MachineState(Struct, array_like=True, gc=False):
                 return self._daemon_event(event)
             case e.PolicyFailed():
                 error = PolicyError(event.quote(), event.knob, event.expression)
-                self.policy_errors = self._added(self.policy_errors, error)
+                histories.add(self.policy_errors, error, _KEPT)
                 return changes.PolicyFailed
             case e.UpdateFailed():
-                self.update_errors = added(self.update_errors, Occurrence(event.quote()), 2 * _KEPT)
+                _insert(self.update_errors, event.quote(), 2 * _KEPT)
             case e.PeerRefused():
                 refusal = Refusal(
                     event.quote(), event.why, event.daemon, event.address, event.command,
                     event.level, event.user,
                 )  # fmt: skip
-                known = self.refusals.get(event.address, History())
-                self.refusals[event.address] = self._added(known, refusal)
+                histories.add(self.refusals.setdefault(event.address, []), refusal, _KEPT)
                 return changes.PeerRefused
             case f.RefusalsTraced():
-                self.refusals[event.address] = event.refusals
+                self._trace(event.address, event.refusals)
                 return changes.PeerRefused
             case f.AddressClaimed() if event.machine not in self.names:
                 self.names = sorted([*self.names, event.machine])[:2]
@@ -131,10 +145,7 @@ class MachineState(Struct, array_like=True, gc=False):
                 if len(self.submitters) < _MOST_NAMES:
                     self.submitters[event.address] = event.name
             case e.Noted():
-                before = self.notes.get(event.name)
                 add_note(self.notes, event)
-                if before:
-                    self._mind_horizon(before, self.notes[event.name])
                 return changes.Noted
         return changes.Change
 
@@ -142,31 +153,29 @@ class MachineState(Struct, array_like=True, gc=False):
         daemon = self.daemons.setdefault(event.daemon, DaemonState())
         line = event.quote()
         if isinstance(event, e.DaemonStarted):
-            daemon.starts = added(daemon.starts, Occurrence(line), _KEPT // 4)
+            _insert(daemon.starts, line, _KEPT // 4)
             self.skew.note(self.skew.banners, event.time, event.daemon)
             if event.daemon == "STARTD":
                 self.slots.clear(event)
             return changes.Change
         if event.daemon == "STARTD" and event.witness == "self":
             self.slots.clear(event)
-        daemon.exits = added(daemon.exits, Occurrence(line), _KEPT // 2)
+        _insert(daemon.exits, line, _KEPT // 2)
         if event.how == "planned":
             return changes.Change
         death = Death(line, event.how, event.detail)
         if event.witness == "master":
-            daemon.by_master = self._added(daemon.by_master, death)
+            histories.add(daemon.by_master, death, _KEPT)
         elif not _same_death(daemon, event.time):
-            daemon.by_itself = self._added(daemon.by_itself, death)
+            histories.add(daemon.by_itself, death, _KEPT)
         return changes.DaemonDied
 
-    def _added(self, history: History[T], item: T) -> History[T]:
-        grown = added(history, item, _KEPT)
-        self._mind_horizon(history, grown)
-        return grown
-
-    def _mind_horizon(self, before: History[T], after: History[T]) -> None:
-        if before and after[0].time > before[0].time:
-            self.horizon = max(before[0].time, self.horizon or before[0].time)
+    def _trace(self, address: str, episode: History[Refusal]) -> None:
+        known = self.refusals.pop(address, [])
+        if episode:
+            first, last = histories.span(episode)
+            others = [old for old in known if not first <= old[-1].time <= last]
+            self.refusals[address] = sorted([*others, episode], key=histories.span)
 
     def _note(self, event: e.Event) -> None:
         line, timeline = event.quote(), self.timeline
@@ -176,10 +185,16 @@ class MachineState(Struct, array_like=True, gc=False):
             timeline.append(line)
 
 
+def _insert(latest: list[Occurrence], line: Evidence, limit: int) -> None:
+    insort(latest, Occurrence(line), key=lambda known: in_order(known.line))
+    del latest[:-limit]
+
+
 def _same_death(daemon: DaemonState, time: datetime) -> bool:
     """A fatal error may be followed by a stack dump or an exit line, with no start between."""
-    if not daemon.by_itself:
-        return False
-    last = daemon.by_itself[-1].time
-    restarted = bool(daemon.starts) and last < daemon.starts[-1].time <= time
-    return not restarted and abs((time - last).total_seconds()) <= 5
+    return any(
+        abs((time - death.time).total_seconds()) <= 5
+        and not any(death.time < start.time <= time for start in daemon.starts)
+        for history in daemon.by_itself
+        for death in history.items[-1:]
+    )

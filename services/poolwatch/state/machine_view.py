@@ -1,77 +1,97 @@
 """Builds the view of a machine that detectors get."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
-from poolwatch.model.evidence import in_order
-from poolwatch.model.history import History
+from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
 from poolwatch.model.idle import Absence
 from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
-from poolwatch.state.ads import Ads
+from poolwatch.state import histories
+from poolwatch.state.ads import Outage
 from poolwatch.state.dropouts import dropout_of
 from poolwatch.state.machine_state import DaemonState, MachineState
 from poolwatch.state.notes import notes_view
 from poolwatch.state.subject import Progress
 
 
-def machine_view(name: str, state: MachineState, progress: Mapping[str, Progress]) -> Machine:
+def machine_view(
+    name: str, state: MachineState, progress: Mapping[str, Progress], end: datetime = FOREVER
+) -> Machine:
+    """Of each kind of trouble, it shows the last episode that began before `end`."""
     own = progress.get(name)
-    refusals = History[Refusal]() if len(state.names) == 1 else _all_refusals(state)
+    refusals = histories.before(_refusals(state), end)
     witnesses = {name, *state.ads, *(refusal.line.host for refusal in refusals.items[-1:])}
     read = [progress[host.lower()].time for host in witnesses if host.lower() in progress]
-    collector, ads = _worst_collector(state)
+    collector, outages = _outages(state, end)
     seen = progress.get(collector.lower())
-    offset = state.clock_offset() if ads.outages else None
+    offset = state.clock_offset() if outages else None
     return Machine(
-        name,
-        own.time if own else max([state.changed, *read]),
-        own.logs if own else (),
-        tuple(
+        name=name,
+        now=own.time if own else max([state.changed, *read]),
+        logs=own.logs if own else (),
+        slots=tuple(
             Slot(slot, at.state, at.activity, at.since, at.tenant.job if at.tenant else "")
             for slot, at in state.slots.slots.items()
         ),
-        tuple(_daemon(daemon, known) for daemon, known in sorted(state.daemons.items())),
-        tuple(
+        daemons=tuple(_daemon(each, known, end) for each, known in sorted(state.daemons.items())),
+        dropouts=tuple(
             dropout_of(outage, state, name, offset, own, seen.time if seen else outage.time)
-            for outage in ads.outages
+            for outage in outages
         ),
-        ads.total,
-        state.policy_errors,
-        refusals,
-        notes_view(state.notes),
+        total_dropouts=outages[-1].number if outages else 0,
+        policy_errors=histories.before(state.policy_errors, end),
+        refusals=refusals,
+        notes=notes_view(state.notes, end),
     )
 
 
+def restarts(state: MachineState) -> list[datetime]:
+    """The times at which a new episode of some trouble took the place of another."""
+    times = histories.restarts(state.policy_errors) + histories.restarts(_refusals(state))
+    times += [time for each in state.daemons.values() for time in histories.restarts(each.deaths())]
+    times += [time for known in state.notes.values() for time in histories.restarts(known)]
+    return times + [time for ads in state.ads.values() for time in ads.restarts()]
+
+
+def whole_since(state: MachineState) -> datetime:
+    """The time from which nothing that detectors count has been dropped."""
+    if state.names:  # The refusals of an address are not dropped, but handed to its machine.
+        return BEGINNING
+    times = [ads.whole_since() for ads in state.ads.values()]
+    return max(times + list(map(histories.whole_since, state.histories())))
+
+
 def absences(name: str, state: MachineState) -> tuple[Absence, ...]:
+    collector, _ = _outages(state, FOREVER)
     return tuple(
         Absence(name, outage.lines[0], outage.back.get("STARTD"))
-        for outage in _worst_collector(state)[1].outages
+        for outage in (state.ads[collector].outages if collector else ())
         if "STARTD" in outage.ads and outage.back.get("STARTD") != outage.swept
     )
 
 
-def _worst_collector(state: MachineState) -> tuple[str, Ads]:
-    """Where a pool has two collectors, both log the same drop-out."""
-    return max(sorted(state.ads.items()), key=lambda item: item[1].total, default=("", Ads()))
+def _outages(state: MachineState, end: datetime) -> tuple[str, list[Outage]]:
+    """Where a pool has two collectors, both log the same drop-out, so the one with most counts."""
+    logged = [
+        (host, found) for host, ads in state.ads.items() if (found := ads.episode_before(end))
+    ]
+    if not logged:
+        return "", []
+    latest = episodes(logged, lambda item: (item[1][0].time, item[1][-1].time))[-1]
+    return max(sorted(latest, key=lambda item: item[0]), key=lambda item: item[1][-1].number)
 
 
-def _daemon(name: str, state: DaemonState) -> Daemon:
-    # The master sees every death. The daemon's own log stands in where the MasterLog is not read.
-    deaths = state.by_master or state.by_itself
+def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
+    own = histories.before(state.by_itself, end)
     return Daemon(
-        name,
-        deaths,
-        state.by_itself[-1] if state.by_itself else None,
-        state.starts[-1].time if state.starts else None,
+        name=name,
+        deaths=histories.before(state.deaths(), end),
+        last_words=own[-1] if own else None,
+        started=state.starts[-1].time if state.starts else None,
     )
 
 
-def _all_refusals(state: MachineState) -> History[Refusal]:
-    histories = [history for history in state.refusals.values() if history]
-    items = sorted(
-        (item for history in histories for item in history), key=lambda r: in_order(r.line)
-    )
-    return History(
-        tuple(items),
-        sum(history.total for history in histories),
-        min((history.first for history in histories if history.first), default=None),
-    )
+def _refusals(state: MachineState) -> list[History[Refusal]]:
+    if len(state.names) == 1:
+        return []
+    return histories.joined(history for known in state.refusals.values() for history in known)

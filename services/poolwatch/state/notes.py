@@ -1,15 +1,16 @@
 """Notes: lines that plugins asked for, and what detectors tell each other."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from poolwatch.model.events import Noted
-from poolwatch.model.evidence import in_order
-from poolwatch.model.history import History, Note, added
+from poolwatch.model.history import FOREVER, History, Note
+from poolwatch.state import histories
 
 NOTES_KEPT = 100
-Notes = dict[str, History[Note]]
+Notes = dict[str, list[History[Note]]]
 """By name. A job's are under the name, a NUL and the schedd, if they name one."""
 
 
@@ -19,44 +20,51 @@ def add_note(notes: Notes, event: Noted) -> None:
         line = replace(line, offset=event.line_offset)
     note = Note(line, event.fields)
     key = f"{event.name}\0{event.schedd.lower()}" if event.kind == "job" else event.name
-    history = notes.get(key, History())
-    if not (event.kind == "job" and event.line_offset is None and _is_copy(note, history)):
-        notes[key] = added(history, note, NOTES_KEPT)
+    known = notes.setdefault(key, [])
+    if not (event.kind == "job" and event.line_offset is None and _is_copy(note, known)):
+        histories.add(known, note, NOTES_KEPT)
 
 
-def _is_copy(note: Note, history: History[Note]) -> bool:
+def _is_copy(note: Note, known: list[History[Note]]) -> bool:
     """A job's own log and the EventLog hold the same events."""
     second = note.time.replace(microsecond=0)
     return any(
-        known.line.file != note.line.file
-        and known.time.replace(microsecond=0) == second
-        and (known.line.host, known.fields) == (note.line.host, note.fields)
-        for known in history
+        other.line.file != note.line.file
+        and other.time.replace(microsecond=0) == second
+        and (other.line.host, other.fields) == (note.line.host, note.fields)
+        for history in known
+        for other in history
     )
 
 
-def notes_view(notes: Notes) -> Mapping[str, History[Note]]:
-    return _NotesView(notes)
+def notes_view(notes: Notes, end: datetime = FOREVER) -> Mapping[str, History[Note]]:
+    """Of each name, the last episode that began before `end`."""
+    shown = {name: histories.before(known, end) for name, known in notes.items()}
+    return _NotesView({name: history for name, history in shown.items() if history})
 
 
-def job_notes_view(notes: Notes, schedd: str) -> Mapping[str, History[Note]]:
-    """The notes for that schedd's job, and those that name no schedd."""
+def notes_of_job(notes: Notes, schedd: str, since: datetime, until: datetime) -> Notes:
+    """The notes for that schedd, or for none, from the time in which the job had its number."""
     own: Notes = {}
-    for key, history in notes.items():
+    for key, known in notes.items():
         name, _, named = key.partition("\0")
         if named in ("", schedd):
-            own[name] = _joined(own[name], history) if name in own else history
-    return _NotesView(own)
+            parts = filter(None, (_between(history, since, until) for history in known))
+            own[name] = histories.joined([*own.get(name, ()), *parts])
+    return own
 
 
 def schedds_named(notes: Notes) -> list[str]:
     return sorted({key.partition("\0")[2] for key in notes} - {""})
 
 
-def _joined(one: History[Note], other: History[Note]) -> History[Note]:
-    items = sorted((*one, *other), key=lambda note: in_order(note.line))
-    first = min(filter(None, (one.first, other.first)))
-    return History(tuple(items), one.total + other.total, first)
+def _between(history: History[Note], since: datetime, until: datetime) -> History[Note]:
+    items = tuple(note for note in history if since <= note.time < until)
+    if not items:
+        return History()
+    if histories.span(history)[0] >= since:
+        return History(items, history.total - len(history) + len(items), history.first)
+    return History(items, len(items), items[0].time)
 
 
 class _NotesView(Mapping[str, History[Note]]):
@@ -64,8 +72,8 @@ class _NotesView(Mapping[str, History[Note]]):
 
     __slots__ = ("_notes",)
 
-    def __init__(self, notes: Notes) -> None:
-        self._notes = dict(notes)
+    def __init__(self, notes: dict[str, History[Note]]) -> None:
+        self._notes = notes
 
     def __getitem__(self, name: str) -> History[Note]:
         history = self._notes.get(name, History())

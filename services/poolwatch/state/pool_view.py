@@ -22,6 +22,7 @@ def pool_view(
 ) -> Pool:
     uses: dict[str, MachineUse] = {}
     clusters: dict[tuple[str, str], Cluster] = {}
+    renewed: dict[tuple[str, str], datetime] = {}
     waiting, troubled, negotiators = list[WaitingJob](), list[TroubledJob](), list[Negotiator]()
     polls, general = list[Poll](), rows.GeneralRow()
     for key, row in state:
@@ -34,13 +35,24 @@ def pool_view(
             waiting.append(row.job)
         elif isinstance(row, rows.ClusterRow):
             schedd, _, cluster = subject.rpartition("/")
-            clusters[schedd, cluster] = row.cluster
+            if row.cluster.successes:
+                clusters[schedd, cluster] = row.cluster
+            if row.since:
+                renewed[schedd, cluster] = row.since
         elif isinstance(row, rows.NegotiatorRow) and row.cycle:
             negotiators.append(_negotiator(subject, row, progress.get(subject)))
         elif isinstance(row, rows.PollRow):
             polls = row.polls
         elif isinstance(row, rows.GeneralRow):
             general = row
+    if renewed:
+        # How a new cluster fares says nothing of the failures of an old one of the same number.
+        troubled = [
+            replace(job, failures=rows.split_trouble(job, renewed[job.cluster])[1].failures)
+            if job.cluster in renewed
+            else job
+            for job in troubled
+        ]
     if any(is_address(job.schedd) for job in waiting):
         # Old versions log only a schedd's address.
         names = {address: host for host, use in uses.items() for address in use.addresses}

@@ -4,16 +4,19 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model.facts import Visit
-from poolwatch.model.findings import Record
-from poolwatch.model.job import Hold, JobState, Run
+from poolwatch.model.history import BEGINNING, FOREVER
+from poolwatch.model.job import Hold, JobState, Run, Trouble
 from poolwatch.model.rotation import family_of
 from poolwatch.state.align import TRUST, Sighting, align
+from poolwatch.state.job_episodes import Trimmed
 from poolwatch.state.job_log import JobLog, Woken
 from poolwatch.state.runs import merged_runs, slimmed
+from poolwatch.state.subject import Verdict
 from poolwatch.state.tally import Tally
 
 _OVER = ("completed", "removed")
@@ -23,13 +26,13 @@ _OF_A_RUN = (e.RunStarted, e.RunEnded, e.RunDisturbed)
 
 
 class QueuedJob(Struct, array_like=True, gc=False):
+    schedd: str
     changed: datetime
     logs: dict[str, JobLog] = {}
     """In order of trust."""
     owner: str = ""
     address: str = ""
-    reborn: datetime | None = None
-    """When the number was given to a new job, after the queue was wiped."""
+    submitted: datetime | None = None
     final: list[Run] = []
     """Runs that no evidence can change any more. They come before all that `logs` still hold."""
     final_until: datetime | None = None
@@ -44,12 +47,23 @@ class QueuedJob(Struct, array_like=True, gc=False):
     succeeded: bool = False
     counted_before: bool = False
     """It may be a job that was dropped already, come back in a log that was shipped late."""
+    replaced: datetime | None = None
+    """When another job was submitted under its number, as after the queue was wiped."""
+    trimmed: dict[Trouble, Trimmed] = {}
+    verdicts: dict[str, Verdict] = {}
+
+    @property
+    def since(self) -> datetime:
+        """From when its number was its own. Two logs may stamp one submit a moment apart."""
+        return self.submitted - _SLACK if self.submitted else BEGINNING
+
+    @property
+    def until(self) -> datetime:
+        return self.replaced - _SLACK if self.replaced else FOREVER
 
     def apply(self, event: e.JobEvent) -> Woken:
         time = event.time
-        if (self.reborn and time < self.reborn - _SLACK) or (
-            self.final_until and time <= self.final_until and isinstance(event, _OF_A_RUN)
-        ):
+        if self.final_until and time <= self.final_until and isinstance(event, _OF_A_RUN):
             return changes.Change
         name = event.log if event.log != "events" else "events/" + family_of(event.file)
         log = self.logs.get(name)
@@ -59,16 +73,52 @@ class QueuedJob(Struct, array_like=True, gc=False):
         if type(event) is e.RunStarted:
             self.owner = event.owner or self.owner
         elif type(event) is e.JobSubmitted:
-            self.address = event.address
-            if self.is_replaced_by(event):
-                self._begin_anew(time)
+            self.address, self.submitted = event.address, self.submitted or time
         if time > self.changed:
             self.changed = time
         return log.apply(event)
 
-    def is_replaced_by(self, event: e.JobSubmitted) -> bool:
-        log = self.logs.get("events/" + family_of(event.file))
-        return log is not None and log.state in _OVER and event.time > log.changed + _SLACK
+    def began_before(self, submitted: datetime) -> bool:
+        """Whether a job that was submitted at that time is another."""
+        if self.submitted:
+            return submitted - self.submitted > _SLACK
+        times = [run.started for run in self.final[:1]]
+        for log in self.logs.values():
+            times += [report.start for report in log.reports[:1]]
+            times += [item.time for item in log.holds[:1]]
+            times += [line.time for line in log.other_lines[:1]]
+            times += log.past.first.values() if log.past else ()
+        return any(submitted - time > _SLACK for time in times)
+
+    def split(self, submitted: datetime) -> "QueuedJob":
+        """The job that was submitted then, with all that was taken for this one's since."""
+        later = QueuedJob(self.schedd, max(self.changed, submitted), submitted=submitted)
+        later.replaced, self.replaced, time = self.replaced, submitted, later.since
+        if self.changed < time:
+            return later
+        # What was trimmed cannot be sorted any more, so it goes with the job of its latest part.
+        with_past = self.horizon is not None and self.horizon >= time
+        later.logs = {
+            name: log.split(time, with_past)
+            for name, log in self.logs.items()
+            if log.changed >= time
+        }
+        later.final = [run for run in self.final if run.started >= time]
+        self.final = [run for run in self.final if run.started < time]
+        if self.final_until and self.final_until >= time:
+            later.final_until = self.final_until
+            self.final_until = self.final[-1].time + _SLACK if self.final else None
+        later.owner, later.succeeded, self.changed = self.owner, self.succeeded, time
+        later.settle_at = later.changed
+        if with_past:
+            later.horizon, later.past_final = self.horizon, self.past_final
+            later.past_causes, later.trimmed = self.past_causes, self.trimmed
+            self.horizon, self.past_final, self.past_causes, self.trimmed = time, None, {}, {}
+        for name, verdict in self.verdicts.items():
+            if own := [found for found in verdict.findings if found.brief.first_seen >= time]:
+                later.verdicts[name] = Verdict(own, told=verdict.told, metrics=verdict.metrics)
+                verdict.findings = [found for found in verdict.findings if found not in own]
+        return later
 
     @property
     def state(self) -> JobState:
@@ -84,7 +134,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
                 or (log.changed == latest and state == "idle")
             ):
                 state, latest = log.state, log.changed
-        return state
+        return "removed" if self.replaced and state != "completed" else state
 
     def is_running(self) -> bool:
         """By every log."""
@@ -96,10 +146,6 @@ class QueuedJob(Struct, array_like=True, gc=False):
     def has_started_again(self) -> bool:
         """Whether every log has gone on to a new run, and some log still holds an earlier one."""
         return self.is_running() and any(len(log.reports) > 1 for log in self.logs.values())
-
-    def has_trimmed(self, record: Record) -> bool:
-        """Whether the finding's first evidence is no longer kept."""
-        return self.horizon is not None and record.brief.first_seen <= self.horizon
 
     def starts(self) -> int:
         most = 0
@@ -113,7 +159,10 @@ class QueuedJob(Struct, array_like=True, gc=False):
         sightings = align(self.logs.values())
         if self.horizon and (main := self._main_log_with_past()):
             del sightings[: _first_kept(sightings, main)]
-        return self.final + merged_runs(sightings, visits, doubtful)
+        runs = self.final + merged_runs(sightings, visits, doubtful)
+        if self.replaced and runs and runs[-1].ended is None:
+            runs[-1] = replace(runs[-1], outcome="unknown", ended=runs[-1].started)
+        return runs
 
     def holds(self) -> tuple[list[Hold], int]:
         """The latest holds and the total that nobody asked for, by the log that has the most."""
@@ -193,15 +242,6 @@ class QueuedJob(Struct, array_like=True, gc=False):
         most = max(log.total() for log in logs)
         main = next(log for log in logs if log.total() >= most * 0.9)
         return main if main.past else None
-
-    def _begin_anew(self, time: datetime) -> None:
-        if self.reborn and time - self.reborn <= _SLACK:
-            return
-        self.reborn = self.horizon = time
-        for log in self.logs.values():
-            log.forget_before(time)
-        self.final, self.past_final = [], None
-        self.past_causes, self.counted, self.succeeded = {}, {}, False
 
 
 def _first_kept(sightings: list[Sighting], main: JobLog) -> int:

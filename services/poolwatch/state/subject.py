@@ -15,6 +15,8 @@ class Verdict(Struct, array_like=True, gc=False):
     memory: bytes = b""
     told: list[str] = []
     metrics: dict[str, float] = {}
+    unseen: dict[str, float] = {}
+    """For each finding that the history no longer shows, when that was first so, by arrival."""
 
 
 class Progress(Struct, frozen=True, array_like=True, gc=False):

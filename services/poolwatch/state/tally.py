@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
 
 from msgspec import Struct
 
-from poolwatch.model.job import WASTEFUL_OUTCOMES, Run
+from poolwatch.model.job import WASTEFUL_OUTCOMES, Run, Totals
 
 _MOST_KINDS_OF_EXCEPTION = 64
 
@@ -18,6 +20,22 @@ class Tally(Struct, array_like=True, gc=False):
     lost: dict[str, float] = {}
     first: dict[str, datetime] = {}
     exceptions: dict[tuple[str, str], int] = {}
+
+    @classmethod
+    def of(cls, totals: Totals) -> "Tally":
+        lost = {outcome: span.total_seconds() for outcome, span in totals.lost.items()}
+        return cls(dict(totals.runs), {}, lost, dict(totals.first), dict(totals.exceptions))
+
+    def totals(self, holds: int) -> Totals:
+        lost = {outcome: timedelta(seconds=seconds) for outcome, seconds in self.lost.items()}
+        read_only = MappingProxyType
+        return Totals(
+            read_only(self.runs),
+            read_only(lost),
+            read_only(self.first),
+            read_only(self.exceptions),
+            holds,
+        )
 
     def add(self, outcome: str, start: datetime, end: datetime, checkpointed: bool) -> None:
         seconds = (end - start).total_seconds() if end > start else 0
@@ -51,6 +69,16 @@ class Tally(Struct, array_like=True, gc=False):
             self.lost[outcome] = self.lost.get(outcome, 0) + seconds
         for key, count in later.exceptions.items():
             self.exceptions[key] = self.exceptions.get(key, 0) + count
+
+    def exclude(self, part: "Tally") -> None:
+        self.runs, self.lost = less(self.runs, part.runs), less(self.lost, part.lost)
+        self.exceptions = less(self.exceptions, part.exceptions)
+        self.first = {outcome: self.first[outcome] for outcome in self.runs}
+
+
+def less(amounts: dict[Any, Any], part: dict[Any, Any]) -> dict[Any, Any]:
+    """What is left of each amount, where anything is."""
+    return {key: left for key, value in amounts.items() if (left := value - part.get(key, 0)) > 0}
 
 
 _PARTICULARS = re.compile(r"^Error from \S+ |<[^>\s]*>|\b\d+(?:\.\d+){3}\b|(?<=dir_)\d+|\b\d{4,}\b")

@@ -1,0 +1,56 @@
+"""Occurrences of one kind, as a history for each of their latest episodes."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from poolwatch.model.evidence import in_order
+from poolwatch.model.history import BEGINNING, History, T, episodes
+
+_EPISODES_KEPT = 4
+INSTANT = timedelta(microseconds=1)
+
+
+def add(histories: list[History[T]], item: T, limit: int) -> None:
+    """Put `item` in its place by time, in whatever order items come."""
+    histories[:] = joined([*histories, History((item,), 1, item.time)], limit)
+
+
+def joined(histories: Iterable[History[T]], limit: int | None = None) -> list[History[T]]:
+    """One history for each episode, oldest first."""
+    return [_as_one(group, limit) for group in episodes(histories, span)]
+
+
+def trim(histories: list[History[T]]) -> None:
+    """Call it after detectors have looked, so that they see every episode."""
+    del histories[:-_EPISODES_KEPT]
+
+
+def before(histories: list[History[T]], end: datetime) -> History[T]:
+    """The last episode that began before `end`."""
+    return next((h for h in reversed(histories) if span(h)[0] < end), History())
+
+
+def span(history: History[Any]) -> tuple[datetime, datetime]:
+    return history.first or history[0].time, history[-1].time
+
+
+def restarts(histories: list[History[T]]) -> list[datetime]:
+    """The times at which a new episode took the place of another."""
+    return [span(history)[0] for history in histories[1:]]
+
+
+def whole_since(histories: list[History[T]]) -> datetime:
+    """The time from which no occurrence has been dropped."""
+    for history in reversed(histories):
+        if history.total > len(history):
+            return history[0].time + INSTANT
+    return span(histories[0])[0] if len(histories) >= _EPISODES_KEPT else BEGINNING
+
+
+def _as_one(group: list[History[T]], limit: int | None) -> History[T]:
+    if len(group) == 1:
+        return group[0]
+    items = sorted([item for h in group for item in h.items], key=lambda x: in_order(x.line))
+    kept = items[-limit:] if limit else items
+    return History(tuple(kept), sum(history.total for history in group), span(group[0])[0])
