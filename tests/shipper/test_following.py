@@ -196,7 +196,7 @@ def test_a_stop_in_the_middle_of_a_backlog_loses_nothing(folder, follower):
     (folder / "job.log").write_text("".join(map(event, range(2, 9001, 2))))
     stops = 0
     while not (follower.mark and follower.mark.basis == "clock"):
-        follower.poll(batches=1)
+        follower.poll(batches=1 + stops)
         follower.restart()
         stops += 1
     assert stops > 1

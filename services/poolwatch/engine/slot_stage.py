@@ -6,18 +6,19 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from poolwatch.engine.checks import ids_in, periods, summarise
-from poolwatch.engine.episodes import Scope
+from poolwatch.engine.episodes import OWN_TIME, Scope
 from poolwatch.engine.installed import BIT, REVIEW, WAKES, Installed
 from poolwatch.engine.stage import WEEK, Stage, log_label
 from poolwatch.engine.store import Entry
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
-from poolwatch.model.history import BEGINNING, FOREVER, History
+from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
 from poolwatch.model.idle import MOST_SKEW, MachineUse
-from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.machine import UNKNOWN_HOST, Refusal
 from poolwatch.model.routing import machine_key
 from poolwatch.state import histories
+from poolwatch.state.addresses import CLAIM_EVERY, add_claim
 from poolwatch.state.ads import DEFAULT_LIFETIME
 from poolwatch.state.machine_state import MachineState
 from poolwatch.state.machine_view import absences, machine_view, restarts, whole_since
@@ -64,7 +65,7 @@ class SlotStage(Stage[MachineState]):
             return
         else:
             key = machine_key(event)
-            if kind is f.SeenAtWork and key not in self.store.entries and is_address(key):
+            if self._is_of_no_use(key, event):
                 return
             machine = self._machine(key, event)
             if isinstance(event, _AD_EVENTS):
@@ -73,19 +74,31 @@ class SlotStage(Stage[MachineState]):
                     self.count(
                         f"ads_expired|{event.daemon if event.daemon in _DAEMONS else 'other'}"
                     )
+            elif isinstance(event, f.AddressClaimed):
+                woken = changes.PeerRefused
+                if add_claim(machine.holders, event.machine, event.time):
+                    self._hear_of(key, event.time - EPISODE_GAP)
             else:
                 woken = machine.apply_other(event)
+                if isinstance(event, f.RefusalsTraced) and not event.refusals:
+                    self._hear_of(key, event.refusals.first or BEGINNING)
             self._learn_address(key, machine, event)
-            # To learn whose address it is changes the subject of all its refusals, however old.
-            if kind is f.AddressClaimed or (
-                isinstance(event, f.RefusalsTraced) and not event.refusals
-            ):
-                self._news[key] = BEGINNING
         if event.time < self._news.get(key, FOREVER):
             self._news[key] = event.time
         if event.time > machine.changed and event.host:
             machine.changed, machine.host = event.time, event.host.lower()
         self._woken[key] |= WAKES[woken]
+
+    def _is_of_no_use(self, key: str, event: e.Event) -> bool:
+        """Whether it would only make a subject of which nothing is known."""
+        if key in self.store.entries or key in self._touched:
+            return False
+        if isinstance(event, f.RefusalsTraced):
+            return not event.refusals
+        return isinstance(event, f.SeenAtWork) and is_address(key)
+
+    def _hear_of(self, key: str, time: datetime) -> None:
+        self._news[key] = min(time, self._news.get(key, time))
 
     def _machine(self, key: str, event: e.Event) -> MachineState:
         machine = self._touch(key)
@@ -99,9 +112,16 @@ class SlotStage(Stage[MachineState]):
         own = isinstance(event, e.AddressNamed) and event.name == key
         if own or isinstance(event, e.Matched | e.AdHeard):
             address = getattr(event, "address", "")
-            if address and address not in (key, *machine.addresses) and key != UNKNOWN_HOST:
-                machine.addresses = [*machine.addresses[1 - _MOST_ADDRESSES :], address]
-                machine.slots.idle_changed = True
+            claimed = machine.addresses.get(address, BEGINNING)
+            if (
+                address not in ("", key)
+                and abs(event.time - claimed) > CLAIM_EVERY
+                and key != UNKNOWN_HOST
+            ):
+                machine.slots.idle_changed |= address not in machine.addresses
+                machine.addresses[address] = event.time
+                if len(machine.addresses) > _MOST_ADDRESSES:
+                    del machine.addresses[next(iter(machine.addresses))]
                 self._facts.append(
                     f.AddressClaimed(*f.origin(event.time, event.host), address, key)
                 )
@@ -118,14 +138,13 @@ class SlotStage(Stage[MachineState]):
                 machine.changed, machine.host = now.time, host
             self._woken[host] |= REVIEW
             # That the host was silent since its last mark is news too.
-            since = before.time if before else BEGINNING
-            self._news[host] = min(since, self._news.get(host, since))
+            self._hear_of(host, before.time if before else BEGINNING)
 
     def _finish(self, key: str, state: MachineState, woken: int) -> Entry:
         news = self._news.pop(key, FOREVER)
         if state.slots.ended:
             self._send_visits(state)
-        if state.names and woken & BIT[changes.PeerRefused]:
+        if state.holders and woken & BIT[changes.PeerRefused]:
             self._send_refusals(key, state, news)
         self._report_use(key, state, woken)
         state.skew.changed = False
@@ -149,7 +168,7 @@ class SlotStage(Stage[MachineState]):
         # An address is named only when a daemon starts, which may be months before it is needed.
         keep = (
             26 * WEEK
-            if state.names
+            if state.holders
             else WEEK
             if briefs and any(b.open for b in briefs)
             else WEEK / 7
@@ -183,12 +202,12 @@ class SlotStage(Stage[MachineState]):
 
     def _send_refusals(self, address: str, state: MachineState, news: datetime) -> None:
         known = state.refusals.get(address, [])
-        for refusals in [history for history in known if history[-1].time >= news]:
-            # Behind a shared address nobody can say whose refusals they are.
-            theirs = refusals if len(state.names) == 1 else History()
+        for refusals in [history for history in known if history[-1].time >= news - OWN_TIME]:
+            owner, taken_back = state.owner_of(refusals), History[Refusal](first=refusals.first)
             origin = f.origin(refusals[-1].time, refusals[-1].line.host)
             self._facts += [
-                f.RefusalsTraced(*origin, name, address, theirs) for name in state.names
+                f.RefusalsTraced(*origin, name, address, refusals if name == owner else taken_back)
+                for name in sorted({holder.machine for holder in state.holders})
             ]
 
     def _report_use(self, key: str, state: MachineState, woken: int) -> None:

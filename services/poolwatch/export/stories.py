@@ -22,6 +22,7 @@ from poolwatch.model.findings import Record
 from poolwatch.model.job import Run
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.pool import Pool
+from poolwatch.state.addresses import holders_during
 from poolwatch.state.machine_view import machine_view
 from poolwatch.state.pairing import is_address
 
@@ -205,7 +206,9 @@ def _machine_chapters(stage: SlotStage, name: str) -> Iterable[Chapter]:
         occurrences += [note for notes in view.notes.values() for note in notes]
         story = public.Story(
             subject={"machine": key},
-            summary=of_machine(view, state.names, state.clock_offset()),
+            summary=of_machine(
+                view, holders_during(state.holders, view.now, view.now), state.clock_offset()
+            ),
             state="missing" if any(d.returned is None for d in view.dropouts) else "present",
             now=view.now,
             absences=[

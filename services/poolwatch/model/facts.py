@@ -56,7 +56,7 @@ class AddressClaimed(Fact, tag="fact.address_claimed"):
 
 
 class RefusalsTraced(Fact, tag="fact.refusals_traced"):
-    """One episode of the refusals of an address. An empty one takes them all back."""
+    """One episode of the refusals of an address. One with no items takes that episode back."""
 
     machine: str
     address: str

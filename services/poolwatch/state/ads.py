@@ -93,6 +93,9 @@ class Ads(Struct, array_like=True, gc=False):
         if not event.new:
             self.every_update[daemon] = True
         last, interval = self.heard.get(daemon, (None, None))
+        if last and event.new and self._began_anew(event, event.time - last):
+            self.pulse = None if daemon == "STARTD" else self.pulse
+            last = interval = None
         if last is None or event.time - last > _SAME_UPDATE:
             self.heard[daemon] = event.time, event.time - last if last else interval
         if daemon == "STARTD" and "@" not in event.ad:
@@ -157,6 +160,14 @@ class Ads(Struct, array_like=True, gc=False):
             "MASTER" in outage.ads and outage.time <= time < outage.back.get("MASTER", FOREVER)
             for outage in self.outages
         )
+
+    def _began_anew(self, event: e.AdHeard, silence: timedelta) -> bool:
+        """Whether the silence before a new ad says nothing of how often the daemon updates.
+
+        A collector that is restarted has no ads, though none expired.
+        """
+        expired = any(event.daemon in o.ads and event.daemon not in o.back for o in self.outages)
+        return silence > (EPISODE_GAP if expired else 2 * DEFAULT_LIFETIME)
 
     def _come_back(self, event: e.AdEvent) -> bool:
         waiting = [

@@ -10,10 +10,11 @@ from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.evidence import Evidence, in_order
-from poolwatch.model.history import History, Occurrence, episodes
+from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence, episodes
 from poolwatch.model.machine import Death, PolicyError, Refusal
 from poolwatch.state import histories
 from poolwatch.state.activity import Activity
+from poolwatch.state.addresses import Holder, holders_during
 from poolwatch.state.ads import Ads
 from poolwatch.state.job_log import Woken
 from poolwatch.state.notes import Notes, add_note
@@ -52,9 +53,10 @@ class MachineState(Struct, array_like=True, gc=False):
     update_errors: list[Occurrence] = []
     refusals: dict[str, list[History[Refusal]]] = {}
     """By the address that was refused."""
-    addresses: list[str] = []
-    names: list[str] = []
-    """If this is an address: the machines that have it. With just one, refusals are theirs."""
+    addresses: dict[str, datetime] = {}
+    """And when it last claimed each."""
+    holders: list[Holder] = []
+    """If this is an address: the machines that have had it."""
     submitters: dict[str, str] = {}
     activity: Activity = field(default_factory=Activity)
     seen_at_work: Activity = field(default_factory=Activity)
@@ -67,6 +69,11 @@ class MachineState(Struct, array_like=True, gc=False):
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
+
+    def owner_of(self, refusals: History[Refusal]) -> str | None:
+        """The machine whose they are. Behind a shared address nobody can say."""
+        holders = holders_during(self.holders, *histories.span(refusals))
+        return holders[0] if len(holders) == 1 else None
 
     def histories(self) -> list[list[History[Any]]]:
         deaths = [
@@ -138,9 +145,6 @@ class MachineState(Struct, array_like=True, gc=False):
             case f.RefusalsTraced():
                 self._trace(event.address, event.refusals)
                 return changes.PeerRefused
-            case f.AddressClaimed() if event.machine not in self.names:
-                self.names = sorted([*self.names, event.machine])[:2]
-                return changes.PeerRefused
             case e.AddressNamed() if event.name != event.host.lower():
                 if len(self.submitters) < _MOST_NAMES:
                     self.submitters[event.address] = event.name
@@ -171,11 +175,12 @@ class MachineState(Struct, array_like=True, gc=False):
         return changes.DaemonDied
 
     def _trace(self, address: str, episode: History[Refusal]) -> None:
+        first = episode.first or BEGINNING
+        last = episode[-1].time if episode else episode.first or FOREVER
         known = self.refusals.pop(address, [])
-        if episode:
-            first, last = histories.span(episode)
-            others = [old for old in known if not first <= old[-1].time <= last]
-            self.refusals[address] = sorted([*others, episode], key=histories.span)
+        known = [old for old in known if old[-1].time < first or histories.span(old)[0] > last]
+        if known := known + [episode] * bool(episode):
+            self.refusals[address] = sorted(known, key=histories.span)
 
     def _note(self, event: e.Event) -> None:
         line, timeline = event.quote(), self.timeline

@@ -55,7 +55,7 @@ def restarts(state: MachineState) -> list[datetime]:
 
 def whole_since(state: MachineState) -> datetime:
     """The time from which nothing that detectors count has been dropped."""
-    if state.names:  # The refusals of an address are not dropped, but handed to its machine.
+    if state.holders:  # The refusals of an address are not dropped, but handed to its machine.
         return BEGINNING
     times = [ads.whole_since() for ads in state.ads.values()]
     return max(times + list(map(histories.whole_since, state.histories())))
@@ -92,6 +92,5 @@ def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
 
 
 def _refusals(state: MachineState) -> list[History[Refusal]]:
-    if len(state.names) == 1:
-        return []
-    return histories.joined(history for known in state.refusals.values() for history in known)
+    every = [history for known in state.refusals.values() for history in known]
+    return histories.joined(history for history in every if not state.owner_of(history))
