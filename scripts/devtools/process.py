@@ -37,7 +37,7 @@ class Process:
         self.command = [str(part) for part in command]
         self.name = Path(self.command[0]).name
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("POOLWATCH_")}
-        self._env = inherited | {"PYTHONUNBUFFERED": "1", **(env or {})}
+        self.env = inherited | {"PYTHONUNBUFFERED": "1", **(env or {})}
         self._cwd = cwd
         if log is None:
             self._scratch = tempfile.TemporaryDirectory(prefix="poolwatch-log-")
@@ -91,7 +91,7 @@ class Process:
         with self.log.open("ab") as log:
             self._child = subprocess.Popen(
                 self.command,
-                env=self._env,
+                env=self.env,
                 cwd=self._cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -45,6 +45,22 @@ def join(recordings: Sequence[str], start: datetime) -> list[Entry]:
     return history
 
 
+def overlay(recordings: Sequence[str], start: datetime) -> list[Entry]:
+    """All recordings at once, each on hosts of its own. One cut then falls in every incident."""
+    history: list[Entry] = []
+    for number, name in enumerate(recordings):
+        entries = sorted(_read(name, number), key=lambda entry: entry.time)
+        for entry in (_moved(entry, start - entries[0].time, number) for entry in entries):
+            domain = f"site{number}.example.org"
+            text = entry.text.replace("example.org", domain).replace(
+                "192.0.2.", f"198.18.{number}."
+            )
+            history.append(
+                entry._replace(host=entry.host.replace("example.org", domain), text=text)
+            )
+    return sorted(history, key=lambda entry: entry.time)
+
+
 def _read(name: str, number: int) -> Iterator[Entry]:
     for host in pools.hosts(name):
         files = sorted(host.iterdir(), key=lambda file: (family_of(file.name), age_of(file.name)))

@@ -33,6 +33,8 @@ class System(ABC):
 
     def __init__(self, stack: ExitStack, folder: Path, random: Random) -> None:
         self._stack, self._folder, self._random = stack, folder, random
+        self.code = ""
+        """The PYTHONPATH of the release that new processes run, if not the present one."""
         self.servers: dict[str, Process] = {}
         """Those that should be running, by their URL."""
         self.shippers: list[Process] = []
@@ -49,6 +51,12 @@ class System(ABC):
     def wait_until_whole(self) -> None:
         """Until every server is ready, and between them they export every partition."""
         wait_until(self._is_whole, "every partition to be served", _PATIENCE, interval=0.3)
+
+    def upgrade(self, process: Process) -> None:
+        """Stop it as an operator would, and start the present code in its place."""
+        process.stop()
+        process.env["PYTHONPATH"] = ""
+        process.start()
 
     def check_running(self) -> None:
         for process in [*self.servers.values(), *self.shippers]:
@@ -71,6 +79,7 @@ class System(ABC):
     def _launch(self, name: str, *arguments: object) -> Process:
         env = {
             CLOCK: str(self._folder / "clock"),
+            "PYTHONPATH": self.code,
             # Where Python may not keep bytecode, compiling would be most of each restart.
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(ROOT / ".cache" / "bytecode"),

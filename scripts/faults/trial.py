@@ -82,9 +82,9 @@ def trial(
                     system.wait_until_whole()
                     result.mended.append(time.monotonic() - began)
         writer.finish()
-        expected = _analyze(writer.folders)
+        expected = analyze(writer.folders)
         system.wait_until_whole()
-        differences = _differences_that_last(system, expected)
+        differences = differences_that_last(system, expected)
         result.deleted_up_to = system.snapshots_deleted_up_to()
     result.rotations, result.counters = writer.rotations, _counters(expected)
     result.findings.update(f"{f['detector']} {f['state']}" for f in expected["findings"])
@@ -141,12 +141,12 @@ def _scrape(system: System, watch: Watch) -> None:
         watch.see(url, scrape)
 
 
-def _analyze(logs: Sequence[Path]) -> Any:
+def analyze(logs: Sequence[Path]) -> Any:
     command = [sys.executable, "-m", "poolwatch", "analyze", "--timezone=UTC", "--format=json"]
     return json.loads(subprocess.check_output([*command, *logs]))
 
 
-def _differences_that_last(system: System, expected: dict[str, Any]) -> list[str]:
+def differences_that_last(system: System, expected: dict[str, Any]) -> list[str]:
     """Equal counters must also stay equal, as an overshoot passes through the right value."""
     deadline, url = time.monotonic() + _CATCH_UP_SECONDS, next(iter(system.servers))
     differed = time.monotonic()

@@ -12,6 +12,8 @@ import msgspec
 import pytest
 
 from poolwatch.drivers.state_file import StateFile
+from poolwatch.engine.store import Checkpoint
+from poolwatch.formats import FORMAT
 from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import FileRead, Mark
@@ -19,9 +21,11 @@ from poolwatch.model.facts import Fact
 from poolwatch.shipper.positions import PositionFile
 from poolwatch.shipper.saved import saved_logs
 from poolwatch.worker.journal import Journal
+from scripts.layout import classes_in
 from tests.support import engine, pools
 
-VERSIONS = sorted((pools.ROOT / "tests/data/formats").iterdir())
+FOLDER = pools.ROOT / "tests/data/formats"
+VERSIONS = sorted(folder for folder in FOLDER.iterdir() if folder.is_dir())
 
 
 class Samples:
@@ -31,7 +35,17 @@ class Samples:
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
         self.logs = folder / "logs"
-        self.expected = engine.analyze(self.logs)
+        has_settings = (source / "settings.json.xz").exists()
+        self.settings = msgspec.json.decode(self.read("settings.json")) if has_settings else {}
+        self.expected = engine.analyze(self.logs, using=self.plugins())
+
+    def plugins(self):
+        return engine.plugins(**self.settings)
+
+    def replay(self, saved=None):
+        replay = engine.Replay(using=self.plugins())
+        replay.pipeline = engine.Pipeline(replay.plugins.context(), saved=saved)
+        return replay
 
     def read(self, name):
         return lzma.decompress((self._source / f"{name}.xz").read_bytes())
@@ -41,7 +55,8 @@ class Samples:
         return folder / name
 
     def events_after(self, positions):
-        with saved_logs([str(self.logs)], engine.plugins().settings, (), positions) as logs:
+        plugins = self.plugins()
+        with saved_logs([str(self.logs)], plugins.settings, plugins.patterns, positions) as logs:
             return [event for batch in logs.batches() for event in batch]
 
     def check_going_on(self, replay, positions):
@@ -49,6 +64,11 @@ class Samples:
         report = replay.feed(self.events_after(positions)).report()
         assert engine.verdicts(report) == engine.verdicts(self.expected)
         assert report.counters == self.expected.counters
+        assert told(report) == told(self.expected)
+
+
+def told(report):
+    return {f.id: (f.first_seen, f.last_seen, f.lost_seconds, f.summary) for f in report.findings}
 
 
 @pytest.fixture(scope="module", params=VERSIONS, ids=lambda folder: folder.name)
@@ -61,12 +81,6 @@ def positions(samples, tmp_path):
     loaded = PositionFile(samples.copy("positions.json", tmp_path)).load()
     assert loaded
     return loaded
-
-
-def recovered(saved):
-    replay = engine.Replay()
-    replay.pipeline = engine.Pipeline(replay.plugins.context(), saved=saved)
-    return replay
 
 
 def changelogs(samples):
@@ -95,19 +109,53 @@ def test_records(samples, positions):
     shipped = [event for event in events if not isinstance(event, Fact)]
     assert bad == []
     assert len(shipped) < len(events)
-    samples.check_going_on(engine.Replay().feed(shipped), positions)
+    samples.check_going_on(samples.replay().feed(shipped), positions)
 
 
 def test_changelog_rows(samples, positions):
     saved = {(s, 0): Journal(0, 1, rows).recovered for s, rows in changelogs(samples).items()}
-    samples.check_going_on(recovered(saved), positions)
+    samples.check_going_on(samples.replay(saved), positions)
 
 
 def test_the_state_of_run(samples, tmp_path):
     with closing(StateFile(samples.copy("state.sqlite", tmp_path))) as state:
         saved, positions = state.load()
     assert positions
-    samples.check_going_on(recovered(saved), positions)
+    samples.check_going_on(samples.replay(saved), positions)
+
+
+def classes_of(value):
+    if isinstance(value, msgspec.Struct):
+        return {type(value), *classes_of(msgspec.structs.astuple(value))}
+    inner = (
+        value.values()
+        if isinstance(value, dict)
+        else value
+        if isinstance(value, list | tuple)
+        else ()
+    )
+    return {kind for item in inner for kind in classes_of(item)}
+
+
+def test_the_samples_of_format_1_hold_every_type_that_it_had(tmp_path):
+    samples = Samples(FOLDER / "v1-every-type", tmp_path)
+    saved = {(s, 0): Journal(0, 1, rows).recovered for s, rows in changelogs(samples).items()}
+    held, stored = set(), classes_in(Checkpoint)
+    for stage in samples.replay(saved).pipeline.stages.values():
+        stored |= classes_in(stage.state_type)
+        held |= classes_of(stage.store.saved.parts(10**6, 10**9))
+        held |= classes_of([stage.store.saved_state(key) for key in stage.store.saved.rows])
+    assert {kind.__name__ for kind in stored - held} == {"Trimmed"}
+
+
+def test_an_upgraded_state_is_of_the_present_format_and_opens_again(samples, tmp_path):
+    path = samples.copy("state.sqlite", tmp_path)
+    for _ in range(2):
+        with closing(StateFile(path)) as state:
+            saved, positions = state.load()
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (FORMAT,)
+    samples.check_going_on(samples.replay(saved), positions)
 
 
 def test_newer_positions_are_refused_and_left_alone(tmp_path):

@@ -117,8 +117,9 @@ class Logs:
         """Detector, cause, count and state of each finding."""
         return [(f.detector, f.cause, f.count, f.state) for f in self.report(**settings).findings]
 
-    def events(self):
-        with saved_logs([str(self.write())], engine.plugins().settings, ()) as logs:
+    def events(self, using=None):
+        using = using or engine.plugins()
+        with saved_logs([str(self.write())], using.settings, using.patterns) as logs:
             events = [event for batch in logs.batches() for event in batch]
         return [event for event in events if getattr(event, "basis", "end") == "end"]
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 
-from poolwatch.engine.store import STATE_FORMAT, Checkpoint, Ledger, Row, Saved, Source
+from poolwatch.engine.store import Checkpoint, Saved, decode_checkpoint
+from poolwatch.formats import FORMAT
 from poolwatch.model.errors import UserError
 from poolwatch.model.routing import STAGES, Place
 from poolwatch.shipper.log_file import Position
 from poolwatch.shipper.positions import decode_positions, encode_positions
-from poolwatch.state.subject import Progress
 
 log = logging.getLogger(__name__)
 
-_TYPES: dict[str, Any] = {"rows": Row, "sources": Source, "progress": Progress}
+_TABLES = "rows", "sources", "progress"
 _POSITIONS = "", "positions", ""
 
 
@@ -28,6 +28,7 @@ class StateFile:
         self._unsaved: dict[tuple[str, str, str], bytes | None] = {}
         self._positions = b""
         self._db: sqlite3.Connection
+        self._is_older = False
         self.failing = False
 
     def load(self) -> tuple[dict[Place, Saved], list[Position]]:
@@ -53,7 +54,7 @@ class StateFile:
         encode = msgspec.msgpack.encode
         for (stage, _), checkpoint in checkpoints.items():
             self._unsaved[stage, "ledger", ""] = encode(checkpoint.ledger)
-            for table in _TYPES:
+            for table in _TABLES:
                 for key, value in getattr(checkpoint, table).items():
                     self._unsaved[stage, table, key] = value and encode(value)
         if (encoded := encode_positions(positions)) != self._positions:
@@ -61,6 +62,12 @@ class StateFile:
         changes = self._unsaved.items()
         try:
             with self._db:
+                self._db.execute("BEGIN")
+                if (
+                    self._is_older
+                ):  # All rows are among the changes, so the file changes as a whole.
+                    self._db.execute("DELETE FROM state")
+                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
                 self._db.executemany(
                     "REPLACE INTO state VALUES (?, ?, ?, ?)", [(*k, v) for k, v in changes if v]
                 )
@@ -73,7 +80,7 @@ class StateFile:
                 log.warning("cannot save %s: %s; watching goes on", self._path, error)
             self.failing = True
         else:
-            self._unsaved, self.failing = {}, False
+            self._unsaved, self.failing, self._is_older = {}, False, False
 
     def close(self) -> None:
         if hasattr(self, "_db"):
@@ -84,7 +91,7 @@ class StateFile:
             # SQLite would follow the umask. It gives its -wal and -shm files the mode of this one.
             self._path.touch(mode=0o600)
         self._db = db = sqlite3.connect(self._path)
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > STATE_FORMAT:
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise UserError(
                 f"{self._path} has format {version}, from a newer poolwatch; upgrade, or use "
                 "another --state-dir"
@@ -93,18 +100,24 @@ class StateFile:
             db.executescript(
                 "PRAGMA journal_mode = WAL; CREATE TABLE IF NOT EXISTS state"
                 "(stage TEXT, kind TEXT, key TEXT, value BLOB, PRIMARY KEY (stage, kind, key));"
-                f"PRAGMA user_version = {STATE_FORMAT};"
             )
-        whole = {stage: Checkpoint(Ledger()) for stage in STAGES}
+        stored: dict[str, dict[str, Any]] = {stage: {"ledger": {}} for stage in STAGES}
         positions: list[Position] = []
         for stage, kind, key, value in db.execute("SELECT * FROM state"):
             if kind == "positions":
                 positions = decode_positions(value, str(self._path))
             elif kind == "ledger":
-                whole[stage].ledger = msgspec.msgpack.decode(value, type=Ledger)
+                stored[stage][kind] = msgspec.msgpack.decode(value)
             else:
-                getattr(whole[stage], kind)[key] = msgspec.msgpack.decode(value, type=_TYPES[kind])
-        saved = {(stage, 0): Saved() for stage in STAGES}
-        for (stage, _), state in saved.items():
-            state.apply(whole[stage])
+                stored[stage].setdefault(kind, {})[key] = msgspec.msgpack.decode(value)
+        whole: dict[Place, Checkpoint] = {
+            (stage, 0): decode_checkpoint(msgspec.msgpack.encode(stored[stage]), version or FORMAT)
+            for stage in STAGES
+        }
+        if version < FORMAT:
+            self._is_older = True
+            self.save(whole, positions)
+        saved = {place: Saved() for place in whole}
+        for place, state in saved.items():
+            state.apply(whole[place])
         return saved, positions

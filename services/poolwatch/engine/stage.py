@@ -56,7 +56,7 @@ class Stage(ABC, Generic[S]):
 
     def __init__(self, partition: int, context: Context, saved: Saved | None = None) -> None:
         self.partition, self.context = partition, context
-        self.store = Store[S](self.state_type, self.unpacked, saved)
+        self.store = Store[S](self.name, self.state_type, self.unpacked, saved)
         self._source = f"{self.name}/{partition}"
         self._woken: dict[str, int] = {}
         self._touched: dict[str, S] = {}

@@ -9,12 +9,11 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
+from poolwatch.formats import FORMAT, upgraded
 from poolwatch.model.findings import Brief
 from poolwatch.model.history import FOREVER
+from poolwatch.model.routing import StageName
 from poolwatch.state.subject import Progress
-
-STATE_FORMAT = 1
-"""Rises when older code could not read the state. Fields may be added at the end without that."""
 
 S = TypeVar("S")
 V = TypeVar("V")
@@ -43,6 +42,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 class Row(Struct, frozen=True, array_like=True, gc=False):
     entry: Entry
     packed: bytes
+    format: int = 1
+    """That of `packed`. A subject is upgraded when it is unpacked, so a start waits for none."""
 
 
 class Source(Struct, frozen=True, array_like=True, gc=False):
@@ -74,13 +75,19 @@ class Ledger(Struct, gc=False):
     """Whether a finding was ever dropped for age."""
 
 
-class Checkpoint(Struct, gc=False):
+class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
     """Changes since the checkpoint before, or a part of the whole state. None deletes."""
 
     ledger: Ledger
     rows: dict[str, Row | None] = {}
     sources: dict[str, Source | None] = {}
     progress: dict[str, Progress | None] = {}
+
+
+def decode_checkpoint(data: bytes | msgspec.Raw, version: int) -> Checkpoint:
+    if version < FORMAT:
+        data = _encoder.encode(upgraded("checkpoint", msgspec.msgpack.decode(data), version))
+    return msgspec.msgpack.decode(data, type=Checkpoint)
 
 
 class Table(dict[str, V]):
@@ -166,8 +173,10 @@ class Saved:
 class Store(Generic[S]):
     """Subjects are kept packed, but for the `unpacked` most recently used."""
 
-    def __init__(self, kind: Any, unpacked: int | None, saved: Saved | None = None) -> None:
-        self.saved = saved or Saved()
+    def __init__(
+        self, stage: StageName, kind: Any, unpacked: int | None, saved: Saved | None = None
+    ) -> None:
+        self._stage, self.saved = stage, saved or Saved()
         self._decoder: msgspec.msgpack.Decoder[S] = msgspec.msgpack.Decoder(kind)
         self._most_unpacked = unpacked
         self._open: dict[str, S] = {}
@@ -181,12 +190,12 @@ class Store(Generic[S]):
         self.sources.update(self.saved.sources)
         self.progress.update(self.saved.progress)
         if unpacked is None:
-            self._open = {key: self._unpack(row) for key, row in self.saved.rows.items()}
+            self._open = {key: self._unpack(key) for key in self.saved.rows}
 
     def get(self, key: str) -> S | None:
         state = self._open.get(key)
         if state is None and key in self.entries:
-            state = self._open[key] = self._unpack(self.saved.rows[key])
+            state = self._open[key] = self._unpack(key)
         return state
 
     def put(self, key: str, state: S, entry: Entry) -> None:
@@ -206,8 +215,7 @@ class Store(Generic[S]):
         return iter(self._open.items())
 
     def saved_state(self, key: str) -> S | None:
-        row = self.saved.rows.get(key)
-        return self._unpack(row) if row else None
+        return self._unpack(key) if key in self.saved.rows else None
 
     def has_changes(self) -> bool:
         changed = self.entries.changed or self.sources.changed or self.progress.changed
@@ -215,7 +223,7 @@ class Store(Generic[S]):
 
     def take_changes(self) -> Checkpoint:
         rows: dict[str, Row | None] = {
-            key: Row(entry, _pack(self._open[key])) if entry else None
+            key: Row(entry, _pack(self._open[key]), FORMAT) if entry else None
             for key, entry in self.entries.take_changes().items()
         }
         return Checkpoint(
@@ -233,10 +241,14 @@ class Store(Generic[S]):
         most = self._most_unpacked
         return 0 if most is None else max(len(self._open) - most, 0)
 
-    def _unpack(self, row: Row) -> S:
+    def _unpack(self, key: str) -> S:
+        row = self.saved.rows[key]
         packed = row.packed
-        compressed = packed.startswith(_ZSTD_MAGIC)
-        return self._decoder.decode(_decompressor.decompress(packed) if compressed else packed)
+        packed = _decompressor.decompress(packed) if packed.startswith(_ZSTD_MAGIC) else packed
+        if row.format < FORMAT:
+            plain = upgraded(self._stage, msgspec.msgpack.decode(packed), row.format, key)
+            packed = _encoder.encode(plain)
+        return self._decoder.decode(packed)
 
 
 def _pack(state: object) -> bytes:

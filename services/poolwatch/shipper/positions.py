@@ -4,19 +4,19 @@ import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from poolwatch.formats import FORMAT, upgraded
 from poolwatch.logs.recognise import PARSERS
 from poolwatch.model.errors import UserError
 from poolwatch.shipper.log_file import Position
 
 log = logging.getLogger(__name__)
-
-POSITIONS_FORMAT = 1
 
 
 class _Version(Struct):
@@ -31,12 +31,12 @@ class _Positions(_Version):
 
 def encode_positions(positions: list[Position]) -> bytes:
     files = msgspec.json.encode([_renamed(position, _escape) for position in positions])
-    return msgspec.json.encode(_Positions(POSITIONS_FORMAT, crc32(files), Raw(files)))
+    return msgspec.json.encode(_Positions(FORMAT, crc32(files), Raw(files)))
 
 
 def decode_positions(data: bytes, name: str) -> list[Position]:
     """Raises ValueError if they are damaged."""
-    if (version := msgspec.json.decode(data, type=_Version).format) > POSITIONS_FORMAT:
+    if (version := msgspec.json.decode(data, type=_Version).format) > FORMAT:
         raise UserError(
             f"{name} has format {version}, from a newer poolwatch; upgrade, or use another "
             "--state-dir"
@@ -44,7 +44,8 @@ def decode_positions(data: bytes, name: str) -> list[Position]:
     stored = msgspec.json.decode(data, type=_Positions)
     if crc32(stored.files) != stored.checksum:
         raise ValueError("its checksum is wrong")
-    files = msgspec.json.decode(stored.files, type=list[Position])
+    plain = msgspec.json.decode(stored.files, type=list[dict[str, Any]])
+    files = [msgspec.convert(upgraded("position", each, version), Position) for each in plain]
     for position in files:
         if position.kind not in PARSERS or position.offset < 0:
             raise ValueError(f"the position of {position.name} is impossible")

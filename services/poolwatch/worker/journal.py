@@ -15,7 +15,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from poolwatch.broker.topics import START_ANEW
-from poolwatch.engine.store import STATE_FORMAT, Checkpoint, Saved
+from poolwatch.engine.store import Checkpoint, Saved, decode_checkpoint
+from poolwatch.formats import FORMAT
 from poolwatch.model.errors import NewerFormat, UserError
 
 ROWS_EACH, BYTES_EACH = 1000, 1 << 20
@@ -32,7 +33,7 @@ class _Format(Struct, array_like=True):
     format: int
 
 
-class _Row(_Format, array_like=True):
+class ChangelogRow(_Format, array_like=True):
     link: LinkId
     parent: LinkId | None
     part: int
@@ -68,7 +69,7 @@ class Journal:
                     f"topics cannot be resized, so {START_ANEW}"
                 )
             for row in link:
-                self.recovered.apply(msgspec.msgpack.decode(row.checkpoint, type=Checkpoint))
+                self.recovered.apply(decode_checkpoint(row.checkpoint, row.format))
                 self._measure(row)
             self._head = link[0].link
 
@@ -92,8 +93,8 @@ class Journal:
         def rows() -> Iterator[tuple[bytes, bytes]]:
             for number, part in enumerate(parts):
                 content = Raw(msgspec.msgpack.encode(part))
-                row = _Row(
-                    STATE_FORMAT, link, parent, number, len(parts), part.ledger.next_offset,
+                row = ChangelogRow(
+                    FORMAT, link, parent, number, len(parts), part.ledger.next_offset,
                     self._partitions, content,
                 )  # fmt: skip
                 self._measure(row)
@@ -102,7 +103,7 @@ class Journal:
 
         return Link(rows(), parent is None)
 
-    def _measure(self, row: _Row) -> None:
+    def _measure(self, row: ChangelogRow) -> None:
         if row.parent is None:
             self._snapshot_bytes += len(row.checkpoint)
         else:
@@ -126,14 +127,14 @@ def _split(checkpoint: Checkpoint) -> list[Checkpoint]:
     return parts
 
 
-def _best_chain(values: Iterable[bytes]) -> list[list[_Row]]:
-    found: dict[LinkId, dict[int, _Row]] = defaultdict(dict)
+def _best_chain(values: Iterable[bytes]) -> list[list[ChangelogRow]]:
+    found: dict[LinkId, dict[int, ChangelogRow]] = defaultdict(dict)
     for value in values:
-        if (version := msgspec.msgpack.decode(value, type=_Format).format) > STATE_FORMAT:
+        if (version := msgspec.msgpack.decode(value, type=_Format).format) > FORMAT:
             raise NewerFormat("the changelog", version)
-        row = msgspec.msgpack.decode(value, type=_Row)
+        row = msgspec.msgpack.decode(value, type=ChangelogRow)
         found[row.link][row.part] = row
-    whole: dict[LinkId, list[_Row]] = {}
+    whole: dict[LinkId, list[ChangelogRow]] = {}
     for link in sorted(found, key=lambda link: link[1]):
         rows = list(found[link].values())
         if len(rows) == rows[0].parts and (rows[0].parent is None or rows[0].parent in whole):
