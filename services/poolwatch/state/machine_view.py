@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
-from poolwatch.model.idle import Absence
+from poolwatch.model.idle import MOST_SKEW, Absence
 from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
 from poolwatch.state import histories
 from poolwatch.state.ads import Outage
@@ -19,7 +19,10 @@ def machine_view(
 ) -> Machine:
     """Of each kind of trouble, it shows the last episode that began before `end`."""
     own = progress.get(name)
-    refusals = histories.before(_refusals(state), end)
+    refused = _refusals(state)
+    refusals = histories.before(refused, end)
+    # Its own logs may have ended long before another host last turned it away.
+    last_refused = refused[-1][-1].time - MOST_SKEW if refused else BEGINNING
     witnesses = {name, *state.ads, *(refusal.line.host for refusal in refusals.items[-1:])}
     read = [progress[host.lower()].time for host in witnesses if host.lower() in progress]
     collector, outages = _outages(state, end)
@@ -27,7 +30,7 @@ def machine_view(
     offset = state.clock_offset() if outages else None
     return Machine(
         name=name,
-        now=own.time if own else max([state.changed, *read]),
+        now=max(own.time, last_refused) if own else max([state.changed, *read]),
         logs=own.logs if own else (),
         slots=tuple(
             Slot(slot, at.state, at.activity, at.since, at.tenant.job if at.tenant else "")
