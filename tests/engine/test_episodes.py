@@ -308,3 +308,12 @@ def test_how_another_cluster_of_that_number_fared_makes_no_black_hole(logs, fail
             logs.run(f"7.{proc}", start + 10 + 70 * proc, length, machine, "exit", code=int(fails))
     assert logs.found() == []
     assert follow(engine.Replay(), logs.events()).report().findings == []
+
+
+def test_a_machine_whose_log_lags_is_not_taken_to_be_still_idle(logs):
+    logs.line(NODE, "StartLog", -1300, "slot1: Changing state: Owner -> Unclaimed")
+    for time in range(0, 170, 10):
+        logs.cycle(time, f"Rejected 7.0 ada@pool.test {sinful(AP)}: no match found")
+    events = [event for event in logs.events() if type(event) is not Mark]
+    read = Mark(START, NODE, "", "", 0, "", "log", None, ("startd",))
+    assert engine.Replay().feed([*events, read]).report().findings == []

@@ -111,3 +111,10 @@ def test_a_starter_log_without_failures_still_leaves_the_last_job_in_memory():
             (e.StarterFailed, {"job": "7.0", "reason": "ERROR: no room"}),
         ],
     )
+
+
+@pytest.mark.parametrize(("ahead", "after"), [(600, 600), (-7200, 0), (3 * 86400, 0)])
+def test_a_stack_dump_stays_among_its_lines_when_their_clock_disagrees(ahead, after):
+    dump = f"Stack dump for process 5 at timestamp {int(TIME.timestamp()) + ahead} (2 frames)\n"
+    (death,) = feed(new_parser("schedd"), (stamped("Job ad was") + dump).encode())
+    assert (death.time - TIME).total_seconds() == after

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.engine.pool_stage import PoolStage
 from poolwatch.engine.stage import Stage
@@ -137,7 +138,8 @@ def fetch(stages: Stages, wanted: Wanted) -> Records:
 
 def pool_of(stages: Stages) -> Pool | None:
     stage = stages.get(POOL)
-    return stage.view() if isinstance(stage, PoolStage) else None
+    view = stage.view() if isinstance(stage, PoolStage) else None
+    return view and replace(view, idle=view.idle.presumed())
 
 
 def look_up(

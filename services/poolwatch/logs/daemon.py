@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from itertools import pairwise
 from operator import itemgetter
@@ -30,6 +30,7 @@ _CONTINUATION = re.compile(
 )
 _LOOSE_CONTINUATION = re.compile(r"[\w.]++ = |[-=*\[\]]")
 _STACK_DUMP = re.compile(r"Stack dump for process \d+ at timestamp (\d{9,10})\b")
+_LONGEST_QUIET = timedelta(hours=12)
 _DATED_LINE = re.compile(r"\n[ >]{0,8}+([0-9/-]{3,10}+[ T])\d\d:\d\d:\d\d(.*)")
 _DAY = re.compile(r"\n([0-9/-]{3,10}+ )\d\d:\d\d:\d\d(\.\d+)? ")
 _DAMAGED_HEADER = re.compile(r"\S{3,24} ..:..:..")
@@ -174,7 +175,7 @@ class DaemonParser(Parser):
             start, line = found.start(), found[1][:TEXT_LIMIT]
             previous = text.rfind("\n", 0, start)
             if dump := _STACK_DUMP.match(line):
-                time = datetime.fromtimestamp(int(dump[1]), UTC)
+                time = self._time_of_dump(datetime.fromtimestamp(int(dump[1]), UTC), start)
                 offset = base + found.start(1)
                 at = (time, self.host, self.file, self.source, offset, excerpt(found[1]))
                 if self.daemon not in ("", "SHADOW", "STARTER"):
@@ -194,13 +195,23 @@ class DaemonParser(Parser):
             pieces = pairwise([(0, 0), *joins, (len(text), len(text))])
             self._text = "".join(text[a:b] + " " * (c - b) for (_, a), (b, c) in pieces)
 
+    def _time_of_dump(self, stated: datetime, position: int) -> datetime:
+        """It states UTC. Where the lines' zone or dates disagree, it must stay among its lines."""
+        before, header = self.clock.last, self._last_header(position)
+        logged = (header and self.clock.read(header["stamp"])) or self.logged
+        self.clock.last = before
+        return logged if logged and not logged <= stated <= logged + _LONGEST_QUIET else stated
+
     def _read_last_line(self) -> None:
-        text, start = self._text, len(self._text)
-        self.sealed |= "Saving log file to" in text[-600:]
-        while (start := text.rfind("\n", 0, start)) >= 0:
-            if header := self._stamps().match(text, start):
-                self.logged = self._time(header["stamp"], start) or self.logged
-                return
+        self.sealed |= "Saving log file to" in self._text[-600:]
+        if header := self._last_header(len(self._text)):
+            self.logged = self._time(header["stamp"], header.start()) or self.logged
+
+    def _last_header(self, end: int) -> re.Match[str] | None:
+        while (end := self._text.rfind("\n", 0, end)) >= 0:
+            if header := self._stamps().match(self._text, end):
+                return header
+        return None
 
 
 def _second_headers(text: str) -> Iterator[int]:

@@ -55,14 +55,27 @@ class Poll(Struct, frozen=True, array_like=True, gc=False):
 class IdleSlots:
     """Lower bounds on the slots that stood idle. Times are the central manager's."""
 
-    def __init__(self, machines: Iterable[tuple[str, MachineUse]], polls: Iterable[Poll]) -> None:
+    def __init__(
+        self,
+        machines: Iterable[tuple[str, MachineUse]],
+        polls: Iterable[Poll],
+        ahead: timedelta = timedelta(),
+    ) -> None:
+        self._ahead = ahead
         self._machines = dict(machines)
         self._polls = tuple(polls)
         self._counted: dict[tuple[datetime, datetime, bool], int] = {}
 
     def copy(self) -> "IdleSlots":
         """One that shares nothing changeable with this."""
-        return IdleSlots(self._machines.items(), self._polls)
+        return IdleSlots(self._machines.items(), self._polls, self._ahead)
+
+    def presumed(self) -> "IdleSlots":
+        """One in which an idle slot stays so until its next report is due.
+
+        That suits an account of the present, but an alarm must not rest on it.
+        """
+        return IdleSlots(self._machines.items(), self._polls, _REPORT_GAP)
 
     @property
     def known(self) -> bool:
@@ -123,7 +136,7 @@ class IdleSlots:
         return [
             (machine, since, until)
             for machine, use in self._machines.items()
-            for since, until in _sure_spans(use)
+            for since, until in _sure_spans(use, self._ahead)
             if since < until
         ]
 
@@ -144,7 +157,7 @@ class IdleSlots:
         return sorted(starts), sorted(ends)
 
 
-def _sure_spans(use: MachineUse) -> Iterator[tuple[datetime, datetime]]:
+def _sure_spans(use: MachineUse, ahead: timedelta) -> Iterator[tuple[datetime, datetime]]:
     offset = use.offset or timedelta()
     margin = MOST_SKEW if use.offset is None else timedelta()
     for spell in use.spells:
@@ -153,4 +166,4 @@ def _sure_spans(use: MachineUse) -> Iterator[tuple[datetime, datetime]]:
         if spell.until:
             yield since, spell.until - offset - margin - _CLAIM_DELAY
         else:
-            yield since, use.known_until - offset + _REPORT_GAP
+            yield since, use.known_until - offset + ahead

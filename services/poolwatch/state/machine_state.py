@@ -10,7 +10,7 @@ from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.evidence import Evidence, in_order
-from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence, episodes
+from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence
 from poolwatch.model.machine import Death, PolicyError, Refusal
 from poolwatch.state import histories
 from poolwatch.state.activity import Activity
@@ -34,11 +34,7 @@ class DaemonState(Struct, array_like=True, gc=False):
 
     def deaths(self) -> list[History[Death]]:
         """The master sees every death. The daemon's own log stands in where it was not read."""
-        return [
-            history
-            for group in episodes([*self.by_master, *self.by_itself], histories.span)
-            for history in [h for h in group if h in self.by_master] or group
-        ]
+        return self.by_master or self.by_itself
 
 
 class MachineState(Struct, array_like=True, gc=False):
