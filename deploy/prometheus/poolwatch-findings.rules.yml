@@ -204,7 +204,8 @@ groups:
         max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
         or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
         $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }}{{ end }}.{{ end }}'
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} stall{{ if ne .Value
+        1.0 }}s{{ end }}){{ end }}.{{ end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/negotiator_stalled.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page

@@ -36,12 +36,12 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
         def report():
             return json.loads(http_get(f"{url}/api/findings?state=all"))
 
-        def has_read_all():
-            lines = sum(path.read_bytes().count(b"\n") for path in tmp_path.glob("logs/*/*/*Log*"))
-            return sum(report()["counters"].get("lines_read", {}).values()) > 0.7 * lines
+        def has_read_the_start():
+            begun = {"eviction_loop", "hold_loop", "black_hole", "auth_failure", "crash_loop"}
+            return begun <= {finding["detector"] for finding in report()["findings"]}
 
         writer.write(len(history) * 2 // 3)
-        wait_until(has_read_all, "the release to read the logs", 120)
+        wait_until(has_read_the_start, "the release to find the incidents", 120)
         before = {finding["id"]: finding["count"] for finding in report()["findings"]}
         for process in [*system.servers.values(), *system.shippers]:
             system.upgrade(process)

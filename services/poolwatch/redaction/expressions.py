@@ -9,7 +9,7 @@ from poolwatch.redaction.text import redact
 
 _PRIVATE = r"args$|arguments|^env$|environment|claimid|^capability$|^_condor_priv"
 # An expression that is quoted because it does not parse may have a typographic quote, or lack one.
-_STRING = r'["\u201c](?:[^"\u201d\\]|\\.)*+["\u201d]?'
+_STRING = r'["\u201c](?>(?:[^"\u201d\\]|\\.)*)["\u201d]?'
 _LOGIC = r"(?i)\s(?:==|!=|=[?!]=|&&|\|\||[<>]=?)\s|^(?:true|false|)$"
 
 

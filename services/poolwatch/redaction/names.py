@@ -32,12 +32,12 @@ _NAME_AND_SIGN = (
     r"|aws|(?:aws|goog)4-\w{3,5}-sha256) ++)?"
 )
 _VALUE = (
-    r"""[bu]?"(?:[^"\\\n]|\\.)*+"?|[bu]?'(?:[^'\\\n]|\\.|'(?=\w))*+'?"""
+    r"""[bu]?"(?>(?:[^"\\\n]|\\.)*)"?|[bu]?'(?>(?:[^'\\\n]|\\.|'(?=\w))*)'?"""
     r"""|(\\++["']|&quot;|&#34;).*?(?:\1|$)|\[[^\]]*+\]?\w*+|\{[^}]*+\}?\w*+"""
     # A comma or semicolon ends the value only before a space, a quote or the next name.
-    r"""|(?:[^\s,;]|[,;](?![\s"']|$|[A-Za-z][\w-]{2,40}+=[^=\s]))++"""
+    r"""|(?>(?:[^\s,;]|[,;](?![\s"']|$|[A-Za-z][\w-]{2,40}+=[^=\s]))+)"""
 )
-_COOKIES = r"[^\s=;]{1,100}+=[^\s;]*+(?:; ?[^\s=;]{1,100}+=[^\s;]*+)*+"
+_COOKIES = r"[^\s=;]{1,100}+=[^\s;]*+(?>(?:; ?[^\s=;]{1,100}+=[^\s;]*+)*)"
 
 _END = r"""(?=[.:,;)}\]'"]*+(?:\s|$)|,["'])"""
 _NO_VALUE = rf"""{re.escape(MASK)}|(?i:true|false|null|none|undefined|""|''){_END}"""
@@ -115,10 +115,10 @@ def _secret_follows(found: re.Match[str]) -> bool:
 
 def _without_compared(text: str) -> str:
     """As in `TARGET.Token == "x"`, which HTCondor quotes in errors and in hold reasons."""
-    string, equals = r'"(?:[^"\\\n]|\\.){1,300}+"', r" *+(?:==|!=|=[?!]=|is(?:nt)?\b|,) *+"
+    string, equals = r'"(?>(?:[^"\\\n]|\\.){1,300})"', r" *+(?:==|!=|=[?!]=|is(?:nt)?\b|,) *+"
     name = rf"(?:my\.|target\.)?\w{{0,40}}?(?:{SECRET_WORDS})s?\b"
     # A comma compares only in a call, as in `stringListMember(Token, "a,b")`.
-    first = rf'(?i)(\b{name}(?! *+,){equals}|\w\( *+{name} *+, *+)"(?:[^"\\\n]|\\.)++"?'
+    first = rf'(?i)(\b{name}(?! *+,){equals}|\w\( *+{name} *+, *+)"(?>(?:[^"\\\n]|\\.)+)"?'
     text = re.sub(first, rf'\1"{MASK}"', text)
     second = rf"(?i){string}(?=(?! *+,){equals}{name}| *+, *+{name} *+\))"
     return re.sub(second, f'"{MASK}"', text)

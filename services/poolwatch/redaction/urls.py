@@ -7,7 +7,7 @@ from poolwatch.redaction.rule import MASK, Rule, masking
 _SLASHES = r":\\?/\\?/"
 # A quote belongs to the URL if more of the URL follows it, and otherwise closes it.
 _INNER_QUOTES = r"""['"]++(?=[\w%&])"""
-_QUERY = rf"""(?:[^\s'"]|{_INNER_QUOTES})++"""
+_QUERY = rf"""(?>(?:[^\s'"]|{_INNER_QUOTES})+)"""
 _HOST_AND_PORT = r"""(?:[\w-]++\.[\w.-]++|localhost):\d++(?:/|[?'",;)][^@]*+$|['"][,;)\]}])"""
 _HOST_WITH_DOTS = r"@[\w-]++\.[\w.-]++(?::\d++)?(?![^/?\\])"
 # `<192.0.2.7:9618?addrs=...>` is how HTCondor writes an address.
@@ -30,7 +30,7 @@ def _without_login(url: re.Match[str]) -> str:
 
 
 def _without_logins(text: str) -> str:
-    return re.sub(rf"({_SLASHES})((?:(?!{_SLASHES})\S)++)", _without_login, text)
+    return re.sub(rf"({_SLASHES})((?>(?:(?!{_SLASHES})\S)+))", _without_login, text)
 
 
 def _without_query(url: re.Match[str]) -> str:
