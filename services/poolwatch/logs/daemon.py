@@ -197,9 +197,9 @@ class DaemonParser(Parser):
 
     def _time_of_dump(self, stated: datetime, position: int) -> datetime:
         """It states UTC. Where the lines' zone or dates disagree, it must stay among its lines."""
-        before, header = self.clock.last, self._last_header(position)
-        logged = (header and self.clock.read(header["stamp"])) or self.logged
-        self.clock.last = before
+        before, header = (self.clock.last, self._dated), self._last_header(position)
+        logged = (header and self._time(header["stamp"], header.start())) or self.logged
+        self.clock.last, self._dated = before
         return logged if logged and not logged <= stated <= logged + _LONGEST_QUIET else stated
 
     def _read_last_line(self) -> None:
