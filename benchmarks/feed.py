@@ -18,11 +18,11 @@ from kafka.admin import OffsetSpec
 
 from benchmarks.stream import PARTITIONS, Record
 from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
-from poolwatch.model.routing import STAGES, Place
+from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings
 
-Offsets = dict[Place, int]
-Wave = dict[Place, bytes]
+Offsets = dict[StagePartition, int]
+Wave = dict[StagePartition, bytes]
 """One batch for each of some partitions."""
 
 _PRODUCE, _VERSION, _ALL_REPLICAS, _ZSTD = 0, 7, -1, 4
@@ -32,7 +32,7 @@ _STUCK_AFTER = 180
 
 def waves(records: Iterable[Record], stored: float | None = None) -> list[Wave]:
     """`stored` counts only in topics that keep their producers' times."""
-    batches: dict[Place, list[bytes]] = defaultdict(list)
+    batches: dict[StagePartition, list[bytes]] = defaultdict(list)
     stamp = int((stored or time.time()) * 1000)
     for place, record in records:
         builder = DefaultRecordBatchBuilder(2, _ZSTD, 0, -1, -1, -1, LARGEST_MESSAGE)
@@ -52,7 +52,7 @@ class Feed:
         self._answers = self._socket.makefile("rb")
         self._admin = KafkaAdminClient(bootstrap_servers=settings.brokers)
         self._topics, self._meanwhile = Topics(settings.pool), meanwhile
-        self._places: dict[TopicPartition, Place] = {
+        self._places: dict[TopicPartition, StagePartition] = {
             TopicPartition(self._topics.of(stage), number): (stage, number)
             for stage in STAGES
             for number in range(1 if stage == "pool" else PARTITIONS)

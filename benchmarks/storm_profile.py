@@ -20,11 +20,11 @@ from benchmarks.generator import TICKS, Pool, seconds_for
 from benchmarks.measure import megabytes
 from benchmarks.stream import PARTITIONS, Record, Shippers
 from poolwatch.model import wire
-from poolwatch.model.routing import POOL, STAGES, Place, route
+from poolwatch.model.routing import POOL, STAGES, StagePartition, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
+from poolwatch.storage.journal import Link
 from poolwatch.worker.cadence import Cadence
-from poolwatch.worker.journal import Link
 from poolwatch.worker.memory import collect_rarely
 from poolwatch.worker.shard import Outbox, Shard
 
@@ -38,7 +38,7 @@ class LocalWorker:
         self.shards = {place: Shard(place, self.context, []) for place in places}
         self.spent: dict[str, float] = defaultdict(float)
         self.records = Counter[str]()
-        self.changelogs: dict[Place, list[bytes]] = defaultdict(list)
+        self.changelogs: dict[StagePartition, list[bytes]] = defaultdict(list)
         self.now = 0.0
         self._outbox = Outbox()
         self._next_review = 0.0
@@ -83,11 +83,11 @@ class LocalWorker:
         findings = (
             {"detector": b.detector, "subject": b.subject, "cause": b.cause, "count": b.count}
             for state in saved
-            for b in state.briefs.values()
+            for b in state.headers.values()
         )
         check_findings(findings, pool, seconds)
 
-    def _write(self, place: Place, link: Link) -> None:
+    def _write(self, place: StagePartition, link: Link) -> None:
         if link.is_snapshot:
             self.changelogs[place].clear()
         self.changelogs[place] += [value for _, value in link.rows]

@@ -16,15 +16,15 @@ from typing import Literal
 
 from benchmarks.generator import RACK, RACK_SLOTS, ROLES, TICKS, Pool, Timetable, append
 from benchmarks.steps import RECORDED, Piece, blanked, stamps, steps
+from poolwatch.files.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT, _REPORT_LINES
+from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
-from poolwatch.model.events import Event, FileRead, Mark
-from poolwatch.model.routing import Place, StageName, machine_key, partition_of, route
+from poolwatch.model.events import Event, FileReadEvent, StageName, Watermark
+from poolwatch.model.routing import StagePartition, key_of, partition_of, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT, _REPORT_LINES
-from poolwatch.shipper.saved import saved_logs
 
-Record = tuple[Place, bytes]
+Record = tuple[StagePartition, bytes]
 PARTITIONS = Settings().kafka.partitions
 _RACKS_AT_ONCE = 4
 _POSITION = re.compile(r'"source":"[^"]*","offset":\d+')
@@ -67,12 +67,12 @@ def _parsed() -> dict[Piece, _Parsed]:
         with saved_logs([folder], settings, load_plugins(settings).patterns) as logs:
             events = [event for batch in logs.batches() for event in batch]
     for report in events:
-        if isinstance(report, FileRead):
+        if isinstance(report, FileReadEvent):
             for _, piece, _ in written[report.host, report.file]:
                 size = len(piece.text % (RECORDED | stamps(second)))
                 found[piece] = _Parsed(report.log, size, ([], []))
     for event in events:
-        if not isinstance(event, FileRead | Mark):
+        if not isinstance(event, FileReadEvent | Watermark):
             before = [w for w in written[event.host, event.file] if w[0] <= event.offset]
             start, piece, turn = before[-1]
             found[piece].turns[turn].append(_line_of(event, event.offset - start))
@@ -90,7 +90,7 @@ def _line_of(event: Event, offset: int) -> _Line:
 def _key_of(event: Event, stage: StageName) -> str:
     if stage != "slots":
         return "job" if stage == "jobs" else ""
-    return next(key for key, name in RECORDED.items() if name == machine_key(event))
+    return next(key for key, name in RECORDED.items() if name == key_of(event))
 
 
 @dataclass(eq=False)
@@ -110,7 +110,7 @@ class _Host:
     files: dict[str, _File] = field(default_factory=dict)
     logs: tuple[str, ...] = ()
     unreported: dict[_File, None] = field(default_factory=dict)
-    waiting: dict[Place, list[str]] = field(default_factory=lambda: defaultdict(list))
+    waiting: dict[StagePartition, list[str]] = field(default_factory=lambda: defaultdict(list))
     marked: int = 0
     logged: int = 0
 
@@ -196,21 +196,21 @@ class Shippers:
 
     def _flush(
         self, hosts: Iterable[_Host], tick: int, basis: Literal["log", "clock"]
-    ) -> dict[Place, list[str]]:
-        lines: dict[Place, list[str]] = defaultdict(list)
+    ) -> dict[StagePartition, list[str]]:
+        lines: dict[StagePartition, list[str]] = defaultdict(list)
         closing: list[Event] = []
         for host in hosts:
             for place, waiting in host.waiting.items():
                 lines[place] += waiting
             closing += [
-                FileRead(
+                FileReadEvent(
                     self._time(f.logged), host.name, f.name, f.source, f.size, "", f.kind, f.lines,
                     0, 0,
                 )
                 for f in host.unreported
             ]  # fmt: skip
             now, logged = self._time(tick), self._time(host.logged)
-            closing.append(Mark(now, host.name, "", "", 0, "", basis, logged, host.logs))
+            closing.append(Watermark(now, host.name, "", "", 0, "", basis, logged, host.logs))
             host.waiting.clear()
             host.unreported, host.marked = {}, tick
         for place, events in route(closing, PARTITIONS).items():
@@ -221,7 +221,7 @@ class Shippers:
         return datetime.fromtimestamp(self.pool.start + tick // TICKS, UTC)
 
 
-def _records(lines: dict[Place, list[str]], limit: int | None) -> list[Record]:
+def _records(lines: dict[StagePartition, list[str]], limit: int | None) -> list[Record]:
     records = []
     for place, texts in lines.items():
         rest = "\n".join(texts).encode()

@@ -15,17 +15,17 @@ from unittest.mock import patch
 
 import msgspec
 
-from poolwatch.drivers.state_file import StateFile
 from poolwatch.engine.pipeline import Pipeline
+from poolwatch.files import live
 from poolwatch.model import wire
-from poolwatch.model.events import Event, MatchAnalysed, SlotsPolled
+from poolwatch.model.events import Event, MatchAnalysedEvent, SlotsPolledEvent
 from poolwatch.model.routing import route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import convert
-from poolwatch.shipper import live
-from poolwatch.shipper.positions import encode_positions
-from poolwatch.worker.journal import Journal
+from poolwatch.storage.journal import Journal
+from poolwatch.storage.positions import encode_positions
+from poolwatch.storage.state_file import StateFile
 from scripts.faults.history import Entry, overlay
 
 # Between them, and with the made-up lines, these give a value of every stored type.
@@ -123,8 +123,10 @@ def _of_ads() -> list[Event]:
     """What polling adds, in a form that changes no finding."""
     at = _START - timedelta(hours=1), "cm.other.example.org", "", "polls"
     return [
-        SlotsPolled(*at, 0, "", {}),
-        MatchAnalysed(*at, 1, "", "90001.0", "ap.other.example.org", "slots_busy", "", "Busy."),
+        SlotsPolledEvent(*at, 0, "", {}),
+        MatchAnalysedEvent(
+            *at, 1, "", "90001.0", "ap.other.example.org", "slots_busy", "", "Busy."
+        ),
     ]
 
 

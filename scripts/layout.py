@@ -6,14 +6,14 @@ from typing import Any, get_origin
 
 from msgspec import NODEFAULT, inspect
 
-from poolwatch.engine.installed import BIT
-from poolwatch.engine.pipeline import STAGE_TYPES
-from poolwatch.engine.store import Checkpoint
+from poolwatch.engine.detectors.installed import BIT
+from poolwatch.engine.stage import HANDLERS
 from poolwatch.logs.recognise import PARSERS
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model import wire
-from poolwatch.shipper.log_file import Position
-from poolwatch.worker.journal import ChangelogRow
+from poolwatch.storage.checkpoint import Checkpoint
+from poolwatch.storage.journal import ChangelogRow
+from poolwatch.storage.positions import Position
 
 
 def roots() -> dict[str, Any]:
@@ -22,7 +22,7 @@ def roots() -> dict[str, Any]:
     return {
         "changelog row": ChangelogRow,
         "checkpoint": Checkpoint,
-        **{f"subject of {name}": stage.state_type for name, stage in STAGE_TYPES.items()},
+        **{f"subject of {name}": kind.state_type for name, kind in HANDLERS.items()},
         "position": Position,
         "parser counts": type(parsers["events"].counts),
         **{f"memory of {kind}": type(parser.memory) for kind, parser in parsers.items()},

@@ -9,12 +9,12 @@ from benchmarks.generator import TICKS, Pool, Timetable, seconds_for, write_logs
 from benchmarks.measure import at_most
 from benchmarks.stream import PARTITIONS, Shippers
 from poolwatch.drivers.analysis import analyse
+from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
-from poolwatch.model.events import FileRead, Mark
+from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.model.routing import route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.saved import saved_logs
 
 POOL, SECONDS = Pool(100, looping=7, seed=3), seconds_for(3)
 SETTINGS = Settings(timezone=["UTC"])
@@ -83,5 +83,5 @@ def _comparable(placed):
     return sorted(
         repr((place, msgspec.structs.replace(event, source="", offset=0)))
         for place, event in placed
-        if not isinstance(event, Mark | FileRead)
+        if not isinstance(event, Watermark | FileReadEvent)
     )

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from tests.support import pools
+from scripts.devtools import pools
 
 COMMON = ["--pool=p", "--host=h", "--timezone=UTC", "--state-dir=unused", "--listen=127.0.0.1:1"]
 

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.pools import ROOT
+from scripts.devtools.pools import ROOT
 
 _POSSESSIVE_GROUP = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\d,]+\}+)\+")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import Figure, at_least
+from poolwatch.files.saved import saved_logs
 from poolwatch.model.events import JobEvent
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.saved import saved_logs
 
 
 def measure(bench: Bench) -> list[Figure]:

@@ -1,4 +1,5 @@
-# A sample. Its receivers send nothing until you give them an address: see docs/alerts.md.
+# A sample, made by `python -m scripts.generate`.
+# Its receivers send nothing until you give them an address: see docs/alerts.md.
 route:
   receiver: team
   group_by: [alertname, pool, detector, cause]
@@ -26,30 +27,75 @@ inhibit_rules:
     equal: [pool, detector, cause]
 
   # A cause, and then its effects.
-  - source_matchers: [alertname="PoolwatchAuthFailure"]
-    target_matchers: [alertname="PoolwatchStaleAd", cause="updates_denied", severity="warning"]
-    equal: [pool]
-  - source_matchers: [alertname="PoolwatchCrashLoop"]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
     target_matchers:
-      - alertname=~"Poolwatch(StaleAd|JobRestart|PlannedEvictionsPersist)"
-      - cause=~"daemon_down|schedd_down|startd_shutdown"
+      - alertname=~"Poolwatch.+"
+      - detector="eviction_loop"
       - severity="warning"
+      - cause=~"startd_shutdown"
     equal: [pool]
-  - source_matchers: [alertname="PoolwatchStaleAd"]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="hold_surge"]
     target_matchers:
-      - alertname=~"Poolwatch(UnmatchedJob|JobRestart)"
-      - cause=~"slot_ad_stale|lease_expired|schedd_down"
+      - alertname=~"Poolwatch.+"
+      - detector="hold_loop"
       - severity="warning"
-    equal: [pool]
-  - source_matchers: [alertname="PoolwatchBlackHole"]
-    target_matchers:
-      - alertname=~"Poolwatch(JobRestart|ShadowExceptionLoop)"
-      - cause=~"starter_died|starter_error"
-      - severity="warning"
-    equal: [pool]
-  - source_matchers: [alertname="PoolwatchHoldSurge"]
-    target_matchers: [alertname="PoolwatchHoldLoop", severity="warning"]
     equal: [pool, cause]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="job_restart"
+      - severity="warning"
+      - cause=~"schedd_down|lease_expired|starter_died"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="stale_ad"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="job_restart"
+      - severity="warning"
+      - cause=~"schedd_down|lease_expired"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="black_hole"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="job_restart"
+      - severity="warning"
+      - cause=~"starter_died"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="negotiator_stalled"
+      - severity="warning"
+      - cause=~"stopped|unresponsive"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="black_hole"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="shadow_exception_loop"
+      - severity="warning"
+      - cause=~"starter_error"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="auth_failure"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="stale_ad"
+      - severity="warning"
+      - cause=~"updates_denied"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="stale_ad"
+      - severity="warning"
+      - cause=~"daemon_down"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="stale_ad"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="unmatched_job"
+      - severity="warning"
+      - cause=~"slot_ad_stale"
+    equal: [pool]
 
   - source_matchers: [alertname=~"Poolwatch(NoWorker|PartitionsUnowned|NoLogs)"]
     target_matchers: [alertname=~"Poolwatch(ShipperSilent|Lagging)"]

@@ -2,19 +2,6 @@
 
 from poolwatch.sdk import Hold
 
-_WHAT = {
-    "input_transfer": "its input could not be transferred",
-    "output_transfer": "its output could not be transferred",
-    "memory": "it used more memory than it may",
-    "disk": "it used more disk than it may",
-    "run_time": "it ran longer than it may",
-    "policy": "a hold policy became true",
-    "executable": "its program could not be started",
-    "credentials": "its credentials or account could not be used",
-    "submit_directory": "its directory or log on the submit host could not be used",
-    "container": "its container could not be started",
-    "hook": "a hook or script around it failed",
-}
 _ADVICE = {
     "memory": "The slot holds a job that passes its request_memory. Raise that above the job's "
     "MemoryUsage: `condor_qedit JOB RequestMemory MB`.",
@@ -49,7 +36,7 @@ _TRANSFER_ADVICE = {
 
 
 def what_happened(hold: Hold) -> str:
-    what = _WHAT.get(hold.cause, "")
+    what = hold.meaning
     if what and hold.file:
         return f"{what} ({hold.file})"
     return what or hold.reason or "the logs give no reason"

@@ -7,6 +7,7 @@ from typing import Annotated
 from poolwatch.sdk import (
     Count,
     Finding,
+    Limits,
     Machine,
     MachineDetector,
     PeerRefused,
@@ -34,9 +35,10 @@ class AuthFailure(MachineDetector):
     """One peer is refused again and again. It is named by its address if no log gives a name."""
 
     unit = "refusal"
+    alert_summary = "A peer keeps being refused."
     wakes_on = {PeerRefused}
 
-    refusals: Annotated[Count, "How many refusals make a finding. At most 32."] = 5
+    refusals: Annotated[Count, "How many refusals make a finding.", Limits(most=32)] = 5
     window: Annotated[timedelta, "The time that they must fall in."] = timedelta(hours=24)
     quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(minutes=30)
 

@@ -9,6 +9,7 @@ from poolwatch.sdk import (
     Count,
     Finding,
     JobsSettled,
+    Limits,
     Pool,
     PoolDetector,
     QuickFailure,
@@ -41,12 +42,13 @@ class BlackHole(PoolDetector):
     """Jobs fail within seconds on one machine, while jobs of their cluster succeed elsewhere."""
 
     unit = "failed job"
+    alert_summary = "A machine fails the jobs that it is given."
     wakes_on = {JobsSettled}
 
     jobs: Annotated[Count, "How many different jobs must fail there."] = 3
-    within: Annotated[timedelta, "How soon after its start a run must fail. At most 1m."] = (
-        timedelta(seconds=20)
-    )
+    within: Annotated[
+        timedelta, "How soon after its start a run must fail.", Limits(most=timedelta(minutes=1))
+    ] = timedelta(seconds=20)
     quiet: Annotated[timedelta, "How long after the last failure it resolves."] = timedelta(hours=1)
 
     def check(self, pool: Pool) -> Iterator[Result]:

@@ -9,6 +9,7 @@ from poolwatch.sdk import (
     Daemon,
     DaemonDied,
     Finding,
+    Limits,
     Machine,
     MachineDetector,
     Result,
@@ -37,9 +38,10 @@ class CrashLoop(MachineDetector):
     """A daemon dies again and again, and nobody told it to stop."""
 
     unit = "death"
+    alert_summary = "A daemon keeps dying."
     wakes_on = {DaemonDied}
 
-    deaths: Annotated[Count, "How many deaths make a loop."] = 3
+    deaths: Annotated[Count, "How many deaths make a loop.", Limits(most=32)] = 3
     window: Annotated[timedelta, "The time that they must fall in."] = timedelta(hours=24)
     quiet: Annotated[timedelta, "How long after the last one it resolves."] = timedelta(minutes=90)
 

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from poolwatch.sdk import (
     Count,
-    Evidence,
     Finding,
     Job,
     JobDetector,
@@ -76,7 +75,10 @@ class EvictionLoop(JobDetector):
     """A job is evicted again and again. Holds, removals and retries are no evictions."""
 
     unit = "eviction"
+    alert_summary = "Jobs keep being evicted."
+    explained_by = {"crash_loop": ["startd_shutdown"]}
     wakes_on = {RunEvicted}
+    sends_notes = False
     episodes_of = "evictions"
     routine_when_opportunistic = True
 
@@ -111,30 +113,21 @@ class EvictionLoop(JobDetector):
             cause=cause,
             confidence=explained[-1].confidence if explained else "unknown",
             count=count,
-            evidence=[line for run in (explained or latest)[-3:] for line in _telling(run)],
+            evidence=[
+                line
+                for run in (explained or latest)[-3:]
+                for line in (run.ending_line or run.evidence[-1], run.cause_line)
+                if line
+            ],
             first_seen=first,
             last_seen=last,
             ongoing=not job.finished and job.now < last + self.window,
             lost=job.totals.lost.get("evicted", timedelta()),
             machines=machines,
             knobs=knobs,
-            caused_by=[
-                ("crash_loop", {"machine": machine, "daemon": "STARTD"})
-                for machine in (machines if cause == "startd_shutdown" else ())
-            ],
+            caused_by=[("crash_loop", {"machine": name, "daemon": "STARTD"}) for name in machines],
             idle_at=[run.evidence[-1] for run in latest[-3:]],
         )
-
-
-def _telling(run: Run) -> tuple[Evidence, Evidence]:
-    """The first report of the eviction, and the line that gives its cause."""
-    ending = reason = run.evidence[-1]
-    for line in reversed(run.evidence):
-        if line.time == run.ended:
-            ending = line
-        if run.confidence == "likely" and "SIGTERM" in line.text:
-            reason = line
-    return ending, reason
 
 
 def _where_to_look(runs: list[Run]) -> str:

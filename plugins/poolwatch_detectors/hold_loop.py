@@ -16,7 +16,10 @@ class HoldLoop(JobDetector):
     """A job is held again and again. Holds that someone asked for do not count."""
 
     unit = "hold"
+    alert_summary = "Jobs keep being held."
+    explained_by = {"hold_surge": []}
     wakes_on = {JobHeld}
+    sends_notes = False
     episodes_of = "holds"
 
     holds: Annotated[Count, "How many holds make a loop."] = 3
@@ -44,5 +47,6 @@ class HoldLoop(JobDetector):
             ongoing=not job.finished and job.now < last + self.quiet,
             lost=job.totals.lost.get("held", timedelta()),
             machines=Counter([hold.machine for hold in holds]),
+            caused_by=[("hold_surge", {"reason": cause})],
             knobs=("SYSTEM_PERIODIC_RELEASE",),
         )

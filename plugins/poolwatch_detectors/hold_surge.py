@@ -29,6 +29,7 @@ class HoldSurge(PoolDetector):
     """Many jobs are held for one reason in a short time, and nobody asked for it."""
 
     unit = "held job"
+    alert_summary = "Many jobs were held for one reason."
     wakes_on = {JobHeld}
 
     jobs: Annotated[Count, "How many held jobs make a surge."] = 20

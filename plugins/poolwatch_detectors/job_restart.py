@@ -54,7 +54,14 @@ class JobRestart(JobDetector):
     """A run was lost with no eviction, hold or exit, and the job started over."""
 
     unit = "lost run"
+    alert_summary = "Jobs lost their runs and started over."
+    explained_by = {
+        "crash_loop": ["schedd_down", "lease_expired", "starter_died", "unknown"],
+        "stale_ad": ["schedd_down", "lease_expired", "unknown"],
+        "black_hole": ["starter_died"],
+    }
     wakes_on = {RunLost, RunFailed}
+    sends_notes = False
     episodes_of = "losses"
     routine_when_opportunistic = True
 
@@ -112,8 +119,10 @@ def _suspects(job: Job, cause: str, machines: list[str]) -> Iterator[tuple[str, 
     if cause == "schedd_down":
         yield "crash_loop", {"machine": job.schedd, "daemon": "SCHEDD"}
         yield "stale_ad", {"machine": job.schedd}
-    for machine in machines if cause in ("lease_expired", "unknown", "starter_died") else ():
-        yield "black_hole" if cause == "starter_died" else "stale_ad", {"machine": machine}
+        return
+    for machine in machines:
+        yield "stale_ad", {"machine": machine}
+        yield "black_hole", {"machine": machine}
         yield "crash_loop", {"machine": machine, "daemon": "STARTD"}
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from poolwatch.sdk import (
     Finding,
     JobsSettled,
+    Limits,
     Pool,
     PoolDetector,
     Result,
@@ -22,11 +23,14 @@ _HOUR = timedelta(hours=1)
 class LostRunTime(PoolDetector):
     """Too much run time is thrown away. It stands in for single cases in opportunistic pools."""
 
+    alert_summary = "The pool throws away too much of its run time."
     wakes_on = {JobsSettled}
     only_when_opportunistic = True
 
-    share: Annotated[float, "The share of run time that may be lost."] = 0.2
-    window: Annotated[timedelta, "The whole hours to look at. At most 1d."] = timedelta(hours=6)
+    share: Annotated[float, "The share of run time that may be lost.", Limits(0, 1)] = 0.2
+    window: Annotated[timedelta, "The whole hours to look at.", Limits(most=timedelta(days=1))] = (
+        timedelta(hours=6)
+    )
     at_least: Annotated[timedelta, "Less lost time than this is no finding."] = timedelta(hours=1)
 
     def check(self, pool: Pool) -> Iterator[Result]:

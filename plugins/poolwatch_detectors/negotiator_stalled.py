@@ -8,6 +8,7 @@ from poolwatch.sdk import (
     Count,
     Evidence,
     Finding,
+    Limits,
     Negotiated,
     Negotiator,
     Pause,
@@ -36,9 +37,11 @@ class NegotiatorStalled(PoolDetector):
     """No negotiation cycle for far longer than usual, while its host goes on logging."""
 
     unit = "stall"
+    alert_summary = "The negotiator has stopped matching jobs."
+    explained_by = {"crash_loop": ["stopped", "unresponsive", "unknown"]}
     wakes_on = {Negotiated}
 
-    gaps: Annotated[Count, "How many of its usual gaps it must miss. At least 2."] = 5
+    gaps: Annotated[Count, "How many of its usual gaps it must miss.", Limits(least=2)] = 5
 
     def check(self, pool: Pool) -> Iterator[Result]:
         stalls = [

@@ -31,6 +31,7 @@ class PolicyError(MachineDetector):
     """A policy expression of the startd fails to evaluate."""
 
     unit = "error"
+    alert_summary = "A machine's policy cannot be evaluated."
     wakes_on = {PolicyFailed}
 
     errors: Annotated[Count, "How many errors make a finding."] = 1

@@ -37,7 +37,10 @@ class ShadowExceptionLoop(JobDetector):
     """A job's shadow or starter fails again and again, and the job is queued again each time."""
 
     unit = "exception"
+    alert_summary = "Jobs keep failing with shadow exceptions."
+    explained_by = {"black_hole": ["starter_error", "unknown"]}
     wakes_on = {RunFailed}
+    sends_notes = False
     episodes_of = "exceptions"
 
     exceptions: Annotated[Count, "How many exceptions make a loop."] = 3

@@ -71,6 +71,12 @@ class StaleAd(MachineDetector):
     """A daemon's or slot's ad expired in the collector. A clean withdrawal does not count."""
 
     unit = "drop-out"
+    alert_summary = "Machines have dropped out of the collector."
+    explained_by = {
+        "auth_failure": ["updates_denied"],
+        "crash_loop": ["daemon_down"],
+        "negotiator_stalled": ["unknown"],
+    }
     wakes_on = {AdChanged}
     routine_when_opportunistic = True
 
@@ -125,16 +131,14 @@ class StaleAd(MachineDetector):
             ongoing=bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet),
             machines={machine.name: machine.total_dropouts},
             knobs=knobs,
-            caused_by=list(_suspects(machine.name, dropout, cause)),
+            caused_by=list(_suspects(machine.name, dropout)),
         )
 
 
-def _suspects(name: str, dropout: Dropout, cause: str) -> Iterator[tuple[str, dict[str, str]]]:
-    if cause == "updates_denied":
-        yield "auth_failure", {"machine": name}
-    elif cause == "daemon_down":
-        yield from (("crash_loop", {"machine": name, "daemon": d}) for d in dropout.daemons)
-    elif dropout.daemons == ("NEGOTIATOR",):
+def _suspects(name: str, dropout: Dropout) -> Iterator[tuple[str, dict[str, str]]]:
+    yield "auth_failure", {"machine": name}
+    yield from (("crash_loop", {"machine": name, "daemon": d}) for d in dropout.daemons)
+    if dropout.daemons == ("NEGOTIATOR",):
         yield "negotiator_stalled", {}
 
 

@@ -13,6 +13,7 @@ from poolwatch.sdk import (
     Evidence,
     Finding,
     JobRejected,
+    Limits,
     Pool,
     PoolDetector,
     Result,
@@ -56,9 +57,11 @@ class UnmatchedJob(PoolDetector):
     """The negotiator keeps rejecting a job while slots stand idle. A full pool does not count."""
 
     unit = "rejection"
+    alert_summary = "Jobs are rejected while slots stand idle."
+    explained_by = {"stale_ad": ["slot_ad_stale"]}
     wakes_on = {JobRejected, SlotChanged}
 
-    cycles: Annotated[Count, "How many such cycles make a finding. At most 64."] = 10
+    cycles: Annotated[Count, "How many such cycles make a finding.", Limits(most=64)] = 10
     waited: Annotated[timedelta, "Or how long they must go on for."] = timedelta(minutes=15)
 
     def check(self, pool: Pool) -> Iterator[Result]:
@@ -165,8 +168,5 @@ def _finding(job: WaitingJob, wait: Wait, found: _Diagnosis, idle: int) -> Findi
         owner=job.owner,
         machines=dict.fromkeys(found.machines, wait.total),
         knobs=("START",) if found.cause == "start_refuses" else (),
-        caused_by=[
-            ("stale_ad", {"machine": machine})
-            for machine in (found.machines if found.cause == "slot_ad_stale" else ())
-        ],
+        caused_by=[("stale_ad", {"machine": machine}) for machine in found.machines],
     )

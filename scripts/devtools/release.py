@@ -9,23 +9,18 @@ RELEASES = {1: "6e172b9"}
 """For each stored format, the commit that was released with it."""
 
 
-def release_path(version: int) -> str:
-    """With this as PYTHONPATH, a process runs that release. It needs a clone with history."""
+def release_root(version: int) -> Path:
+    """That release's `services`, `plugins` and `scripts`. It needs a clone with history."""
+    commit, parts = RELEASES[version], ("services", "plugins", "scripts")
 
     def unpack(into: Path) -> None:
         archive = into / "source.tar"
-        run(
-            "git",
-            "-C",
-            ROOT,
-            "archive",
-            "--output",
-            archive,
-            RELEASES[version],
-            "services",
-            "plugins",
-        )
+        run("git", "-C", ROOT, "archive", "--output", archive, commit, *parts)
         shutil.unpack_archive(archive, into)
 
-    folder = cached(f"release-{RELEASES[version]}", unpack)
-    return f"{folder / 'services'}:{folder / 'plugins'}"
+    return cached(f"source-{commit}", unpack)
+
+
+def python_path(root: Path) -> str:
+    """With this as PYTHONPATH, a process runs the code under `root`."""
+    return f"{root / 'services'}:{root / 'plugins'}"

@@ -8,9 +8,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from scripts.devtools import ROOT, Kafka, Process, Prometheus, ToolError, http_get
+from scripts.devtools import ROOT, Kafka, Process, Prometheus, ToolError, http_get, pools
 from scripts.devtools.net import is_free
-from tests.support import pools
 
 RECORDING = "evict-preempt-expression"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from poolwatch.model.rotation import age_of, family_of
-from tests.support import pools
+from scripts.devtools import pools
 
 _FORMS = {17: "%m/%d/%y %H:%M:%S", 14: "%m/%d %H:%M:%S", 19: "%Y-%m-%d %H:%M:%S"}
 _ENTRY = re.compile(

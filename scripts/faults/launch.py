@@ -8,8 +8,9 @@ CLOCK = "FAULT_RUN_CLOCK"
 
 if __name__ == "__main__":
     from poolwatch.cli.main import main
-    from poolwatch.shipper import live
-    from poolwatch.worker import cadence, journal
+    from poolwatch.files import live
+    from poolwatch.storage import journal
+    from poolwatch.worker import cadence
 
     # The hosts' clock is the one that the logs are written by.
     live.host_time = lambda: datetime.fromisoformat(Path(os.environ[CLOCK]).read_text())

@@ -16,8 +16,10 @@ from kafka.admin import OffsetSpec
 
 from poolwatch.broker.topics import Topics
 from scripts.devtools import ROOT, Kafka, Process, free_port, http_get, wait_until
+from scripts.devtools.release import python_path
 from scripts.faults.launch import CLOCK
 
+_LAUNCHER = "scripts/faults/launch.py"
 _SESSION_SECONDS = 6
 _PARTITIONS = 4
 _MOST_WORKERS = 3
@@ -33,8 +35,8 @@ class System(ABC):
 
     def __init__(self, stack: ExitStack, folder: Path, random: Random) -> None:
         self._stack, self._folder, self._random = stack, folder, random
-        self.code = ""
-        """The PYTHONPATH of the release that new processes run, if not the present one."""
+        self.code = ROOT
+        """The source tree that new processes run."""
         self.servers: dict[str, Process] = {}
         """Those that should be running, by their URL."""
         self.shippers: list[Process] = []
@@ -55,7 +57,7 @@ class System(ABC):
     def upgrade(self, process: Process) -> None:
         """Stop it as an operator would, and start the present code in its place."""
         process.stop()
-        process.env["PYTHONPATH"] = ""
+        process.env["PYTHONPATH"], process.command[1] = python_path(ROOT), str(ROOT / _LAUNCHER)
         process.start()
 
     def check_running(self) -> None:
@@ -79,14 +81,14 @@ class System(ABC):
     def _launch(self, name: str, *arguments: object) -> Process:
         env = {
             CLOCK: str(self._folder / "clock"),
-            "PYTHONPATH": self.code,
+            "PYTHONPATH": python_path(self.code),
             # Where Python may not keep bytecode, compiling would be most of each restart.
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(ROOT / ".cache" / "bytecode"),
             "POOLWATCH_KAFKA_PARTITIONS": str(_PARTITIONS),
             "POOLWATCH_KAFKA_SESSION_TIMEOUT": f"{_SESSION_SECONDS}s",
         }
-        command = [sys.executable, ROOT / "scripts/faults/launch.py", *arguments]
+        command = [sys.executable, self.code / _LAUNCHER, *arguments]
         command += ["--state-dir", self._folder / name]
         return self._stack.enter_context(
             Process(*command, env=env, log=self._folder / f"{name}.out")

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from poolwatch.sdk import JobDetector, MachineDetector
+from scripts.generate import built_in
 from scripts.generate.panels import Panel, board, graph, listing, number
 from scripts.generate.series import UNOWNED, steady
 
-_JOB_DETECTORS = "eviction_loop|job_restart|hold_loop|hold_surge|shadow_exception_loop"
-_MACHINE_DETECTORS = (
-    "stale_ad|black_hole|crash_loop|policy_error|auth_failure|unmatched_job|negotiator_stalled"
-)
+
+def _all_but(kind: type) -> str:
+    return "|".join(n for n, cls in built_in.detectors().items() if not issubclass(cls, kind))
+
+
+# A pool detector compares jobs and machines, so it is on both dashboards.
+_JOB_DETECTORS, _MACHINE_DETECTORS = _all_but(MachineDetector), _all_but(JobDetector)
 _EVICTED, _LOST = 'outcome="evicted"', 'outcome="lost"'
 
 

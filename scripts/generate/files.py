@@ -5,7 +5,9 @@ from pathlib import Path
 
 from scripts import chart_schema
 from scripts.generate import (
+    alertmanager,
     dashboards,
+    detectors_page,
     finding_rules,
     metrics_page,
     pipeline_rules,
@@ -16,6 +18,7 @@ from scripts.generate import (
 from scripts.generate.rules import rule_file
 
 ROOT = Path(__file__).resolve().parents[2]
+_DETECTORS = ROOT / "docs/detectors/README.md"
 # Helm reads nothing from outside a chart, so the chart has copies.
 _RULE_FOLDERS = ("deploy/prometheus", "deploy/helm/poolwatch/files/rules")
 _DASHBOARD_FOLDERS = ("deploy/grafana/dashboards", "deploy/helm/poolwatch/files/dashboards")
@@ -29,6 +32,8 @@ def render() -> dict[Path, str]:
     }
     files = {
         chart_schema.FILE: chart_schema.render(),
+        ROOT / "deploy/prometheus/alertmanager.yml": alertmanager.render(),
+        _DETECTORS: detectors_page.render(_DETECTORS.read_text(encoding="utf-8")),
         ROOT / "docs/metrics.md": metrics_page.render(),
         ROOT / "docs/settings.md": settings_page.render(),
     }

@@ -1,26 +1,11 @@
 """Alerts on findings: one for each pool, detector and cause, however many subjects it has."""
 
-from poolwatch.export.policy import CRITICAL_FINDINGS
+from poolwatch.reports.policy import CRITICAL_FINDINGS
+from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
 from scripts.generate import built_in
 from scripts.generate.rules import Rule, alert, link, listing, record
 from scripts.generate.series import ALERTING, LINKS, OPEN, SITE_LINKS, UNOWNED
-
-_SUMMARIES = {
-    "auth_failure": "A peer keeps being refused.",
-    "black_hole": "A machine fails the jobs that it is given.",
-    "crash_loop": "A daemon keeps dying.",
-    "eviction_loop": "Jobs keep being evicted.",
-    "hold_loop": "Jobs keep being held.",
-    "hold_surge": "Many jobs were held for one reason.",
-    "job_restart": "Jobs lost their runs and started over.",
-    "lost_run_time": "The pool throws away too much of its run time.",
-    "negotiator_stalled": "The negotiator has stopped matching jobs.",
-    "policy_error": "A machine's policy cannot be evaluated.",
-    "shadow_exception_loop": "Jobs keep failing with shadow exceptions.",
-    "stale_ad": "Machines have dropped out of the collector.",
-    "unmatched_job": "Jobs are rejected while slots stand idle.",
-}
 
 # Detectors have their own thresholds and quiet times, so these only ride out one odd scrape.
 _WAIT = _LINGER = "30s"
@@ -41,7 +26,7 @@ def rules() -> list[Rule]:
     detectors = built_in.detectors()
     return [
         *_records(),
-        *(_of_detector(name, detector.unit) for name, detector in detectors.items()),
+        *(map(_of_detector, detectors.values())),
         _finding_alert(
             "PlannedEvictionsPersist",
             f"{ALERTING}{_PLANNED}",
@@ -119,12 +104,14 @@ def _records() -> list[Rule]:
     ]
 
 
-def _of_detector(name: str, unit: str) -> Rule:
+def _of_detector(detector: type[Detector]) -> Rule:
+    name = detector.name
     expression = f'{ALERTING}{{detector="{name}"}}'
     if name == "eviction_loop":
         expression += f"\nunless {ALERTING}{_PLANNED}"
     title = name.title().replace("_", "")
-    return _finding_alert(title, expression, _SUMMARIES[name], unit, f"detectors/{name}.md")
+    runbook = f"detectors/{name}.md"
+    return _finding_alert(title, expression, detector.alert_summary, detector.unit, runbook)
 
 
 def _finding_alert(

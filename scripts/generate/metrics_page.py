@@ -2,7 +2,7 @@
 
 import re
 
-from poolwatch.export import metric_list
+from poolwatch.metrics import definitions
 from scripts.generate import series
 from scripts.generate.markdown import code, page, table
 
@@ -42,8 +42,8 @@ _RECORDED = {
 
 def render() -> str:
     metrics = [
-        (f"`poolwatch_{m.name}`", m.type, code(metric_list.labels_of(m)[1:]), _marked_up(m.help))
-        for m in metric_list.ALL
+        (f"`poolwatch_{m.name}`", m.type, code(definitions.labels_of(m)[1:]), _marked_up(m.help))
+        for m in definitions.ALL
     ]
     return page(
         "Metrics",

@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 import msgspec
 
-from poolwatch.export import public
-from poolwatch.export.report import REPORT_FORMAT
 from poolwatch.model import wire
 from poolwatch.model.findings import Severity
 from poolwatch.registry.install import settings_of
+from poolwatch.reports import public
+from poolwatch.reports.report import REPORT_FORMAT
 from poolwatch.settings.schema import Settings
 from scripts.generate import built_in
 from scripts.generate.toml_values import as_written
@@ -33,7 +33,7 @@ _OF_EVERY_DETECTOR = {
 def schemas() -> dict[str, Schema]:
     version = f"v{REPORT_FORMAT}"
     return {
-        f"event.v{wire.FORMAT}.json": _events(),
+        "event.v1.json": _events(),
         f"report.{version}.json": _of("report", public.Report),
         f"finding.{version}.json": _of("finding", public.Finding),
         f"story.{version}.json": _of("stories", public.Stories),

@@ -1,6 +1,6 @@
 """The names of recorded series, which rules, dashboards and docs share."""
 
-from poolwatch.export import metric_list
+from poolwatch.metrics import definitions
 
 UNOWNED = "pool:poolwatch_partitions_unowned:sum"
 OPEN = "pool_detector_cause:poolwatch_findings:open"
@@ -9,9 +9,9 @@ LINKS = "pool:poolwatch_links:info"
 SITE_LINKS = "poolwatch_links_info"
 """A site records this one itself, to say where its docs and its findings page are."""
 
-_CYCLES = metric_list.CYCLE_SECONDS.name
+_CYCLES = definitions.CYCLE_SECONDS.name
 MOVING = {
-    **{m.name: metric_list.labels_of(m) for m in metric_list.STORED if m.type == "counter"},
+    **{m.name: definitions.labels_of(m) for m in definitions.STORED if m.type == "counter"},
     f"{_CYCLES}_bucket": ("pool", "le"),
     f"{_CYCLES}_sum": ("pool",),
     f"{_CYCLES}_count": ("pool",),

@@ -11,7 +11,7 @@ from poolwatch.ads import queries
 from poolwatch.ads.poller import Poller
 from poolwatch.ads.rejections import Rejections
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import MatchAnalysed, Rejected, SlotsPolled
+from poolwatch.model.events import MatchAnalysedEvent, RejectedEvent, SlotsPolledEvent
 from poolwatch.settings.schema import PollSettings
 from tests.ads.builders import expr, job, partitionable, slot
 
@@ -92,14 +92,16 @@ def first(poller, kind):
 def rejected(job="7.0", schedd="ap1.example.org", cycles=(0, 1, 2)):
     times = [datetime(2026, 1, 1, 0, minute, tzinfo=UTC) for minute in cycles]
     return [
-        Rejected(at, "cm", "NegotiatorLog", "s", 0, "", job, schedd, "alice", "no match found", at)
+        RejectedEvent(
+            at, "cm", "NegotiatorLog", "s", 0, "", job, schedd, "alice", "no match found", at
+        )
         for at in times
     ]
 
 
 def test_idle_slots(pool):
     pool.set(slots=[slot("EP1"), slot("ep2", State="Claimed"), partitionable(Memory=0)])
-    polled = first(pool.poller(collector="cm2:9618"), SlotsPolled)
+    polled = first(pool.poller(collector="cm2:9618"), SlotsPolledEvent)
     assert (polled.host, polled.idle) == ("cm", {"ep1": 1})
     assert pool.calls("slots")[0][1:3] == ["-pool", "cm2:9618"]
     assert {"-constraint", "-attributes"} <= set(pool.calls("slots")[0])
@@ -107,14 +109,14 @@ def test_idle_slots(pool):
 
 def test_a_pool_with_nothing_idle_says_so(pool):
     pool.set(slots=[])
-    assert first(pool.poller(), SlotsPolled).idle == {}
+    assert first(pool.poller(), SlotsPolledEvent).idle == {}
 
 
 @pytest.mark.parametrize("schedd", ["ap1.example.org", "192.0.2.11"])
 def test_a_rejected_job_is_analysed(pool, schedd):
     poller = pool.poller()
     poller.observe(rejected(schedd=schedd))
-    found = first(poller, MatchAnalysed)
+    found = first(poller, MatchAnalysedEvent)
     assert (found.job, found.schedd, found.verdict) == ("7.0", schedd, "job_requirements")
     assert pool.calls("jobs")[0][1:] == ["-json", "-name", "main@ap1.example.org", "7.0"]
 
@@ -124,7 +126,7 @@ def test_the_projection_grows_to_what_start_reads(pool):
     pool.set(slots=[slot(**policy)], jobs=[job()])
     poller = pool.poller()
     poller.observe(rejected())
-    assert first(poller, MatchAnalysed).verdict == "would_match"
+    assert first(poller, MatchAnalysedEvent).verdict == "would_match"
     assert all("-attributes" in call for call in pool.calls("slots"))
 
 
@@ -137,7 +139,7 @@ def test_a_schedd_that_is_unknown_or_ambiguous_is_not_asked(pool, caplog, schedd
 
 
 def test_a_restart_collides_with_nothing(pool):
-    events = [first(poller, SlotsPolled) for poller in [pool.poller(), pool.poller()] * 2]
+    events = [first(poller, SlotsPolledEvent) for poller in [pool.poller(), pool.poller()] * 2]
     assert len({(event.source, event.offset) for event in events}) == 4
 
 
@@ -149,7 +151,7 @@ def test_a_failure_is_logged_once_and_retried(pool, caplog):
     assert poller.collect() == []
     pool.set(slots=[slot()])
     until(lambda: "works again" in caplog.text)
-    assert first(poller, SlotsPolled).idle == {"ep1": 1}
+    assert first(poller, SlotsPolledEvent).idle == {"ep1": 1}
     assert caplog.text.count("communication error") == 1
 
 
@@ -175,7 +177,7 @@ def test_without_the_extra_it_polls_for_idle_slots(pool, caplog, monkeypatch):
     poller = pool.poller()
     poller.observe(rejected())
     until(lambda: len(pool.calls("slots")) >= 3)
-    assert {type(event) for event in poller.collect()} == {SlotsPolled}
+    assert {type(event) for event in poller.collect()} == {SlotsPolledEvent}
     assert "pip install htcondor" in caplog.text
 
 

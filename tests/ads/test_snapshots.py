@@ -11,8 +11,8 @@ from poolwatch.ads import AdsUnavailable, pool
 from poolwatch.ads.snapshots import is_ads, read_snapshots
 from poolwatch.ads.syntax import clauses
 from poolwatch.model.errors import UserError
+from scripts.devtools import pools
 from tests.ads.builders import NOW, expr, job, partitionable, printed, slot
-from tests.support import pools
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from poolwatch.config_check.checks import run_checks
 from poolwatch.config_check.hosts import load_hosts
-from tests.support import pools
+from scripts.devtools import pools
 
 RANK = 'RANK = TARGET.Owner == "alice"\n'
 NO_PREEMPTION = "NEGOTIATOR_CONSIDER_PREEMPTION = False\n"

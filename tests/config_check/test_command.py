@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from poolwatch.cli.check_config import check_config
 from poolwatch.model.errors import UserError
-from tests.support import pools
+from scripts.devtools import pools
 
 UDP = "UPDATE_COLLECTOR_WITH_TCP = False\n"
 

@@ -7,7 +7,7 @@ import pytest
 
 from poolwatch.config_check.reader import is_config, read_knobs
 from poolwatch.model.errors import UserError
-from tests.support import pools
+from scripts.devtools import pools
 
 TRICKY = r"""
 # A comment does not continue \

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from poolwatch.cli.main import poolwatch
-from poolwatch.export.access import Access
 from poolwatch.settings.load import load_settings
+from poolwatch.web.access import Access
 from scripts.devtools import ROOT, ToolError, tool
 from scripts.devtools.cache import run
 

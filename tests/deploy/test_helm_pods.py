@@ -7,10 +7,9 @@ from urllib.error import HTTPError
 
 import pytest
 
-from scripts.devtools import free_port, http_get
+from scripts.devtools import free_port, http_get, pools
 from tests.deploy.chart import render
 from tests.deploy.kubelet import pod_process
-from tests.support import pools
 
 PLUGIN = '''
 from poolwatch.sdk import Finding, JobDetector, RunEnded

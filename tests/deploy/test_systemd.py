@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from scripts.devtools import ROOT, Process, free_port, http_get, tool
+from scripts.devtools import ROOT, Process, free_port, http_get, pools, tool
 from scripts.devtools.cache import run
-from tests.support import pools
 
 SHIP = ROOT / "deploy/systemd/poolwatch-ship.service"
 RUN = ROOT / "deploy/systemd/poolwatch-run.service"

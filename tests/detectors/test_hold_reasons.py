@@ -1,7 +1,7 @@
 import pytest
 
-from poolwatch.model.events import JobHeld
-from poolwatch.state.hold_reasons import classify
+from poolwatch.model.events import JobHeldEvent
+from poolwatch.state.jobs.hold_reasons import classify
 from tests.support.logs import START
 
 OLD_OUTPUT = (
@@ -47,6 +47,6 @@ POLICY = "The system macro SYSTEM_PERIODIC_HOLD expression '{}' evaluated to TRU
 )
 def test_cause_file_side_and_machine(reason, code, subcode, told):
     hold = classify(
-        JobHeld(START, "ap", "log", "s", 0, "", "7.0", "events", 12, reason, code, subcode)
+        JobHeldEvent(START, "ap", "log", "s", 0, "", "7.0", "events", 12, reason, code, subcode)
     )
     assert (hold.cause, hold.file, hold.side, hold.machine) == told

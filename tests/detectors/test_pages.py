@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from poolwatch.settings.values import show_duration
-from tests.support import engine, pools
+from scripts.devtools import pools
+from tests.support import engine
 
 DETECTORS = engine.plugins().detectors
 

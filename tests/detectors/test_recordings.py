@@ -3,7 +3,8 @@
 import pytest
 
 from poolwatch.model.routing import SUBMIT_LOGS
-from tests.support import engine, pools
+from scripts.devtools import pools
+from tests.support import engine
 
 RECORDINGS = pools.names()
 

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from poolwatch.model import wire
-from tests.support import engine, pools
+from scripts.devtools import pools
+from tests.support import engine
 
 SEEDS = range(int(os.environ.get("POOLWATCH_TEST_SEEDS", 3)))
 
@@ -26,7 +27,7 @@ def test_any_order_batching_duplicates_and_restart(name):
             if chance.random() < 0.2:
                 replay.restart()
         report = replay.report()
-        assert engine.verdicts(report) == engine.verdicts(plain), seed
+        assert engine.outcomes(report) == engine.outcomes(plain), seed
         assert report.counters == plain.counters, seed
 
 
@@ -43,4 +44,4 @@ def test_clocks_up_to_ten_minutes_apart(name):
             errors = {"lab.example.org": -chance.randint(0, 1100)}
         events = engine.with_clock_errors(engine.events_of(name), errors)
         report = engine.Replay().feed(engine.interleaved(events, chance), 200).report()
-        assert engine.verdicts(report) == engine.verdicts(plain), errors
+        assert engine.outcomes(report) == engine.outcomes(plain), errors

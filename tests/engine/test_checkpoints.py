@@ -1,17 +1,17 @@
 """When checkpoints fall changes the work that is done, and nothing else."""
 
-import inspect
 import random
 from datetime import timedelta
 
 import pytest
 
-from poolwatch.engine.store import Table
 from poolwatch.model import wire
-from poolwatch.model.events import Mark
+from poolwatch.model.events import Watermark
 from poolwatch.model.routing import route
 from poolwatch.sdk import JobDetector, RunEnded, Tell, WakeAt
-from tests.support import engine, pools
+from poolwatch.storage.store import TrackedDict
+from scripts.devtools import pools
+from tests.support import engine
 from tests.support.logs import AP, START
 
 NODE = "node1.pool.test"
@@ -31,11 +31,14 @@ class Gossip(JobDetector):
 
 def following(events):
     """One record for each event, in order of time and with its host's mark."""
-    last = {event.host: event for event in events if type(event) is Mark}
+    last = {event.host: event for event in events if type(event) is Watermark}
     records = [
-        [event, Mark(event.time, event.host, "", "", 0, "", "log", None, last[event.host].logs)]
+        [
+            event,
+            Watermark(event.time, event.host, "", "", 0, "", "log", None, last[event.host].logs),
+        ]
         for event in sorted(events, key=lambda event: event.time)
-        if type(event) is not Mark
+        if type(event) is not Watermark
     ]
     return [*records, list(last.values())]
 
@@ -55,7 +58,11 @@ def facts_and_results(events, chance_of_checkpoint, gossip=False):
         if chance.random() < chance_of_checkpoint:
             replay.restart() if chance.random() < 0.1 else replay.pipeline.commit()
     report = replay.report()
-    return facts, [v for v in engine.verdicts(report) if v[0] != "unmatched_job"], report.counters
+    return (
+        facts,
+        [v for v in engine.outcomes(report) if v[0] != "unmatched_job"],
+        report.counters,
+    )
 
 
 @pytest.mark.parametrize("gossip", [False, True], ids=["built-in", "with a plugin that tells"])
@@ -82,12 +89,23 @@ def test_so_does_a_loop_that_outgrows_its_history(logs):
     assert sum(b'"name":"ended"' in fact for fact in never[0]) >= 79
 
 
-def test_no_built_in_detector_sends_notes():
-    built_in = engine.plugins().detectors.values()
-    assert built_in
-    for found in built_in:
-        assert not found.may_tell
-        assert "Tell" not in inspect.getsource(inspect.getmodule(found.detector))
+def test_any_detector_may_wait_for_the_checkpoint(logs):
+    checks = []
+
+    class Patient(JobDetector):
+        sends_notes = False
+
+        def check(self, job):
+            checks.append(len(job.runs))
+            return ()
+
+    plugins = engine.plugins()
+    plugins.add(Patient, "a test")
+    events = [event for event in loop(logs, 5) if event.host == AP]
+    replay = engine.Replay(using=plugins).feed(events, size=1)
+    assert checks == []
+    replay.report()
+    assert checks == [5]
 
 
 def test_a_detector_looks_once_at_all_that_happened_since_the_last_checkpoint(logs):
@@ -114,13 +132,13 @@ def test_timers_that_were_put_off_do_not_pile_up(logs):
     for record in following(loop(logs, 60))[:-1]:
         replay.arrived = 1e9 + (record[0].time - START).total_seconds()
         replay.feed(record).pipeline.commit()
-    assert len(replay.pipeline.stages["jobs", 0]._timers) <= 6
-    late = Mark(START + timedelta(hours=3), AP, "", "", 0, "", "log", None, ("events",))
+    assert len(replay.pipeline.stages["jobs", 0].handler._subjects.timers) <= 6
+    late = Watermark(START + timedelta(hours=3), AP, "", "", 0, "", "log", None, ("events",))
     assert [finding.state for finding in replay.feed([late]).report().findings] == ["resolved"]
 
 
 def test_only_what_a_checkpoint_has_held_is_deleted_in_the_next():
-    table = Table()
+    table = TrackedDict()
     table.put("saved", 1)
     table.put("returning", 2)
     assert table.take_changes() == {"saved": 1, "returning": 2}

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.model.events import Mark
+from poolwatch.model.events import Watermark
 from tests.support import engine
 from tests.support.logs import AP, CM, START, sinful
 
@@ -200,14 +200,14 @@ def test_refusals_are_those_of_the_machine_that_had_the_address_then(logs):
 def follow(replay, events):
     """As a service would get them, so that retention applies."""
     for event in sorted(events, key=lambda event: event.time):
-        if type(event) is not Mark:
+        if type(event) is not Watermark:
             replay.arrived = 1e9 + seconds(event.time)
             replay.feed([event, beat(event.time)]).pipeline.commit()
     return replay
 
 
 def beat(time):
-    return Mark(time, AP, "", "", 0, "", "clock", None, ("events", "master"))
+    return Watermark(time, AP, "", "", 0, "", "clock", None, ("events", "master"))
 
 
 def test_a_service_forgets_old_episodes_and_never_uses_their_ids_again(logs):
@@ -284,7 +284,7 @@ def test_the_later_job_may_be_read_first(logs):
         hold(logs, start + 100, start + 200)
     events = logs.events()
     for event in events:
-        if type(event) is not Mark and seconds(event.time) >= 900:
+        if type(event) is not Watermark and seconds(event.time) >= 900:
             event.file = event.source = "later.log"
     events.sort(key=lambda event: event.file != "later.log")
     report = engine.Replay().feed(events, 1).report()
@@ -314,6 +314,6 @@ def test_a_machine_whose_log_lags_is_not_taken_to_be_still_idle(logs):
     logs.line(NODE, "StartLog", -1300, "slot1: Changing state: Owner -> Unclaimed")
     for time in range(0, 170, 10):
         logs.cycle(time, f"Rejected 7.0 ada@pool.test {sinful(AP)}: no match found")
-    events = [event for event in logs.events() if type(event) is not Mark]
-    read = Mark(START, NODE, "", "", 0, "", "log", None, ("startd",))
+    events = [event for event in logs.events() if type(event) is not Watermark]
+    read = Watermark(START, NODE, "", "", 0, "", "log", None, ("startd",))
     assert engine.Replay().feed([*events, read]).report().findings == []

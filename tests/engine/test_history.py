@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from poolwatch.model.events import FileRead, Mark, RunEnded
+from poolwatch.model.events import FileReadEvent, RunEndedEvent, Watermark
 from tests.support import engine
 from tests.support.logs import AP, START, sinful
 
@@ -21,7 +21,9 @@ def state_size(replay):
 
 
 def mark(seconds):
-    return Mark(START + timedelta(seconds=seconds), AP, "", "", 0, "", "log", None, ("events",))
+    return Watermark(
+        START + timedelta(seconds=seconds), AP, "", "", 0, "", "log", None, ("events",)
+    )
 
 
 def found(replay):
@@ -50,7 +52,7 @@ def test_a_loop_whose_causes_came_late_becomes_as_small_as_any_other(logs):
     logs.event("7.0", 0, 0, f"Job submitted from host: {sinful(AP)}")
     for number in range(100):
         logs.run("7.0", number * 40, 30, NODE, why="PREEMPT is TRUE")
-    events = [event for event in logs.events() if type(event) is not Mark]
+    events = [event for event in logs.events() if type(event) is not Watermark]
     events.sort(key=lambda event: event.time)
     late = START + timedelta(seconds=2000)
     events.sort(key=lambda event: (event.time > late, event.time <= late and event.host == NODE))
@@ -61,8 +63,8 @@ def test_a_loop_whose_causes_came_late_becomes_as_small_as_any_other(logs):
     assert finding.first_seen == START + timedelta(seconds=30)
     assert report.counters["runs_ended"] == {"evicted": 100}
     number = replay.pipeline.stages["jobs", 0].store.saved_state("7.0")
-    assert {len(log.reports) for log in number.queues[AP].logs.values()} == {1}
-    assert len(number.visits) == 1
+    assert {len(log.runs) for log in number.queues[AP].logs.values()} == {1}
+    assert len(number.startd_runs) == 1
 
 
 def test_causes_are_counted_for_runs_that_are_no_longer_kept(logs):
@@ -89,7 +91,8 @@ def test_any_subset_of_the_submit_hosts_logs_gives_each_run_once(name, detector,
     events = [
         event
         for event in engine.events_of(name)
-        if type(event) is Mark or ("user" if event.file.endswith(".log") else event.file) in subset
+        if type(event) is Watermark
+        or ("user" if event.file.endswith(".log") else event.file) in subset
     ]
     findings = engine.Replay().feed(events).report().findings
     assert [(f.detector, f.count) for f in findings] == [(detector, count)] * bool(detector)
@@ -202,7 +205,7 @@ def test_a_job_number_that_is_used_again_starts_afresh(logs):
 
 def test_lines_of_a_file_that_was_quiet_for_weeks_are_not_counted_again(logs):
     def read(lines, earlier):
-        return FileRead(
+        return FileReadEvent(
             START, AP, "MasterLog", "s", lines, "", "master", lines, 0, 0, (earlier, 0, 0)
         )
 
@@ -216,7 +219,7 @@ def test_another_producer_cannot_invent_causes(logs):
     logs.run("7.0", 0, 60, NODE, daemons=False)
     events = logs.events()
     for event in events:
-        if type(event) is RunEnded:
+        if type(event) is RunEndedEvent:
             event.cause = "anything at all"
     counters = engine.Replay().feed(events).report().counters
     assert (counters["runs_ended"], counters.get("run_causes")) == ({"evicted": 1}, None)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from poolwatch.state.skew import Skew
+from poolwatch.state.machines.skew import Skew
 from tests.support.logs import START
 
 TIMES = [0, 25, 56, 90, 116, 159, 189, 240, 262, 305, 333, 390]

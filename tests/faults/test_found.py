@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from poolwatch.model.events import AddressNamed, Mark, PeerRefused
+from poolwatch.model.events import AddressNamedEvent, PeerRefusedEvent, Watermark
 from poolwatch.model.facts import MachineUsed
 from poolwatch.model.routing import partition_of
-from poolwatch.state import pool_state
+from poolwatch.state.pool import rows as pool_rows
 from tests.support import engine
 
 
@@ -20,7 +20,7 @@ def test_a_finding_outlives_its_idle_spells_however_fast_they_are_dropped():
     assert states(replay, "unmatched_job")
     later = []
     for key, row in replay.pipeline.stages["pool", 0].store.unpacked():
-        if isinstance(row, pool_state.UseRow) and row.use.spells:
+        if isinstance(row, pool_rows.UseRow) and row.use.spells:
             last = row.use.spells[-1]
             times = [last.since + timedelta(hours=1, minutes=n) for n in range(200)]
             spells = [replace(last, since=t, until=t) for t in times]
@@ -31,14 +31,16 @@ def test_a_finding_outlives_its_idle_spells_however_fast_they_are_dropped():
 
 def test_a_finding_resolves_though_its_address_was_last_named_in_another_partition():
     events = engine.events_of("auth-bad-token")
-    refusals = [event for event in events if type(event) is PeerRefused]
+    refusals = [event for event in events if type(event) is PeerRefusedEvent]
     address, time = refusals[-1].address, refusals[-1].time + timedelta(seconds=1)
     hosts = [f"ep{number}" for number in range(9)]
     hosts = [host for host in hosts if partition_of(host, 4) != partition_of(address, 4)][:2]
-    named = [AddressNamed(time, h, "StartLog", h, 0, "", name=h, address=address) for h in hosts]
+    named = [
+        AddressNamedEvent(time, h, "StartLog", h, 0, "", name=h, address=address) for h in hosts
+    ]
 
     def mark(time):
-        return Mark(time, refusals[-1].host, "", "", 0, "", "clock", time, ("collector",))
+        return Watermark(time, refusals[-1].host, "", "", 0, "", "clock", time, ("collector",))
 
     replay = engine.Replay(partitions=4).feed([*refusals, mark(time)]).feed(named)
     assert "open" in states(replay, "auth_failure")

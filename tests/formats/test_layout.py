@@ -2,10 +2,10 @@
 
 import hashlib
 
-from poolwatch.formats import FORMAT
+from poolwatch.storage.formats import FORMAT
+from scripts.devtools.pools import ROOT
 from scripts.devtools.release import RELEASES
 from scripts.layout import layout
-from tests.support.pools import ROOT
 
 FOLDER = ROOT / "tests/data/formats"
 # What was released: each file's first twelve digits of SHA-256.
@@ -26,9 +26,9 @@ FROZEN = {
 
 def test_the_layout_is_that_of_the_present_format():
     advice = (
-        "The layout has changed. If this format was released, add an upgrade to poolwatch.formats; "
-        "if not, mend the last one. Then write the output of `python -m scripts.layout` to "
-        "tests/data/formats/layout-vN.txt."
+        "The layout has changed. If this format was released, add an upgrade to "
+        "poolwatch.storage.formats; if not, mend the last one. Then write the output of "
+        "`python -m scripts.layout` to tests/data/formats/layout-vN.txt."
     )
     assert layout() == (FOLDER / f"layout-v{FORMAT}.txt").read_text(), advice
 

@@ -11,18 +11,20 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from poolwatch.drivers.state_file import StateFile
-from poolwatch.engine.store import Checkpoint
-from poolwatch.formats import FORMAT
+from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import FileRead, Mark
+from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.model.facts import Fact
-from poolwatch.shipper.positions import PositionFile
-from poolwatch.shipper.saved import saved_logs
-from poolwatch.worker.journal import Journal
+from poolwatch.storage.checkpoint import Checkpoint
+from poolwatch.storage.formats import FORMAT
+from poolwatch.storage.journal import Journal
+from poolwatch.storage.positions import PositionFile
+from poolwatch.storage.state_file import StateFile
+from scripts.devtools import pools
+from scripts.devtools.release import release_root
 from scripts.layout import classes_in
-from tests.support import engine, pools
+from tests.support import engine
 
 FOLDER = pools.ROOT / "tests/data/formats"
 VERSIONS = sorted(folder for folder in FOLDER.iterdir() if folder.is_dir())
@@ -60,9 +62,9 @@ class Samples:
             return [event for batch in logs.batches() for event in batch]
 
     def check_going_on(self, replay, positions):
-        assert engine.verdicts(replay.report()) != engine.verdicts(self.expected)
+        assert engine.outcomes(replay.report()) != engine.outcomes(self.expected)
         report = replay.feed(self.events_after(positions)).report()
-        assert engine.verdicts(report) == engine.verdicts(self.expected)
+        assert engine.outcomes(report) == engine.outcomes(self.expected)
         assert report.counters == self.expected.counters
         assert told(report) == told(self.expected)
 
@@ -95,7 +97,7 @@ def test_the_samples_have_findings_of_every_stage(samples):
 
 def test_a_shipper_goes_on_where_its_records_end(samples, positions):
     def identities(events):
-        of_lines = [e for e in events if not isinstance(e, Mark | FileRead | Fact)]
+        of_lines = [e for e in events if not isinstance(e, Watermark | FileReadEvent | Fact)]
         return [(event.source, event.offset, event.index) for event in of_lines]
 
     sent = wire.decode(samples.read("records.jsonl"))[0]
@@ -142,10 +144,14 @@ def test_the_samples_of_format_1_hold_every_type_that_it_had(tmp_path):
     saved = {(s, 0): Journal(0, 1, rows).recovered for s, rows in changelogs(samples).items()}
     held, stored = set(), classes_in(Checkpoint)
     for stage in samples.replay(saved).pipeline.stages.values():
-        stored |= classes_in(stage.state_type)
+        stored |= classes_in(stage.handler.state_type)
         held |= classes_of(stage.store.saved.parts(10**6, 10**9))
         held |= classes_of([stage.store.saved_state(key) for key in stage.store.saved.rows])
-    assert {kind.__name__ for kind in stored - held} == {"Trimmed"}
+    release = release_root(1) / "services"
+    source = "".join(file.read_text() for file in release.rglob("*.py"))
+    lacking = {kind.__name__ for kind in stored - held}
+    assert not [name for name in lacking if f"class {name}(" in source]
+    assert len(held & stored) >= 45
 
 
 def test_an_upgraded_state_is_of_the_present_format_and_opens_again(samples, tmp_path):

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from scripts.devtools import http_get, wait_until
-from scripts.devtools.release import RELEASES, release_path
+from scripts.devtools.release import RELEASES, release_root
 from scripts.faults.history import overlay
 from scripts.faults.systems import Cluster, Run
 from scripts.faults.trial import analyze, differences_that_last
@@ -28,7 +28,7 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
     writer = Writer(history, tmp_path / "logs", tmp_path / "clock", Random(1))
     with ExitStack() as stack:
         system = kind(stack, tmp_path, Random(1))
-        system.code = release_path(version)
+        system.code = release_root(version)
         system.start(writer.folders)
         system.wait_until_whole()
         url = next(iter(system.servers))

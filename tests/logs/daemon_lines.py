@@ -17,46 +17,46 @@ def a(kind, /, **fields):
 
 
 def says(what, slot="slot1"):
-    return a(e.SlotSignalled, slot=slot, what=what)
+    return a(e.SlotSignalledEvent, slot=slot, what=what)
 
 
 def disturbed(what):
-    return a(e.RunDisturbed, job="7.0", what=what)
+    return a(e.RunDisturbedEvent, job="7.0", what=what)
 
 
 def ended(outcome, **fields):
-    return a(e.RunEnded, job="7.0", outcome=outcome, **fields)
+    return a(e.RunEndedEvent, job="7.0", outcome=outcome, **fields)
 
 
-RUN = a(e.RunStarted, job="7.0", machine=EP, slot="slot1")
-RUN_BY_ADDRESS = a(e.RunStarted, job="7.0", machine="192.0.2.7", slot="")
+RUN = a(e.RunStartedEvent, job="7.0", machine=EP, slot="slot1")
+RUN_BY_ADDRESS = a(e.RunStartedEvent, job="7.0", machine="192.0.2.7", slot="")
 
 # Each case is messages, one to a line, and then the events that they give.
 CASES = {
     "startd": [
         ("vm2: Changing state: Owner -> Unclaimed",
-         a(e.SlotChanged, slot="vm2", state="Unclaimed", activity="")),
+         a(e.SlotChangedEvent, slot="vm2", state="Unclaimed", activity="")),
         ("Changing activity: Idle -> Busy",
-         a(e.SlotChanged, slot="slot1", state="", activity="Busy")),
+         a(e.SlotChangedEvent, slot="slot1", state="", activity="Busy")),
         ("slot1_12: Changing state and activity: Claimed/Busy -> Preempting/Vacating",
-         a(e.SlotChanged, slot="slot1_12", state="Preempting", activity="Vacating")),
-        ("slot1.3: Changing state: Unclaimed -> Delete", a(e.SlotChanged, slot="slot1.3")),
+         a(e.SlotChangedEvent, slot="slot1_12", state="Preempting", activity="Vacating")),
+        ("slot1.3: Changing state: Unclaimed -> Delete", a(e.SlotChangedEvent, slot="slot1.3")),
         ("slot1_3: Slot slot1_3 no longer needed, deleting",
-         a(e.SlotChanged, slot="slot1_3", state="Delete")),
+         a(e.SlotChangedEvent, slot="slot1_3", state="Delete")),
         ("slot1_3: Changing state: Unclaimed -> Delete\n"
          "slot1_3: Slot slot1_3 no longer needed, deleting",
-         a(e.SlotChanged, slot="slot1_3", state="Delete")),
+         a(e.SlotChangedEvent, slot="slot1_3", state="Delete")),
         ("slot1[100.0]: State change: PREEMPT is TRUE.", says("preempt_policy")),
-        ("cpu4: Changing activity: Busy -> Retiring", a(e.SlotChanged, slot="cpu4")),
+        ("cpu4: Changing activity: Busy -> Retiring", a(e.SlotChangedEvent, slot="cpu4")),
         (f"vm1: Received match {OLD}#1100000000#4\nvm1: Remote owner is ada@example.org\n"
          "vm1: Got activate_claim request from shadow (<192.0.2.1:40001>)\n"
          "vm1: Remote job ID is 7.0",
-         a(e.SlotActivated, slot="vm1", job="7.0", address="192.0.2.1", owner="ada")),
+         a(e.SlotActivatedEvent, slot="vm1", job="7.0", address="192.0.2.1", owner="ada")),
         ("slot2: Got activate_claim request from shadow (2001:db8::1)\n"
          "slot2: Remote job ID is 7.0",
-         a(e.SlotActivated, slot="slot2", address="2001:db8::1", owner="")),
+         a(e.SlotActivatedEvent, slot="slot2", address="2001:db8::1", owner="")),
         ("slot1_1: \tCpus: 2.000000, Memory: 128, Swap: 0.00%, Disk: 0.00%",
-         a(e.SlotSized, slot="slot1_1", cpus=2.0, memory=128)),
+         a(e.SlotSizedEvent, slot="slot1_1", cpus=2.0, memory=128)),
         ("slot1: State change: preempting claim based on machine rank", says("machine_rank")),
         ("slot1: State change: preempting claim based on machine rank of fetched work.",
          says("machine_rank")),
@@ -86,39 +86,40 @@ CASES = {
         ("slot1: State change: slot is no longer draining.", says("drain_over", "")),
         ("shutdown fast", says("startd_shutdown", "")),
         ("startd exiting because of fatal exception.", says("startd_shutdown", "")),
-        ("Error evaluating rank.", a(e.PolicyFailed, slot="", knob="RANK", expression="")),
+        ("Error evaluating rank.", a(e.PolicyFailedEvent, slot="", knob="RANK", expression="")),
         ('slot1: Error evaluating machine rank expression: (Group == "a") * 20',
-         a(e.PolicyFailed, slot="slot1", knob="RANK", expression='(Group == "a") * 20')),
+         a(e.PolicyFailedEvent, slot="slot1", knob="RANK", expression='(Group == "a") * 20')),
         ("slot1: Can't evaluate PREEMPT in the context of following ads",
-         a(e.PolicyFailed, knob="PREEMPT")),
-        ("Error sending update to collector(s)", a(e.UpdateFailed, daemon="STARTD")),
-        (f"Failed to start non-blocking update to {AP}.", a(e.UpdateFailed)),
-        ("** condor_startd.exe (CONDOR_STARTD) STARTING UP", a(e.DaemonStarted, daemon="STARTD")),
+         a(e.PolicyFailedEvent, knob="PREEMPT")),
+        ("Error sending update to collector(s)", a(e.UpdateFailedEvent, daemon="STARTD")),
+        (f"Failed to start non-blocking update to {AP}.", a(e.UpdateFailedEvent)),
+        ("** condor_startd.exe (CONDOR_STARTD) STARTING UP", a(e.DaemonStartedEvent,
+            daemon="STARTD")),
         ("**** condor_startd (condor_STARTD) EXITING WITH STATUS 0",
-         a(e.DaemonExited, daemon="STARTD", how="planned")),
+         a(e.DaemonExitedEvent, daemon="STARTD", how="planned")),
         ("**** condor_startd (condor_STARTD) pid 5 EXITING WITH STATUS 1",
-         a(e.DaemonExited, how="fatal_error")),
+         a(e.DaemonExitedEvent, how="fatal_error")),
         ('ERROR "Bad "START" value" at line 9 in file /src/startd.cpp',
-         a(e.DaemonExited, how="fatal_error", detail='Bad "START" value', witness="self")),
-        (f"DaemonCore: Command Socket at {OLD}", a(e.AddressNamed, address="192.0.2.7")),
-        (f"DaemonCore: command socket at {V6}", a(e.AddressNamed, address="2001:db8::7")),
+         a(e.DaemonExitedEvent, how="fatal_error", detail='Bad "START" value', witness="self")),
+        (f"DaemonCore: Command Socket at {OLD}", a(e.AddressNamedEvent, address="192.0.2.7")),
+        (f"DaemonCore: command socket at {V6}", a(e.AddressNamedEvent, address="2001:db8::7")),
         ("DaemonCore: command socket at <127.0.0.1:9618>",),
     ],
     "schedd": [
         (f'Started shadow for job 7.0 on "{OLD}", (shadow pid = 42)', RUN_BY_ADDRESS),
         (f'Started shadow for job 7.0 on "{OLD}#1100000000#4", (shadow pid = 42)', RUN_BY_ADDRESS),
-        (STARTED, a(e.RunStarted, job="7.0", machine=EP, slot="slot1", owner="ada")),
+        (STARTED, a(e.RunStartedEvent, job="7.0", machine=EP, slot="slot1", owner="ada")),
         (f"Started shadow for job 7.0 on {EP} {OLD} for ada, (shadow pid = 42)",
-         a(e.RunStarted, machine=EP, slot="")),
+         a(e.RunStartedEvent, machine=EP, slot="")),
         (f"Started shadow for job 7.0 on {SLOT} {NEW}#1700000000#4#... for ada, (shadow pid = 42)",
-         a(e.RunStarted, machine=EP, slot="slot1", owner="ada")),
+         a(e.RunStartedEvent, machine=EP, slot="slot1", owner="ada")),
         (f"Started shadow for job 7.0 on slot1@glidein_9@{EP} {NEW} for ada, (shadow pid = 42)",
          RUN),
         (f"Started shadow for job 7.0 on {NEW} for ada, (shadow pid = 42)",
          disturbed("reconnected")),
         (f"match ({SLOT} {NEW} for ada) switching to job 7.0\nShadow pid 42 switching to job 7.0.",
          RUN),
-        ("Shadow pid 42 switching to job 7.0.", a(e.RunStarted, job="7.0", machine="")),
+        ("Shadow pid 42 switching to job 7.0.", a(e.RunStartedEvent, job="7.0", machine="")),
         ("Shadow pid 42 for job 7.0 exited with status 100", ended("completed")),
         ("Shadow pid 42 for job 7.0 reports job exit reason 115.", ended("completed")),
         ("Shadow pid 42 for job 7.0 exited with status 107", ended("evicted")),
@@ -137,9 +138,9 @@ CASES = {
          RUN, disturbed("match_deleted")),
         (f"Match record ({SLOT} {NEW} for ada, 7.-1) deleted",),
         (f"{STARTED}\n** condor_schedd (CONDOR_SCHEDD) STARTING UP",
-         RUN, a(e.DaemonStarted), disturbed("schedd_restarted")),
-        ("Job 7.0 put on hold: by policy", a(e.JobHeld, job="7.0", reason="by policy")),
-        ("Job 7.0 released from hold: via condor_release", a(e.JobReleased, job="7.0")),
+         RUN, a(e.DaemonStartedEvent), disturbed("schedd_restarted")),
+        ("Job 7.0 put on hold: by policy", a(e.JobHeldEvent, job="7.0", reason="by policy")),
+        ("Job 7.0 released from hold: via condor_release", a(e.JobReleasedEvent, job="7.0")),
     ],
     "shadow": [
         (f"(7.0) (42): Request to run on {OLD} was ACCEPTED", RUN_BY_ADDRESS),
@@ -157,9 +158,9 @@ CASES = {
         ("(7.0) (42): Job 7.0 is being removed: by policy", ended("removed")),
         ("(7.0) (42): Job 7.0 is being put back in the job queue: OnExitRemove", ended("requeued")),
         ("(7.0) (42): Job 7.0 going into Hold state: no input",
-         a(e.JobHeld, reason="no input", hold_code=None)),
+         a(e.JobHeldEvent, reason="no input", hold_code=None)),
         ("(7.0) (42): Job 7.0 going into Hold state (code 34,102): too much memory",
-         a(e.JobHeld, reason="too much memory", hold_code=34, hold_subcode=102)),
+         a(e.JobHeldEvent, reason="too much memory", hold_code=34, hold_subcode=102)),
         (f'(7.0) (42): ERROR "Error from {SLOT}: no room" at line 5 in file pseudo_ops.cpp',
          ended("exception", machine=EP, reason=f"Error from {SLOT}: no room")),
         (f'(7.0) (42): ERROR "Error from starter on vm1@{EP}: no room" at line 5 in file p.C',
@@ -177,90 +178,95 @@ CASES = {
     ],
     "starter": [
         (f"Communicating with shadow {AP}\nCommunicating with shadow {AP}",
-         a(e.AddressNamed, address="192.0.2.1", name="ap.example.org")),
+         a(e.AddressNamedEvent, address="192.0.2.1", name="ap.example.org")),
         (f"Communicating with shadow {OLD}\nStarting a VANILLA universe job with ID: 7.0\n"
          "Create_Process succeeded, pid=9\nProcess exited, pid=9, status=1",),
         ("Starting a VANILLA universe job with ID: 7.0\n"
          "Create_Process(/bin/a,1 2, ...) failed: (errno=8: 'Exec format error')\n"
          "Failed to start job, exiting",
-         a(e.StarterFailed, job="7.0",
+         a(e.StarterFailedEvent, job="7.0",
            reason="Create_Process(/bin/a,[redacted], ...) failed: (errno=8: 'Exec format error')")),
         ("ERROR: of an earlier job\nStarting a VANILLA universe job with ID: 7.0\n"
-         "Failed to start job, exiting", a(e.StarterFailed, reason="")),
+         "Failed to start job, exiting", a(e.StarterFailedEvent, reason="")),
     ],
     "master": [
         ("The STARTD (pid 5) exited with status 4",
-         a(e.DaemonExited, daemon="STARTD", how="fatal_error", witness="master")),
+         a(e.DaemonExitedEvent, daemon="STARTD", how="fatal_error", witness="master")),
         ("The SCHEDD (pid 5) died due to signal 11 (Segmentation fault)",
-         a(e.DaemonExited, daemon="SCHEDD", how="signal")),
+         a(e.DaemonExitedEvent, daemon="SCHEDD", how="signal")),
         ("The STARTD (pid 5) died due to exception ACCESS_VIOLATION",
-         a(e.DaemonExited, how="signal")),
+         a(e.DaemonExitedEvent, how="signal")),
         ("The STARTD (pid 5) was killed because it was no longer responding",
-         a(e.DaemonExited, how="hung")),
+         a(e.DaemonExitedEvent, how="hung")),
         ("The STARTD (pid 5) exited with status 99 (daemon will not restart automatically)",
-         a(e.DaemonExited, how="planned")),
+         a(e.DaemonExitedEvent, how="planned")),
         ("Sent SIGKILL to STARTD (pid 5) and all its children.\n"
-         "The STARTD (pid 5) died due to signal 9", a(e.DaemonExited, how="planned")),
+         "The STARTD (pid 5) died due to signal 9", a(e.DaemonExitedEvent, how="planned")),
         ("Sent SIGTERM to STARTD (pid 4)\nThe STARTD (pid 5) died due to signal 9",
-         a(e.DaemonExited, how="signal")),
+         a(e.DaemonExitedEvent, how="signal")),
     ],
     "negotiator": [
         ("---------- Started Negotiation Cycle ----------\n"
          "---------- Finished Negotiation Cycle ----------",
-         a(e.CycleStarted), a(e.CycleFinished)),
-        ("NEGOTIATOR_INTERVAL = 300 sec", a(e.NegotiatorConfigured, interval=300)),
+         a(e.CycleStartedEvent), a(e.CycleFinishedEvent)),
+        ("NEGOTIATOR_INTERVAL = 300 sec", a(e.NegotiatorConfiguredEvent, interval=300)),
         (f"      Matched 7.0 ada@x <192.0.2.1:9> preempting none {OLD}\n"
          f"      Successfully matched with vm1@{EP}",
-         a(e.Matched, job="7.0", schedd="192.0.2.1", machine=EP, slot="vm1", victim="")),
+         a(e.MatchedEvent, job="7.0", schedd="192.0.2.1", machine=EP, slot="vm1", victim="")),
         (f"      Matched 7.0 ada@x {AP} preempting bob@x (AccountingGroup=g.bob@x) {NEW} {SLOT}\n"
          f"      Successfully matched with {SLOT}",
-         a(e.Matched, schedd="ap.example.org", machine=EP, address="192.0.2.7", victim="bob@x")),
+         a(e.MatchedEvent, schedd="ap.example.org", machine=EP, address="192.0.2.7",
+             victim="bob@x")),
         (f"      Matched 7.0 ada@x {AP} preempting none {NEW} {SLOT} (offline)",
-         a(e.Matched, slot="slot1")),
+         a(e.MatchedEvent, slot="slot1")),
         (f"      Rejected 7.0 group_a.ada@x {AP}: PREEMPTION_REQUIREMENTS == False ",
-         a(e.Rejected, job="7.0", owner="group_a.ada", reason="PREEMPTION_REQUIREMENTS == False")),
+         a(e.RejectedEvent, job="7.0", owner="group_a.ada",
+             reason="PREEMPTION_REQUIREMENTS == False")),
         (f"      Rejected 7.0 ada@x {OLD}: no match found",
-         a(e.Rejected, schedd="192.0.2.7", reason="no match found")),
+         a(e.RejectedEvent, schedd="192.0.2.7", reason="no match found")),
     ],
     "collector": [
         (f'StartdAd     : Inserting ** "< vm1@{EP} , 192.0.2.7 >"',
-         a(e.AdHeard, machine=EP, daemon="STARTD", ad=f"vm1@{EP}", new=True, address="192.0.2.7")),
-        (f'MachineSlotAd: Inserting ** "< {SLOT} >"', a(e.AdHeard, machine=EP, daemon="STARTD")),
+         a(e.AdHeardEvent, machine=EP, daemon="STARTD", ad=f"vm1@{EP}", new=True,
+             address="192.0.2.7")),
+        (f'MachineSlotAd: Inserting ** "< {SLOT} >"', a(e.AdHeardEvent, machine=EP,
+            daemon="STARTD")),
         (f'MachineSlotAd: Inserting ** "< slot1_2@{EP} >"',),
         ('SubmittorAd  : Inserting ** "< ada@xap.example.org , 192.0.2.1 >"',),
-        (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeard, daemon="MASTER", new=False)),
+        (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeardEvent, daemon="MASTER", new=False)),
         (f"{SWEEP}\n\tCleaning StartdAds ..."
          + f'\n\t\t**** Removing stale ad: "< {SLOT} , 192.0.2.7 >"' * 2
          + "\nHousekeeper:  Done cleaning",
-         a(e.CollectorAlive), a(e.AdExpired, machine=EP, daemon="STARTD", ad=SLOT),
-         a(e.SweepEnded, machine=EP, machines=1)),
+         a(e.CollectorAliveEvent), a(e.AdExpiredEvent, machine=EP, daemon="STARTD", ad=SLOT),
+         a(e.SweepEndedEvent, machine=EP, machines=1)),
         (f'{SWEEP}\n\tCleaning MasterAds ...\n\t\t**** Removing stale ad: "< {EP} >"',
-         a(e.CollectorAlive), a(e.AdExpired, daemon="MASTER")),
+         a(e.CollectorAliveEvent), a(e.AdExpiredEvent, daemon="MASTER")),
         (f'{SWEEP}\n\tCleaning SubmittorAds ...\n\t\t**** Removing stale ad: "< ada@x >"',
-         a(e.CollectorAlive)),
+         a(e.CollectorAliveEvent)),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removing stale ad: "< vm1@{EP} , 192.0.2.7 >"',
-         a(e.AdWithdrawn, machine=EP, daemon="STARTD")),
+         a(e.AdWithdrawnEvent, machine=EP, daemon="STARTD")),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) ad(s): "< {SLOT} , 192.0.2.7 >"',
-         a(e.AdWithdrawn, ad=SLOT)),
+         a(e.AdWithdrawnEvent, ad=SLOT)),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) stale ad(s): "< {SLOT} , 192.0.2.7 >"',
-         a(e.AdWithdrawn, ad=SLOT)),
-        (f'\t\t**** Removed(1) Machine (sim) ad: "< {SLOT} >"', a(e.AdWithdrawn, daemon="STARTD")),
+         a(e.AdWithdrawnEvent, ad=SLOT)),
+        (f'\t\t**** Removed(1) Machine (sim) ad: "< {SLOT} >"', a(e.AdWithdrawnEvent,
+            daemon="STARTD")),
         (f'Got INVALIDATE_MASTER_ADS\n\t\t**** Invalidating ad: "< {EP} >"',
-         a(e.AdWithdrawn, daemon="MASTER")),
+         a(e.AdWithdrawnEvent, daemon="MASTER")),
         (f"DaemonCore: PERMISSION DENIED to unknown user from host {OLD} for command 0 "
          "(UPDATE_STARTD_AD)",
-         a(e.PeerRefused, address="192.0.2.7", why="not_authorized", user="unknown user")),
+         a(e.PeerRefusedEvent, address="192.0.2.7", why="not_authorized", user="unknown user")),
         ("PERMISSION DENIED to ada@x from host 192.0.2.7 for command 0 (UPDATE_STARTD_AD), access "
          "level ADVERTISE_STARTD: reason: no matching ALLOW entry",
-         a(e.PeerRefused, command="UPDATE_STARTD_AD", level="ADVERTISE_STARTD")),
+         a(e.PeerRefusedEvent, command="UPDATE_STARTD_AD", level="ADVERTISE_STARTD")),
         (f"DaemonCore: PERMISSION DENIED for 0 (UPDATE_STARTD_AD) via UDP from host {OLD}",
-         a(e.PeerRefused, address="192.0.2.7", command="UPDATE_STARTD_AD")),
+         a(e.PeerRefusedEvent, address="192.0.2.7", command="UPDATE_STARTD_AD")),
         ("DC_AUTHENTICATE: required authentication of 192.0.2.7 failed: AUTHENTICATE:1003:Failed",
-         a(e.PeerRefused, address="192.0.2.7", why="not_authenticated")),
+         a(e.PeerRefusedEvent, address="192.0.2.7", why="not_authenticated")),
         ("DC_AUTHENTICATE: required authentication of 192.0.2.7 failed: AUTHENTICATE:1002:Fail",),
     ],
     "other": [
         ("** condor_shared_port (CONDOR_SHARED_PORT) STARTING UP",
-         a(e.DaemonStarted, daemon="SHARED_PORT")),
+         a(e.DaemonStartedEvent, daemon="SHARED_PORT")),
     ],
 }  # fmt: skip

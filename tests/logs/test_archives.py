@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from poolwatch.files import unpack
 from poolwatch.model.errors import UserError
-from poolwatch.shipper import unpack
 from tests.logs.reading import stamped
 
 LOG = "".join(stamped(f"slot{n}: Changing activity: Idle -> Busy") for n in range(9000)).encode()

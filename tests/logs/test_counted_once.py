@@ -7,11 +7,12 @@ from functools import cache
 
 import pytest
 
-from poolwatch.shipper.live import LiveLogs
-from poolwatch.shipper.positions import decode_positions, encode_positions
+from poolwatch.files.live import LiveLogs
+from poolwatch.storage.positions import decode_positions, encode_positions
+from scripts.devtools import pools
 from tests.logs.reading import stamped
 from tests.logs.test_saved_logs import wrapped
-from tests.support import engine, pools
+from tests.support import engine
 
 RANK, CRASHES = "evict-rank-preemption", "crash-loop-segfault"
 AP = "ap1.example.org"
@@ -31,7 +32,7 @@ def restamp(path, form=None, **shift):
 
 def outcome(report):
     counters = {name: n for name, n in report.counters.items() if not name.startswith("lines")}
-    return engine.verdicts(report), counters
+    return engine.outcomes(report), counters
 
 
 def times(report):

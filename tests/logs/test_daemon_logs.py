@@ -70,7 +70,7 @@ def test_a_stack_dump_is_a_crash_and_other_continuations_are_understood():
         "Stack dump for process 5 at timestamp 1772438400 (2 frames)\n/lib/libc.so(+0x1)[0x7f01]\n"
     )
     events = feed(parser, (stamped("Job ad was") + dump).encode())
-    assert_events(events, [(e.DaemonExited, {"how": "signal", "time": TIME})])
+    assert_events(events, [(e.DaemonExitedEvent, {"how": "signal", "time": TIME})])
     assert parser.counts.unrecognised == 0
 
 
@@ -107,8 +107,8 @@ def test_a_starter_log_without_failures_still_leaves_the_last_job_in_memory():
     assert_events(
         named + failed,
         [
-            (e.AddressNamed, {"offset": 0, "name": "ap.example.org"}),
-            (e.StarterFailed, {"job": "7.0", "reason": "ERROR: no room"}),
+            (e.AddressNamedEvent, {"offset": 0, "name": "ap.example.org"}),
+            (e.StarterFailedEvent, {"job": "7.0", "reason": "ERROR: no room"}),
         ],
     )
 

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from poolwatch.model import events as e
+from scripts.devtools import pools
 from tests.logs.job_events import CASES, as_json, as_text, as_xml
 from tests.logs.reading import TIME, assert_events, feed, new_parser, read
-from tests.support import pools
 
 EVERY_CASE = [pytest.param(*case, id=f"{case[0]:03} {case[1][:50]}") for case in CASES]
 WHOLE_LOG = "".join(as_text(code, rest) for code, rest, _ in CASES)
@@ -86,13 +86,13 @@ def test_one_file_may_mix_all_three_forms():
     ad = {"EventTypeNumber": 9, "EventTime": "2026-03-02T08:00:00", "Cluster": 7, "Proc": 0}
     text = as_json(ad) + as_text(9, "Job was aborted.") + as_xml(ad)
     first, *others = meanings(read("events", text))
-    assert type(first) is e.JobRemoved
+    assert type(first) is e.JobRemovedEvent
     assert others == [first, first]
 
 
 def test_an_event_of_a_whole_cluster_is_no_job():
     [event] = read("events", "009 (007.-01.-01) 2026-03-02 08:00:00 Job was aborted.\n...\n")
-    assert (type(event), event.job) == (e.JobOther, "7.-1")
+    assert (type(event), event.job) == (e.JobOtherEvent, "7.-1")
 
 
 @pytest.mark.parametrize(

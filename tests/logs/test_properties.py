@@ -5,9 +5,10 @@ import time
 import pytest
 
 from poolwatch.redaction import redact
+from scripts.devtools import pools
 from tests.logs.properties import KINDS, check_parser, check_recognising, samples
 from tests.logs.reading import feed, new_parser
-from tests.support import engine, pools
+from tests.support import engine
 
 _PIECES = [
     b"\n", b"\r\n", b"\0", b"\t", b" ", b"> ", b"\xef\xbb\xbf", b"\xff", b"\xc2\x9b", b"\x1b[2J",

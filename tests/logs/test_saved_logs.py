@@ -16,8 +16,9 @@ import pytest
 import zstandard
 
 from poolwatch.model.errors import UserError
+from scripts.devtools import pools
 from tests.logs.reading import stamped
-from tests.support import engine, pools
+from tests.support import engine
 
 POOLS = ["evict-rank-preemption", "restart-shadow-killed", "stale-startd-frozen", "hold-memory"]
 BUSY = "slot1: Changing activity: Idle -> Busy"
@@ -69,7 +70,7 @@ MANGLINGS = {
 def summary(report):
     runs = {name: value for name, value in report.counters.items() if "run" in name}
     assert runs
-    return engine.verdicts(report), runs
+    return engine.outcomes(report), runs
 
 
 @pytest.fixture(scope="module")

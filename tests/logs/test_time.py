@@ -4,11 +4,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from poolwatch.files.saved import saved_logs
 from poolwatch.model.errors import UserError
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.saved import saved_logs
+from scripts.devtools import pools
 from tests.logs.reading import TIME, read, stamped
-from tests.support import engine, pools
+from tests.support import engine
 
 BUSY = "slot1: Changing activity: Idle -> Busy"
 

@@ -7,22 +7,22 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from poolwatch.drivers.analysis import analyse
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export.metrics import Metrics
-from poolwatch.export.source import Source
-from poolwatch.model.events import Mark
+from poolwatch.metrics.collector import Metrics
+from poolwatch.model.events import Watermark
 from poolwatch.registry.plugins import load_plugins
+from poolwatch.reports.service import Service
 from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import convert
-from tests.support import pools
+from scripts.devtools import pools
 
 
-class Service:
+class Scraped:
     def __init__(self, partitions=1, detectors=(), **settings):
         self.plugins = load_plugins(convert({"timezone": ["UTC"], **settings}, Settings, ""))
         for detector in detectors:
             self.plugins.add(detector, "a test")
         self.pipeline = Pipeline(self.plugins.context(), partitions)
-        self._metrics = Metrics(Source(self.plugins, self.pipeline.stages, partitions))
+        self._metrics = Metrics(Service(self.plugins, self.pipeline.stages, partitions))
 
     def replay(self, recording):
         analyse([str(pools.recording(recording))], self.plugins, pipeline=self.pipeline)
@@ -34,7 +34,7 @@ class Service:
         return self
 
     def hear_from(self, host, when):
-        mark = Mark(datetime.fromtimestamp(when, UTC), host, "", "", 0, "", "clock")
+        mark = Watermark(datetime.fromtimestamp(when, UTC), host, "", "", 0, "", "clock")
         return self.feed([mark], when)
 
     def scrape(self):

@@ -11,7 +11,7 @@ import pytest
 
 from scripts.devtools import Prometheus
 from scripts.generate.series import steady
-from tests.monitoring.scrapes import Service
+from tests.monitoring.scrapes import Scraped
 from tests.monitoring.shipped import DASHBOARDS, RULE_FILES
 
 pytestmark = pytest.mark.xdist_group("dashboards")
@@ -54,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def prometheus():
     """It has seen each pool empty and then full, so counters have risen."""
-    services = {name: Service(partitions=2, pool=name) for name in RECORDINGS}
+    services = {name: Scraped(partitions=2, pool=name) for name in RECORDINGS}
     exporters = {name: Exporter(service.scrape()) for name, service in services.items()}
     targets = [f"127.0.0.1:{exporter.server_port}" for exporter in exporters.values()]
     with Prometheus(targets, rule_files=RULE_FILES) as server:

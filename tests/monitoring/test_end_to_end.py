@@ -8,9 +8,8 @@ from functools import partial
 
 import pytest
 
-from scripts.devtools import Process, Prometheus, free_port, http_get
+from scripts.devtools import Process, Prometheus, free_port, http_get, pools
 from tests.monitoring.shipped import RULE_FILES
-from tests.support import pools
 
 pytestmark = pytest.mark.xdist_group("monitoring")
 

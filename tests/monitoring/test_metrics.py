@@ -7,12 +7,12 @@ from itertools import count
 import pytest
 
 from poolwatch import sdk
-from poolwatch.export import metric_list
-from poolwatch.export.metrics import SILENT_AFTER, Metrics
-from poolwatch.export.source import Source
+from poolwatch.metrics import definitions
+from poolwatch.metrics.collector import SILENT_AFTER, Metrics
 from poolwatch.model import events as e
+from poolwatch.reports.service import Service
 from scripts.devtools import tool
-from tests.monitoring.scrapes import Service, samples, values
+from tests.monitoring.scrapes import Scraped, samples, values
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 ODD_TEXTS = ['a"b', "a\\b", "a\nb 1\n# TYPE x", "a|b", "{{ . }}", "\0\x1b[2J", "é☃", "x" * 5000]
@@ -28,18 +28,18 @@ def runs(job, times, outcome="evicted", cause="", host="ap", start=0):
         event
         for second in range(start, start + times * 100, 100)
         for event in (
-            e.RunStarted(*line(second, host), job, "events", machine="ep"),
-            e.RunEnded(*line(second + 50, host), job, "events", outcome=outcome, cause=cause),
+            e.RunStartedEvent(*line(second, host), job, "events", machine="ep"),
+            e.RunEndedEvent(*line(second + 50, host), job, "events", outcome=outcome, cause=cause),
         )
     ]
 
 
 def end(second, host="ap"):
-    return e.Mark(*line(second, host), "end", None, ("events",))
+    return e.Watermark(*line(second, host), "end", None, ("events",))
 
 
 def expiry(machine, second=0):
-    return e.AdExpired(*line(second, "cm"), machine, "STARTD", f"slot1@{machine}")
+    return e.AdExpiredEvent(*line(second, "cm"), machine, "STARTD", f"slot1@{machine}")
 
 
 class Echo(sdk.MachineDetector):
@@ -52,7 +52,7 @@ class Echo(sdk.MachineDetector):
 
 
 def told(machine, cause):
-    return e.PolicyFailed(*line(0, machine), "slot1", "RANK", cause)
+    return e.PolicyFailedEvent(*line(0, machine), "slot1", "RANK", cause)
 
 
 def assert_promtool_is_content(scrape):
@@ -64,7 +64,7 @@ def assert_promtool_is_content(scrape):
 
 @pytest.fixture(scope="module")
 def looping():
-    return Service(partitions=4).replay("evict-preempt-expression")
+    return Scraped(partitions=4).replay("evict-preempt-expression")
 
 
 def test_promtool_finds_no_fault_in_a_real_scrape(looping):
@@ -82,25 +82,25 @@ def test_a_recording_gives_its_true_counts(looping):
 
 
 def test_the_list_has_every_metric_with_its_labels():
-    service = Service().replay("evict-preempt-expression").hear_from("quiet", 1e9)
-    histogram = metric_list.CYCLE_SECONDS.name
+    service = Scraped().replay("evict-preempt-expression").hear_from("quiet", 1e9)
+    histogram = definitions.CYCLE_SECONDS.name
     exported = {
         (histogram if name.startswith(histogram) else name, frozenset(sample.labels) - {"le"})
         for sample in samples(service.scrape())
         if (name := sample.name.removeprefix("poolwatch_")) != sample.name
     }
-    assert exported == {(m.name, frozenset(metric_list.labels_of(m))) for m in metric_list.ALL}
+    assert exported == {(m.name, frozenset(definitions.labels_of(m))) for m in definitions.ALL}
 
 
 def test_workers_that_share_the_partitions_add_up_to_the_pool(looping):
     stages = list(looping.pipeline.stages.items())
-    halves = [Metrics(Source(looping.plugins, dict(stages[n::2]), 4)).render() for n in (0, 1)]
+    halves = [Metrics(Service(looping.plugins, dict(stages[n::2]), 4)).render() for n in (0, 1)]
     whole = looping.scrape()
     for metric in (
-        *metric_list.STORED,
-        metric_list.FINDINGS,
-        metric_list.SHIPPERS,
-        metric_list.PARTITIONS,
+        *definitions.STORED,
+        definitions.FINDINGS,
+        definitions.SHIPPERS,
+        definitions.PARTITIONS,
     ):
         parts = [Counter(values(half, metric.name, *metric.labels)) for half in halves]
         assert parts[0] + parts[1] == values(whole, metric.name, *metric.labels), metric.name
@@ -108,13 +108,13 @@ def test_workers_that_share_the_partitions_add_up_to_the_pool(looping):
 
 
 def test_counters_that_alerts_watch_start_at_zero():
-    exported = {(s.name, s.labels.get("log")) for s in samples(Service().scrape())}
+    exported = {(s.name, s.labels.get("log")) for s in samples(Scraped().scrape())}
     assert {("poolwatch_log_gaps_total", log) for log in e.LOG_KINDS} <= exported
-    assert {f"poolwatch_{m.name}" for m in metric_list.STORED} <= {name for name, _ in exported}
+    assert {f"poolwatch_{m.name}" for m in definitions.STORED} <= {name for name, _ in exported}
 
 
 def test_only_checkpointed_state_is_exported():
-    service = Service()
+    service = Scraped()
     service.pipeline.feed([expiry("ep")], 0)
     assert service.values("ads_expired_total") == {}
     service.pipeline.commit()
@@ -124,7 +124,7 @@ def test_only_checkpointed_state_is_exported():
 def test_series_do_not_grow_with_the_pool():
     def series_of(size):
         events = [event for n in range(size) for event in (*runs(f"{n}.0", 3), expiry(f"ep{n}"))]
-        service = Service().feed([*events, end(400)])
+        service = Scraped().feed([*events, end(400)])
         assert service.values("findings", "detector") == {"eviction_loop": size, "stale_ad": size}
         return len(samples(service.scrape()))
 
@@ -133,21 +133,21 @@ def test_series_do_not_grow_with_the_pool():
 
 def test_the_worst_findings_are_named_and_a_storm_hides_no_other_cause():
     storm = [event for n in range(3, 11) for event in runs(f"{n}.0", n, cause="machine_rank")]
-    service = Service(api={"named_findings": 3})
+    service = Scraped(api={"named_findings": 3})
     service.feed([*storm, *runs("99.0", 3, cause="drain"), end(1200)])
     assert service.values("finding_count", "subject") == {"10.0@ap": 10, "9.0@ap": 9, "99.0@ap": 3}
     assert service.values("findings", "cause") == {"machine_rank": 8, "drain": 1}
 
 
 def test_a_silenced_finding_is_counted_as_info_and_not_named():
-    service = Service(silences=[{"subject": {"machine": "gpu*"}}])
+    service = Scraped(silences=[{"subject": {"machine": "gpu*"}}])
     service.feed([expiry("gpu1"), expiry("ep1")])
     assert service.values("findings", "severity") == {"info": 1, "warning": 1}
     assert service.values("finding_count", "subject") == {"ep1": 1}
 
 
 def test_a_producer_that_invents_causes_adds_no_series():
-    service = Service()
+    service = Scraped()
     known = service.values("run_causes_total", "cause")
     ended = [event for n in range(50) for event in runs(f"{n}.0", 1, cause=f"cause_{n}")]
     service.feed([*ended, end(400)])
@@ -156,7 +156,7 @@ def test_a_producer_that_invents_causes_adds_no_series():
 
 
 def test_a_detector_that_invents_causes_cannot_either():
-    service = Service(detectors=[Echo]).feed([told(f"ep{n}", f"cause_{n}") for n in range(100)])
+    service = Scraped(detectors=[Echo]).feed([told(f"ep{n}", f"cause_{n}") for n in range(100)])
     causes = {
         c: n for (d, c), n in service.values("findings", "detector", "cause").items() if d == "echo"
     }
@@ -165,8 +165,8 @@ def test_a_detector_that_invents_causes_cannot_either():
 
 @pytest.mark.parametrize("text", ODD_TEXTS, ids=range(len(ODD_TEXTS)))
 def test_odd_text_from_a_log_spoils_no_scrape(text):
-    service = Service(detectors=[Echo]).hear_from(text, 1e9).hear_from(f"{text}2", 1e9)
-    slot = e.SlotChanged(*line(0, "ep"), "slot1", text, text)
+    service = Scraped(detectors=[Echo]).hear_from(text, 1e9).hear_from(f"{text}2", 1e9)
+    slot = e.SlotChangedEvent(*line(0, "ep"), "slot1", text, text)
     service.feed([expiry(text), told("ep", text), slot, *runs("1.0", 3, cause=text), end(400)])
     scrape = service.scrape()
     assert_promtool_is_content(scrape)
@@ -175,8 +175,8 @@ def test_odd_text_from_a_log_spoils_no_scrape(text):
 
 
 def test_gauges_vanish_with_their_subjects():
-    service = Service()
-    busy = e.SlotChanged(*line(0, "ep"), "slot1", "Claimed", "Retiring")
+    service = Scraped()
+    busy = e.SlotChangedEvent(*line(0, "ep"), "slot1", "Claimed", "Retiring")
     service.feed([busy, *runs("1.0", 3), end(400)])
     assert service.values("slots", "activity") == {"Retiring": 1}
     assert service.values("jobs", "state") == {"idle": 1}
@@ -189,7 +189,7 @@ def test_gauges_vanish_with_their_subjects():
 
 
 def test_a_silent_shipper_is_named_until_it_is_heard_again():
-    now, service = time.time(), Service(partitions=4, api={"named_findings": 2})
+    now, service = time.time(), Scraped(partitions=4, api={"named_findings": 2})
     for number in range(4):
         service.hear_from(f"ep{number}", now - 3 * SILENT_AFTER + number)
     name = "silent_shipper_heartbeat_timestamp_seconds"

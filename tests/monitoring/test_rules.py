@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from poolwatch.export import metric_list
+from poolwatch.metrics import definitions
 from scripts.devtools import ROOT, tool
 from scripts.devtools.cache import run
 from scripts.generate import built_in
@@ -100,8 +100,8 @@ def test_each_alert_has_its_cases():
 def test_rules_use_only_metrics_that_exist():
     text = "".join(file.read_text() for file in RULE_FILES)
     used = set(re.findall(r"(?<![:\w])poolwatch_\w+", text)) - {SITE_LINKS}
-    histogram = f"poolwatch_{metric_list.CYCLE_SECONDS.name}"
-    known = {f"poolwatch_{metric.name}" for metric in metric_list.ALL}
+    histogram = f"poolwatch_{definitions.CYCLE_SECONDS.name}"
+    known = {f"poolwatch_{metric.name}" for metric in definitions.ALL}
     assert {histogram if name.startswith(histogram) else name for name in used} <= known
 
 

@@ -12,8 +12,7 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.routing import route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.load import load_settings
-from scripts.devtools import ROOT
-from tests.support import pools
+from scripts.devtools import ROOT, pools
 
 RECORDINGS = ["evict-user-priority", "hold-memory", "stale-updates-denied", "restart-ap-down"]
 
@@ -69,7 +68,7 @@ def test_explain_gives_stories_that_fit(subject):
     [
         ({}, True),
         ({"added_later": 1}, True),
-        ({"v": 2}, False),
+        ({"v": 99}, False),
         ({"type": "no_such_event"}, False),
         ({"outcome": "exploded"}, False),
         ({"offset": -1}, False),

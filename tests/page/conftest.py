@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from scripts import devtools
-from tests.export import logs
-from tests.export.service import analysed, served
+from tests.reports import logs
+from tests.reports.service import analysed, served
 
 expect.set_options(timeout=60_000)
 

@@ -3,11 +3,11 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from poolwatch.cli.main import poolwatch
-from poolwatch.export.page import attachment
-from poolwatch.export.policy import Policy
-from tests.export import logs
-from tests.export.service import analysed
-from tests.support import pools
+from poolwatch.reports.policy import Policy
+from poolwatch.web.page import attachment
+from scripts.devtools import pools
+from tests.reports import logs
+from tests.reports.service import analysed
 
 pytestmark = pytest.mark.xdist_group("page")
 

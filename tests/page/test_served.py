@@ -2,10 +2,10 @@ import pytest
 from playwright.sync_api import expect
 
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export.source import Source
+from poolwatch.reports.service import Service
 from scripts.devtools import free_port
-from tests.export import logs
-from tests.export.service import analysed, ask, plugins_with, recorded, served, source_of
+from tests.reports import logs
+from tests.reports.service import analysed, ask, plugins_with, recorded, served, source_of
 
 # They share one browser.
 pytestmark = pytest.mark.xdist_group("page")
@@ -104,7 +104,7 @@ def test_a_refresh_keeps_what_is_open_and_focused(page, serve, tmp_path):
     few = [logs.evictions("1.0", 4), logs.evictions("1.1", 3)]
     worse = [logs.evictions(f"3.{n}", 8) for n in range(6)]
     stages = dict(analysed(logs.write(tmp_path / "before", *few)).pipeline.stages)
-    page.goto(serve(Source(plugins_with(), stages)))
+    page.goto(serve(Service(plugins_with(), stages)))
     row = page.locator(".finding", has_text="Job 1.1")
     row.locator("summary").click()
     page.locator(".finding > summary", has_text="Job 1.0").click()
@@ -133,11 +133,11 @@ def test_an_outage_is_announced_and_the_page_recovers(page, crowd):
 
 def test_no_findings_is_good_news_only_if_the_whole_pool_was_read(page, serve):
     healthy, plugins = recorded("healthy-reconnect").pipeline.stages, plugins_with()
-    page.goto(serve(Source(plugins, healthy)))
+    page.goto(serve(Service(plugins, healthy)))
     expect(page.locator(".empty h2")).to_have_text("Nothing wrong was found")
-    page.goto(serve(Source(plugins, Pipeline(plugins.context()).stages)))
+    page.goto(serve(Service(plugins, Pipeline(plugins.context()).stages)))
     expect(page.locator(".empty h2")).to_have_text("No logs have been read yet")
-    page.goto(serve(Source(plugins, healthy, partitions=2)))
+    page.goto(serve(Service(plugins, healthy, partitions=2)))
     expect(page.locator(".notice")).to_contain_text("2 partitions (slots/1, jobs/1)")
     expect(page.locator(".empty h2")).to_have_text("Nothing found so far")
 

@@ -6,11 +6,11 @@ from click.testing import CliRunner
 
 from poolwatch.cli.main import poolwatch
 from poolwatch.drivers.analysis import analyse
-from poolwatch.export.metrics import Metrics
-from poolwatch.export.source import Source
+from poolwatch.metrics.collector import Metrics
 from poolwatch.registry.plugins import load_plugins
+from poolwatch.reports.service import Service
 from poolwatch.settings.load import load_settings
-from tests.support.pools import ROOT
+from scripts.devtools.pools import ROOT
 
 IMPORTS = "from datetime import *\nimport sys, time\nfrom poolwatch.sdk import *\n"
 
@@ -34,7 +34,7 @@ def analysed(logs, plugins):
 
 
 def scrape(plugins, pipeline):
-    return Metrics(Source(plugins, pipeline.stages)).render().decode()
+    return Metrics(Service(plugins, pipeline.stages)).render().decode()
 
 
 def write_log(file, *messages):

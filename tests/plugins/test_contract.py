@@ -11,33 +11,34 @@ from poolwatch.registry.plugins import load_plugins
 from poolwatch.sdk import Finding, Job, JobDetector, MachineDetector, RunEnded
 from poolwatch.sdk.testing import ContractBroken, Replay
 from poolwatch.settings.schema import Settings
-from tests.support import pools
+from scripts.devtools import pools
 
 SETTINGS = Settings(timezone=["UTC"])
-RECORDINGS = {
-    "auth_failure": "auth-bad-token",
-    "black_hole": "black-hole-starter",
-    "crash_loop": "crash-loop-segfault",
-    "eviction_loop": "evict-rank-preemption",
-    "hold_loop": "hold-memory",
-    "hold_surge": "hold-surge",
-    "job_restart": "restart-ap-down",
-    "lost_run_time": "evict-preempt-expression",
-    "negotiator_stalled": "negotiator-frozen",
-    "policy_error": "rank-error",
-    "shadow_exception_loop": "shadow-exception-loop",
-    "stale_ad": "stale-startd-frozen",
-    "unmatched_job": "unmatched-stale-slot",
-}
+
+
+def a_recording_of(detector):
+    """Logs written for it, or the smallest recording. Any loop of evictions loses run time."""
+    if (written := pools.ROOT / "tests/data/detectors" / detector).exists():
+        return written
+    shows = "eviction_loop" if detector == "lost_run_time" else detector
+    names = [
+        name
+        for name in pools.names()
+        if pools.recording(name).parent.name == "recordings"
+        and set(pools.expected(name)["timezones"].values()) <= {"UTC"}
+        and any(want["detector"] == shows for want in pools.expected(name)["expect"])
+    ]
+    folders = map(pools.recording, names)
+    return min(folders, key=lambda path: sum(f.stat().st_size for f in path.rglob("*Log*")))
 
 
 @pytest.mark.parametrize("name", load_plugins(SETTINGS).detectors)
 def test_each_built_in_detector_keeps_it(name):
     # No recording loses the hour of run time that this one waits for.
-    lowered = {"lost_run_time": {"at_least": "30s", "share": 0.1}}
+    lowered = {"lost_run_time": {"at_least": "10s", "share": 0.01}}
     settings = Settings(timezone=["UTC"], detectors=lowered)
     bench = Bench([type(load_plugins(SETTINGS).detectors[name].detector)], settings)
-    records = arrivals.read([str(pools.recording(RECORDINGS[name]))], bench.plugins())
+    records = arrivals.read([str(a_recording_of(name))], bench.plugins())
     clauses = contract.check_contract(bench, records)
     assert {clause.name: clause.breaches for clause in clauses if clause.breaches} == {}
 

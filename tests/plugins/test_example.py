@@ -1,7 +1,6 @@
 import json
 
-from scripts.devtools import Process
-from tests.support import pools
+from scripts.devtools import Process, pools
 
 
 def test_the_installed_example_finds_lines_that_the_core_does_not_read(example_plugin):

@@ -12,17 +12,16 @@ from msgspec import Struct
 
 from poolwatch.authoring import arrivals
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Question
-from poolwatch.export.report import local_report
 from poolwatch.model.idle import IdleSlots
 from poolwatch.registry import discovery
 from poolwatch.registry.plugins import load_plugins
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import FindingQuery
+from poolwatch.reports.report import local_report
 from poolwatch.sdk import Change, JobDetector, MachineDetector, PoolDetector
 from poolwatch.settings.schema import Settings
-from scripts.devtools import Process
+from scripts.devtools import Process, pools
 from tests.plugins.support import analysed, configure, load, scrape, write_log
-from tests.support import pools
 
 UTC = Settings(timezone=["UTC"])
 # Between them they have findings of job, machine and pool detectors.
@@ -47,7 +46,7 @@ def run(plugins, name):
     for start in range(0, len(events), step := len(events) // 8):
         pipeline.feed(events[start : start + step], 0)
         pipeline.commit()
-    return local_report("default", pipeline.stages, Policy(plugins), Question()), pipeline
+    return local_report("default", pipeline.stages, Policy(plugins), FindingQuery()), pipeline
 
 
 @cache
@@ -248,7 +247,7 @@ def test_its_open_findings_stay_open(fault, tmp_path):
         pipeline.feed(record, 0)
     pipeline.commit()
     assert plugins.detectors["bad"].health.switched_off
-    [kept] = local_report("default", pipeline.stages, Policy(plugins), Question()).findings
+    [kept] = local_report("default", pipeline.stages, Policy(plugins), FindingQuery()).findings
     assert kept.state == "open"
 
 
@@ -271,7 +270,7 @@ while True:
 def test_one_that_cannot_be_interrupted_ends_the_process_and_is_named(body, tmp_path):
     config = configure(tmp_path, 'plugin_timeout = "0.05s"', bad=plugin(body, "MachineDetector"))
     impatient = (
-        "from poolwatch.engine import guard; guard._LEAST_SECONDS_TO_GIVE_UP = 0\n"
+        "from poolwatch.engine.detectors import guard; guard._LEAST_SECONDS_TO_GIVE_UP = 0\n"
         "from poolwatch.cli.main import main; main()"
     )
     logs = pools.recording("v6-rank-error")

@@ -7,10 +7,10 @@ import pytest
 
 from poolwatch import sdk
 from poolwatch.sdk import testing
+from scripts.devtools.pools import ROOT
 from tests.plugins.support import analysed, code_blocks, load, write_log
-from tests.support.pools import ROOT
 
-BLOCKS = code_blocks("sdk.md")
+BLOCKS = code_blocks("sdk.md") + code_blocks("rules-and-silences.md")
 PYTHON = [code for _, language, code in BLOCKS if language == "python"]
 
 
@@ -40,5 +40,5 @@ def test_it_names_everything_public():
     public = {*sdk.__all__, *testing.__all__, *(f.name for f in dataclasses.fields(sdk.Finding))}
     public |= {name for name in vars(testing.Replay) if name[0] != "_"}
     for view in sdk.Job, sdk.Run, sdk.Hold, sdk.Machine, sdk.Pool:
-        public |= set(view.__struct_fields__)
+        public |= {name for name in view.__struct_fields__ if not name.endswith("_index")}
     assert public - words == set()

@@ -3,8 +3,8 @@
 import pytest
 
 from poolwatch.model.errors import UserError
+from scripts.devtools import pools
 from tests.plugins.support import analysed, load, write_log
-from tests.support import pools
 
 RULE = """
 [[rules]]

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from poolwatch.drivers.state_file import StateFile
 from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.positions import PositionFile
+from poolwatch.storage.positions import PositionFile
+from poolwatch.storage.state_file import StateFile
 
 FILES = {
     *(f"p.state.{end}" for end in ("sqlite", "sqlite-wal", "sqlite-shm", "damaged", "lock")),

@@ -4,10 +4,10 @@ import os
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
-from poolwatch.model.events import FileRead, JobEvent, LogGap, Mark
+from poolwatch.files.live import LiveLogs
+from poolwatch.model.events import FileReadEvent, JobEvent, LogGapEvent, Watermark
 from poolwatch.settings.schema import Settings
-from poolwatch.shipper.live import LiveLogs
-from poolwatch.shipper.positions import PositionFile
+from poolwatch.storage.positions import PositionFile
 
 HOST = "ap1.example.org"
 START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=2)
@@ -140,16 +140,16 @@ class Follower:
         return self.jobs
 
     def _take(self, sent):
-        if isinstance(sent, Mark):
+        if isinstance(sent, Watermark):
             self.mark = sent
-        elif isinstance(sent, FileRead):
+        elif isinstance(sent, FileReadEvent):
             self.lines[sent.source] = max(sent.lines, self.lines.get(sent.source, 0))
         else:
             self.sent.append(sent)
             if (sent.offset, sent.index) > self._applied.get(sent.source, (-1, 0)):
                 self._applied[sent.source] = sent.offset, sent.index
                 self.events.append(sent)
-                if isinstance(sent, LogGap):
+                if isinstance(sent, LogGapEvent):
                     self.gaps.append(sent.text)
                 elif isinstance(sent, JobEvent):
                     self.jobs.append(int(sent.job.partition(".")[0]))

@@ -9,7 +9,7 @@ import time
 import pytest
 import zstandard
 
-from poolwatch.shipper import archives, catalogue
+from poolwatch.files import archives, catalogue
 from tests.shipper.following import EventLog, Follower, Log, UserLog
 
 PACKERS = {"gz": gzip.compress, "xz": lzma.compress, "bz2": bz2.compress, "zst": zstandard.compress}

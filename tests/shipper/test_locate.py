@@ -2,8 +2,8 @@
 
 import pytest
 
+from poolwatch.files.locate import own_logs
 from poolwatch.model.errors import UserError
-from poolwatch.shipper.locate import own_logs
 from tests.shipper.following import Follower, append, event, line
 
 

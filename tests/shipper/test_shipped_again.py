@@ -6,12 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from poolwatch.engine import duplicates
+from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
-from poolwatch.model.events import FileRead, Mark
+from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.shipper.aliases import Aliases
-from poolwatch.shipper.saved import saved_logs
+from scripts.devtools import pools
 from tests.shipper.following import event
-from tests.support import engine, pools
+from tests.support import engine
 
 FULL, SHORT = "ap2.example.org", "ap2"
 DAY = 24 * 3600
@@ -38,7 +39,7 @@ def ship(replay, folder, host, positions=()):
 
 def outcome(replay):
     report = replay.restart().report()
-    return engine.verdicts(report), report.counters
+    return engine.outcomes(report), report.counters
 
 
 @pytest.fixture(params=["named in the logs", "not named"])
@@ -69,7 +70,10 @@ def test_positions_know_a_copy_under_the_other_name(logs, tmp_path, names):
         engine.plugins(host=names[1]).settings,
     )
     with saved_logs([str(copy)], settings, (), positions) as again:
-        assert {type(sent) for batch in again.batches() for sent in batch} <= {Mark, FileRead}
+        assert {type(sent) for batch in again.batches() for sent in batch} <= {
+            Watermark,
+            FileReadEvent,
+        }
 
 
 def test_positions_without_aliases_gain_them(logs):

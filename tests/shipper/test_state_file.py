@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from poolwatch.drivers.state_file import StateFile
-from poolwatch.engine.store import Checkpoint, Ledger, Source
+from poolwatch.storage.checkpoint import Checkpoint, Ledger, SourceOffset
+from poolwatch.storage.state_file import StateFile
 
 JOBS = "jobs", 0
 
@@ -26,11 +26,11 @@ def test_changes_wait_in_memory_while_the_disk_is_full(tmp_path, caplog):
     path, limits = tmp_path / "state.sqlite", resource.getrlimit(resource.RLIMIT_FSIZE)
     with closing(StateFile(path)) as state:
         state.load()
-        save(state, 1, a=Source(1, 0))
+        save(state, 1, a=SourceOffset(1, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (50, limits[1]))
         try:
-            save(state, 2, a=None, b=Source(1, 0))
-            save(state, 3, c=Source(1, 0))
+            save(state, 2, a=None, b=SourceOffset(1, 0))
+            save(state, 3, c=SourceOffset(1, 0))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert state.failing
@@ -63,7 +63,7 @@ def test_a_damaged_state_is_set_aside(tmp_path, caplog, damage):
     path = tmp_path / "state.sqlite"
     with closing(StateFile(path)) as state:
         state.load()
-        save(state, 1, a=Source(1, 0))
+        save(state, 1, a=SourceOffset(1, 0))
     damage(path)
     assert stored(path) == (0, set())
     assert "It is kept as state.damaged, and the logs are read again" in caplog.text

@@ -9,18 +9,18 @@ import msgspec
 
 from poolwatch.drivers.analysis import analyse
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.engine.store import Checkpoint, Saved
-from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Question
-from poolwatch.export.report import local_report
+from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
-from poolwatch.model.events import Mark
+from poolwatch.model.events import Watermark
 from poolwatch.model.rotation import family_of
 from poolwatch.registry.plugins import load_plugins
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import FindingQuery
+from poolwatch.reports.report import local_report
 from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import convert
-from poolwatch.shipper.saved import saved_logs
-from tests.support import pools
+from poolwatch.storage.checkpoint import Checkpoint, SavedState
+from scripts.devtools import pools
 
 _TIMES = ("time", "logged", "cycle")
 
@@ -59,7 +59,7 @@ def events_of(name):
     """Fresh copies of a recording's events, with each host's last mark at the end."""
     events, bad = wire.decode(_lines_of(name))
     assert not bad
-    return [event for event in events if type(event) is not Mark or event.basis == "end"]
+    return [event for event in events if type(event) is not Watermark or event.basis == "end"]
 
 
 def with_clock_errors(events, seconds_by_host):
@@ -75,7 +75,7 @@ def interleaved(events, chance: random.Random):
     """Any order that keeps each log's own. A host's mark follows all of that host's logs."""
     logs, marks = defaultdict(list), {}
     for event in events:
-        if type(event) is Mark:
+        if type(event) is Watermark:
             marks[event.host] = event
         else:
             logs[event.host, family_of(event.file)].append(event)
@@ -110,7 +110,7 @@ class Replay:
     def restart(self):
         """Go on from a checkpoint that has been through bytes."""
         self.pipeline.commit()
-        saved = {place: Saved() for place in self.pipeline.stages}
+        saved = {place: SavedState() for place in self.pipeline.stages}
         for place, stage in self.pipeline.stages.items():
             for part in stage.store.saved.parts(5, 10_000):
                 stored = msgspec.msgpack.encode(part)
@@ -122,10 +122,10 @@ class Replay:
         self.pipeline.commit()
         assert not [f.health.last_error for f in self.plugins.detectors.values() if f.health.errors]
         policy = Policy(self.plugins)
-        return checked(local_report("default", self.pipeline.stages, policy, Question()))
+        return checked(local_report("default", self.pipeline.stages, policy, FindingQuery()))
 
 
-def verdicts(report):
+def outcomes(report):
     """What must not depend on how the events arrived."""
     return sorted(
         (f.detector, *f.subject.values(), f.cause, str(f.count), f.state) for f in report.findings

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from poolwatch.shipper.saved import saved_logs
+from poolwatch.files.saved import saved_logs
 from tests.support import engine
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)

@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
-from poolwatch.engine.store import Checkpoint, Entry, Ledger, Row, Saved
 from poolwatch.model.errors import UserError
-from poolwatch.worker.journal import BYTES_EACH, BrokenChangelog, Journal, partition_of_row
+from poolwatch.storage.checkpoint import Checkpoint, IndexEntry, Ledger, PackedSubject, SavedState
+from poolwatch.storage.journal import BYTES_EACH, BrokenChangelog, Journal, partition_of_row
 
-ENTRY = Entry("ap1", datetime(2026, 1, 1, tzinfo=UTC), 0, 60)
+ENTRY = IndexEntry("ap1", datetime(2026, 1, 1, tzinfo=UTC), 0, 60)
 LARGE = bytes(BYTES_EACH)
 
 
@@ -22,7 +22,7 @@ class Owner:
         self.saved = self.journal.recovered
 
     def change(self, offset, **subjects):
-        rows = {key: packed and Row(ENTRY, packed) for key, packed in subjects.items()}
+        rows = {key: packed and PackedSubject(ENTRY, packed) for key, packed in subjects.items()}
         checkpoint = Checkpoint(Ledger(next_offset=offset, counters={"events": offset}), rows)
         self.saved.apply(checkpoint)
         return dict(self.journal.change(checkpoint).rows)
@@ -31,7 +31,7 @@ class Owner:
         return dict(self.journal.snapshot(self.saved).rows)
 
 
-def state_of(saved: Saved):
+def state_of(saved: SavedState):
     return saved.ledger.next_offset, {key: row.packed for key, row in saved.rows.items()}
 
 

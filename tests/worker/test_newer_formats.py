@@ -21,7 +21,7 @@ TYPES_OF_FORMAT_1 = """
 
 
 def test_a_type_that_format_1_lacks_states_a_later_format():
-    first = {kind.__struct_config__.tag for kind in wire.ALL_TYPES if kind not in wire.ADDED_IN}
+    first = {kind.__struct_config__.tag for kind in wire.ALL_TYPES if kind.added_in == 1}
     assert first == set(TYPES_OF_FORMAT_1.split())
 
 

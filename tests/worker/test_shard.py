@@ -3,7 +3,7 @@
 import pytest
 
 from poolwatch.model import wire
-from poolwatch.model.events import LogGap
+from poolwatch.model.events import LogGapEvent
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.shard import Outbox, Shard
@@ -123,7 +123,9 @@ def test_a_gap_before_a_newer_record_is_counted_once():
 
 def test_an_event_of_another_topic_is_a_dead_letter():
     partition = Partition()
-    partition.take(0, *wire.encode([LogGap(TIME, "ap1", "SchedLog", "f00d", 0, "gone", "schedd")]))
+    partition.take(
+        0, *wire.encode([LogGapEvent(TIME, "ap1", "SchedLog", "f00d", 0, "gone", "schedd")])
+    )
     (letter,) = partition.outbox.dead_letters
     assert "does not belong in the topic of jobs" in letter.bad.detail
     assert partition.shard.next_offset == 1

@@ -11,7 +11,7 @@ from poolwatch.ads import jobs, slots, syntax
 from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
 from poolwatch.ads.wording import Values, all_of, listed, quoted, shorten
-from poolwatch.model.events import MatchAnalysed
+from poolwatch.model.events import MatchAnalysedEvent
 from poolwatch.model.words import plural
 from poolwatch.redaction import redact_expression
 
@@ -27,7 +27,7 @@ def attributes_needed(reach: Reach) -> frozenset[str]:
     return names | {slots.TOTAL + name for name in names} | jobs.FACTS
 
 
-class Verdict(NamedTuple):
+class MatchVerdict(NamedTuple):
     kind: Literal["start_refuses", "job_requirements", "slots_busy", "would_match"]
     clause: str
     explanation: str
@@ -35,8 +35,8 @@ class Verdict(NamedTuple):
 
     def event(
         self, origin: tuple[datetime, str, str, str, int], job: str, schedd: str
-    ) -> MatchAnalysed:
-        return MatchAnalysed(
+    ) -> MatchAnalysedEvent:
+        return MatchAnalysedEvent(
             *origin,
             self.clause or self.explanation,
             job=job,
@@ -52,11 +52,11 @@ class Analyser:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._values = Values(pool)
-        self._verdicts: dict[Items, Verdict] = {}
+        self._verdicts: dict[Items, MatchVerdict] = {}
         self._clauses = {name: self._slot_clauses(name) for name in _SLOT_POLICY}
         self._reads = lru_cache(maxsize=4096)(self._names_read)
 
-    def verdict(self, job: Row) -> Verdict:
+    def verdict(self, job: Row) -> MatchVerdict:
         key = project(job, self._reads(job["requirements"]))
         if key not in self._verdicts:
             self._verdicts[key] = self._decide(dict(key))
@@ -91,7 +91,7 @@ class Analyser:
             tests += [pool.test("slot", c, job, pool.every & ~has) for c, has in clauses.items()]
         return tests
 
-    def _decide(self, job: Row) -> Verdict:
+    def _decide(self, job: Row) -> MatchVerdict:
         pool = self._pool
         own = [pool.test("job", clause, job) for clause in _leaves(job, "requirements")]
         # Requirements need not mention cores, which the slot checks for itself.
@@ -100,7 +100,7 @@ class Analyser:
         if found := passing([*needs, *consents], pool.idle, most=1):
             machines = pool.machines(found & -found)
             said = f"The job and an idle slot on {machines[0]} accept each other."
-            return Verdict("would_match", "", said, machines)
+            return MatchVerdict("would_match", "", said, machines)
         if refusing := passing(needs, pool.idle):
             return self._refused(job, refusing, "idle slot")
         if not passing(needs, pool.every, most=1):
@@ -112,18 +112,18 @@ class Analyser:
                 return self._refused(job, refusing, "Owner-state slot")
         return self._busy(job, needs)
 
-    def _busy(self, job: Row, needs: list[Test]) -> Verdict:
+    def _busy(self, job: Row, needs: list[Test]) -> MatchVerdict:
         pool = self._pool
         found = passing(needs, pool.every, most=1)
         machines = pool.machines(found)
         said = "Only slots that are busy or unavailable meet the job's Requirements"
         if not pool.idle:
-            return Verdict("slots_busy", "", f"{said}, and no slot is idle.", machines)
+            return MatchVerdict("slots_busy", "", f"{said}, and no slot is idle.", machines)
         where = all_of(pool.idle.bit_count(), "idle slot")
         clause, why = self._blame(job, needs, pool.idle, pool.idle, where)
-        return Verdict("slots_busy", clause, f"{said}; {why}.", machines)
+        return MatchVerdict("slots_busy", clause, f"{said}; {why}.", machines)
 
-    def _impossible(self, job: Row, needs: list[Test]) -> Verdict:
+    def _impossible(self, job: Row, needs: list[Test]) -> MatchVerdict:
         pool = self._pool
         idle, busy = pool.idle.bit_count(), (pool.real & ~pool.idle).bit_count()
         where = all_of(idle, "idle slot") if idle else all_of(busy, "busy slot")
@@ -131,7 +131,7 @@ class Analyser:
             where += f" and on {all_of(busy, 'busy slot')}"
         clause, why = self._blame(job, needs, pool.every, pool.whole, where)
         machines = pool.machines(pool.idle or pool.real)
-        return Verdict("job_requirements", clause, f"{why[0].upper()}{why[1:]}.", machines)
+        return MatchVerdict("job_requirements", clause, f"{why[0].upper()}{why[1:]}.", machines)
 
     def _blame(
         self, job: Row, needs: list[Test], among: int, shown: int, where: str
@@ -164,7 +164,7 @@ class Analyser:
         said = f"the job's Requirements fail on {where}, though no one clause does: "
         return _joined(names), f"{said}{listed(parts)}, but never on the same slot"
 
-    def _refused(self, job: Row, refusing: int, noun: str) -> Verdict:
+    def _refused(self, job: Row, refusing: int, noun: str) -> MatchVerdict:
         by_start = refusing & ~passing(self._slot_tests(job, "start"), refusing)
         name, knob = ("start", "START") if by_start else ("requirements", "slot Requirements")
         clause, failing = self._commonest(job, name, by_start or refusing)
@@ -182,7 +182,7 @@ class Analyser:
                 f"{fault} {failing.bit_count():,} of the {plural(total, noun)} that meet the job's "
                 f"Requirements, and other clauses fail on the rest{values}."
             )
-        return Verdict("start_refuses", _joined([clause]), said, self._pool.machines(failing))
+        return MatchVerdict("start_refuses", _joined([clause]), said, self._pool.machines(failing))
 
     def _commonest(self, job: Row, name: str, among: int) -> tuple[str, int]:
         """The clause of the slots' attribute that fails on most of them, and where it fails."""

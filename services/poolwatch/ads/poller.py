@@ -14,9 +14,9 @@ from poolwatch.ads.analysis import Analyser, attributes_needed
 from poolwatch.ads.pool import Pool, UnreadableAd
 from poolwatch.ads.queries import Queries
 from poolwatch.ads.rejections import Rejections
-from poolwatch.ads.table import Reach, Table
+from poolwatch.ads.table import AdTable, Reach
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, Rejected, SlotsPolled
+from poolwatch.model.events import Event, RejectedEvent, SlotsPolledEvent
 from poolwatch.settings.schema import PollSettings
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Poller:
     def observe(self, events: Iterable[Event]) -> None:
         if self._jobs:
             for event in events:
-                if isinstance(event, Rejected):
+                if isinstance(event, RejectedEvent):
                     self._rejections.add(event)
 
     def collect(self) -> list[Event]:
@@ -84,7 +84,7 @@ class Poller:
     def _poll_slots(self) -> bool:
         idle = slots.idle_by_machine(self._queries.unclaimed_slots().rows(slots.FACTS))
         summary = f"idle slots: {sum(idle.values()):,}"
-        self._ready.append(SlotsPolled(*self._origin("condor_status"), summary, idle))
+        self._ready.append(SlotsPolledEvent(*self._origin("condor_status"), summary, idle))
         return True
 
     def _poll_jobs(self) -> bool:
@@ -106,7 +106,7 @@ class Poller:
                     self._ready.append(event)
         return True
 
-    def _fetch_jobs(self) -> list[tuple[str, Table]]:
+    def _fetch_jobs(self) -> list[tuple[str, AdTable]]:
         due = self._rejections.take(self._jobs)
         known = self._queries.schedds() if due else {}
         queues = []
@@ -121,7 +121,7 @@ class Poller:
                 self._failed(what, error)
         return queues
 
-    def _fetch_slots(self, queues: list[Table]) -> tuple[Table, Reach]:
+    def _fetch_slots(self, queues: list[AdTable]) -> tuple[AdTable, Reach]:
         """Slot ads with every attribute that these jobs, or the slots' own policy, can read."""
         names = attributes_needed(Reach(queues)) | self._projection
         for _ in range(_PROJECTION_ROUNDS):

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from poolwatch.ads import slots
-from poolwatch.ads.table import Table, text
+from poolwatch.ads.table import AdTable, text
 from poolwatch.logs.decoding import decode
 from poolwatch.model.errors import UserError
 from poolwatch.redaction import redact
@@ -27,12 +27,12 @@ class Queries:
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = False
 
-    def unclaimed_slots(self) -> Table:
+    def unclaimed_slots(self) -> AdTable:
         states = " || ".join(f'State == "{state}"' for state in slots.IDLE_STATES)
         constraint = f"({states}) && (PartitionableSlot =!= true || Cpus > 0)"
         return self._run("condor_status", "-constraint", constraint, *_only(slots.FACTS))
 
-    def slots(self, attributes: Iterable[str] | None) -> Table:
+    def slots(self, attributes: Iterable[str] | None) -> AdTable:
         """Static and partitionable slots: the totals of the latter speak for dynamic ones."""
         projection = _only(attributes) if attributes else []
         return self._run("condor_status", "-constraint", "DynamicSlot =!= true", *projection)
@@ -50,10 +50,10 @@ class Queries:
         # A log names only the host, so with two schedds on it the job could be either's.
         return by_name | by_host
 
-    def jobs(self, schedd: str, ids: Iterable[str]) -> Table:
+    def jobs(self, schedd: str, ids: Iterable[str]) -> AdTable:
         valid = [job for job in ids if re.fullmatch(r"\d+\.\d+", job)]
         if not valid:  # With no id, condor_q would fetch the whole queue.
-            return Table("condor_q", b"")
+            return AdTable("condor_q", b"")
         return self._run("condor_q", "-name", schedd, *valid)
 
     def cancel(self) -> None:
@@ -63,7 +63,7 @@ class Queries:
             if self._process:
                 _kill(self._process)
 
-    def _run(self, program: str, *arguments: str) -> Table:
+    def _run(self, program: str, *arguments: str) -> AdTable:
         with self._lock:
             if self._cancelled:
                 raise UserError("polling has stopped")
@@ -86,7 +86,7 @@ class Queries:
         if process.returncode:
             said = redact(" ".join(decode(errors).split()))[:300]
             raise UserError(f"{program} exited with status {process.returncode}: {said}")
-        return Table(f"the output of {program}", output)
+        return AdTable(f"the output of {program}", output)
 
 
 def _only(attributes: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from poolwatch.model.events import Rejected
+from poolwatch.model.events import RejectedEvent
 
 _CYCLES = 3
 _MOST_JOBS = 10_000
@@ -27,7 +27,7 @@ class Rejections:
         self._most, self._turns = most, 0
         self._lock = threading.Lock()
 
-    def add(self, event: Rejected) -> None:
+    def add(self, event: RejectedEvent) -> None:
         key = (event.schedd, event.job)
         with self._lock:
             record = self._records.setdefault(key, _Record(event.cycle))

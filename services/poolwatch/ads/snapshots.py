@@ -11,9 +11,9 @@ from typing import NamedTuple
 from poolwatch.ads import jobs, slots
 from poolwatch.ads.analysis import Analyser, attributes_needed
 from poolwatch.ads.pool import Pool, UnreadableAd
-from poolwatch.ads.table import Reach, Row, Table, number, text
+from poolwatch.ads.table import AdTable, Reach, Row, number, text
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, SlotsPolled
+from poolwatch.model.events import Event, SlotsPolledEvent
 from poolwatch.model.words import plural
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _SLOT_CLOCKS = ("lastheardfrom", "mycurrenttime")
 
 
 class _File(NamedTuple):
-    table: Table
+    table: AdTable
     source: str
     saved: int
 
@@ -57,7 +57,7 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> list[Event]:
     idle = slots.idle_by_machine(rows)
     summary = f"{sum(idle.values()):,} of {plural(len(rows), 'slot')} idle"
     events: list[Event] = [
-        SlotsPolled(_time(now), "", newest.table.name, newest.source, 0, summary, idle)
+        SlotsPolledEvent(_time(now), "", newest.table.name, newest.source, 0, summary, idle)
     ]
     waiting = _waiting_jobs(job_files, names, now)
     if not waiting:
@@ -81,7 +81,7 @@ def _read(name: str, path: Path) -> _File:
         content, saved = path.read_bytes(), int(path.stat().st_mtime)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
-    return _File(Table(name, content), f"ads-{hashlib.sha256(content).hexdigest()[:16]}", saved)
+    return _File(AdTable(name, content), f"ads-{hashlib.sha256(content).hexdigest()[:16]}", saved)
 
 
 def _newest_slots(files: list[_File], names: frozenset[str]) -> tuple[list[Row], int, _File | None]:

@@ -24,7 +24,7 @@ _EXPRESSION = re.compile(rb'"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
 _SEAM = re.compile(rb"\n\]\s*\[\s*(?=\{)")
 
 
-class Table:
+class AdTable:
     """The ads of one file, or of one command's output."""
 
     def __init__(self, name: str, content: bytes) -> None:
@@ -80,7 +80,7 @@ class Table:
 class Reach:
     """Which attributes an expression may read, in either ad, by way of any others."""
 
-    def __init__(self, tables: Iterable[Table]) -> None:
+    def __init__(self, tables: Iterable[AdTable]) -> None:
         tables = list(tables)
         self.computed = False
         """Whether some expression that was asked about builds attribute names with `eval`."""
@@ -111,7 +111,7 @@ class Reach:
             }
         return self._direct[name]
 
-    def _named(self, text: str, owners: list[Table]) -> set[str]:
+    def _named(self, text: str, owners: list[AdTable]) -> set[str]:
         names = {reference.name.lower() for reference in syntax.references(text)}
         if "eval" in syntax.functions(text):
             self.computed = True

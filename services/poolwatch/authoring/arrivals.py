@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from poolwatch.model.events import Event, FileRead, Mark
+from poolwatch.files.saved import saved_logs
+from poolwatch.files.snapshots import snapshot_events
+from poolwatch.model.events import Event, FileReadEvent, Watermark
 from poolwatch.model.rotation import family_of
 from poolwatch.registry.plugins import Plugins
-from poolwatch.shipper.saved import saved_logs
-from poolwatch.shipper.snapshots import snapshot_events
 
 Records = list[list[Event]]
 
@@ -31,11 +31,11 @@ class Arrivals:
 
     def __init__(self, records: Iterable[Iterable[Event]]) -> None:
         files: dict[tuple[str, str], list[Event]] = {}
-        self._marks: dict[str, Mark] = {}
+        self._marks: dict[str, Watermark] = {}
         for event in (event for record in records for event in record):
-            if isinstance(event, Mark):
+            if isinstance(event, Watermark):
                 self._marks[event.host] = event
-            elif not isinstance(event, FileRead):
+            elif not isinstance(event, FileReadEvent):
                 # A shipper finishes a rotated file before it goes on to the next.
                 files.setdefault((event.host, family_of(event.file)), []).append(event)
         self._files = [files[key] for key in sorted(files)]

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 
 import msgspec
 
+from poolwatch.engine.detectors.runner import Check
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.engine.runner import Check
-from poolwatch.engine.store import Checkpoint, Saved
-from poolwatch.export import public
-from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Question
-from poolwatch.export.report import local_report
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place
+from poolwatch.model.routing import StagePartition
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports import public
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import FindingQuery
+from poolwatch.reports.report import local_report
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
+from poolwatch.storage.checkpoint import Checkpoint, SavedState
 
-State = dict[Place, bytes]
+State = dict[StagePartition, bytes]
 
 
 class DetectorFailed(AssertionError):
@@ -56,7 +56,11 @@ class Engine:
     def feed(self, records: Iterable[Sequence[Event]]) -> None:
         for record in records:
             self._pipeline.feed(record, 0)
-            self._pipeline.review()
+            # A detector that sends no notes runs only at a checkpoint.
+            if self._waits:
+                self._pipeline.commit()
+            else:
+                self._pipeline.review()
             if failure := self._failure:
                 self._failure, reason = None, self.plugins.detectors[failure.detector].health
                 raise DetectorFailed(
@@ -77,18 +81,19 @@ class Engine:
 
     def rewind(self, state: State) -> None:
         """Go back to `state` with the same detectors, as a worker does after a rebalance."""
-        saved = {place: Saved() for place in state}
+        saved = {place: SavedState() for place in state}
         for place, packed in state.items():
             for part in msgspec.msgpack.decode(packed, type=list[Checkpoint]):
                 saved[place].apply(part)
         context = self.plugins.context(keep_findings=True)
         context.runner.watcher, context.runner.logs_failures = self._checked, False
+        self._waits = not all(found.sends_notes for found in context.runner.of_kind["job"])
         self._pipeline = Pipeline(context, saved=saved)
 
     def report(self) -> public.Report:
         self._pipeline.commit()
         pool, stages = self.plugins.settings.pool, self._pipeline.stages
-        return local_report(pool, stages, Policy(self.plugins), Question())
+        return local_report(pool, stages, Policy(self.plugins), FindingQuery())
 
     def metrics(self, counters: bool = True) -> dict[str, float]:
         """The detectors' own, by their series: `short_runs_lost{side="submit"}`."""
@@ -106,7 +111,7 @@ class Engine:
                         series[f"{found.name}_{name}" + f"{{{labels}}}" * bool(labels)] = value
         return series
 
-    def _saved(self) -> dict[Place, Saved]:
+    def _saved(self) -> dict[StagePartition, SavedState]:
         self._pipeline.commit()
         return {place: stage.store.saved for place, stage in self._pipeline.stages.items()}
 

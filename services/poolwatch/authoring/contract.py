@@ -10,8 +10,8 @@ from pathlib import Path
 
 from poolwatch.authoring.arrivals import Arrivals, Records, read
 from poolwatch.authoring.bench import Bench, DetectorFailed, Engine
-from poolwatch.engine.runner import Check
-from poolwatch.model.findings import subject_name
+from poolwatch.engine.detectors.runner import Check
+from poolwatch.model.subjects import Subject
 from poolwatch.registry.plugins import Plugins
 from poolwatch.settings.schema import Settings
 
@@ -82,8 +82,8 @@ class _Trial:
 
         def watch(check: Check) -> None:
             for record in check.results.findings if check.results else ():
-                if record.brief.severity != "info":
-                    alarms[record.brief.id] = f"{check.detector} said: {record.summary}"
+                if record.header.severity != "info":
+                    alarms[record.header.id] = f"{check.detector} said: {record.summary}"
 
         # The site's zone, host and time format are not those of the recordings.
         reader = Plugins(Settings(timezone=["UTC"]), patterns=self._bench.plugins().patterns)
@@ -140,7 +140,7 @@ _CLAUSES: tuple[tuple[str, str, Callable[[_Trial], Iterator[str]], str], ...] = 
 def _outcome(engine: Engine) -> Outcome:
     gauges = engine.metrics(counters=False)
     return {
-        f"{f.detector} on {subject_name(f.subject)}": f"{f.state} ({f.cause}, count {f.count:,})"
+        f"{f.detector} on {Subject.of(f.subject)}": f"{f.state} ({f.cause}, count {f.count:,})"
         for f in engine.report().findings
     } | {name: f"{value:g}" for name, value in gauges.items() if round(value, 9)}
 

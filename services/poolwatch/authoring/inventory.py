@@ -7,10 +7,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from poolwatch.engine.installed import Installed
-from poolwatch.export.policy import Policy
+from poolwatch.engine.detectors.installed import Installed
 from poolwatch.registry.install import patterns_of, settings_of
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports.policy import Policy
 from poolwatch.settings.values import show_duration
 
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import click
 
 from poolwatch.authoring.inventory import DetectorShown
-from poolwatch.export.terminal import safe
 from poolwatch.model.words import when
 from poolwatch.settings.schema import Silence
+from poolwatch.terminal.printer import safe
 
 _COLOURS = {"on": "green", "off": "yellow", "broken": "red"}
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from poolwatch.authoring import arrivals
 from poolwatch.authoring.bench import Bench, Engine
 from poolwatch.authoring.contract import check_contract
-from poolwatch.export import public
 from poolwatch.logs.parser import Ending, Parser
 from poolwatch.logs.recognise import PARSERS
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
+from poolwatch.reports import public
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import unknown_name
@@ -57,7 +57,7 @@ class Replay:
         self._engine = Engine(self._bench)
         self._now = _START
         self._records: arrivals.Records = []
-        self._marks: dict[str, e.Mark] = {}
+        self._marks: dict[str, e.Watermark] = {}
         self._parsers: dict[tuple[str, str], tuple[Parser, int]] = {}
         self._offsets = count()
 
@@ -81,7 +81,9 @@ class Replay:
         plugins = self._engine.plugins
         plugins.settings = replace(plugins.settings, timezone=[timezone])
         records = arrivals.read([os.fspath(path) for path in paths], plugins)
-        self._marks |= {m.host: m for record in records for m in record if isinstance(m, e.Mark)}
+        self._marks |= {
+            m.host: m for record in records for m in record if isinstance(m, e.Watermark)
+        }
         self._now = max(mark.time for mark in self._marks.values())
         self._feed(records)
 
@@ -108,7 +110,7 @@ class Replay:
 
     def start(self, job: str, machine: str = EXECUTE_HOST, owner: str = "alice") -> None:
         """The job begins a run."""
-        self._job_event(e.RunStarted, job, 1, machine=machine, slot="slot1", owner=owner)
+        self._job_event(e.RunStartedEvent, job, 1, machine=machine, slot="slot1", owner=owner)
 
     def end(self, job: str, outcome: e.Outcome = "completed", exit_code: int = 0) -> None:
         """The job's run ends."""
@@ -117,7 +119,7 @@ class Replay:
         exited = outcome in ("completed", "requeued")
         code = 5 if outcome == "completed" else 7 if outcome == "exception" else 4
         self._job_event(
-            e.RunEnded, job, code, outcome=outcome, exit_code=exit_code if exited else None
+            e.RunEndedEvent, job, code, outcome=outcome, exit_code=exit_code if exited else None
         )
 
     def run(
@@ -130,10 +132,10 @@ class Replay:
 
     def hold(self, job: str, reason: str, code: int | None = None) -> None:
         """The job is put on hold, with HTCondor's HoldReason and HoldReasonCode."""
-        self._job_event(e.JobHeld, job, 12, reason=reason, hold_code=code)
+        self._job_event(e.JobHeldEvent, job, 12, reason=reason, hold_code=code)
 
     def release(self, job: str) -> None:
-        self._job_event(e.JobReleased, job, 13)
+        self._job_event(e.JobReleasedEvent, job, 13)
 
     def restart(self) -> None:
         """Save the state, and go on from it with new instances of the detectors."""
@@ -154,7 +156,11 @@ class Replay:
         if not (isinstance(job, str) and re.fullmatch(r"\d+\.\d+", job)):
             raise UserError(f'a job\'s id is text such as "101.0", not {job!r}')
         text = " ".join(
-            [f"{code:03} ({job})", kind.__name__, *map(str, filter(None, fields.values()))]
+            [
+                f"{code:03} ({job})",
+                kind.__name__.removesuffix("Event"),
+                *map(str, filter(None, fields.values())),
+            ]
         )
         origin = self._now, SUBMIT_HOST, "EventLog", "EventLog", next(self._offsets), text
         self._send([kind(*origin, job, "events", code, **fields)], SUBMIT_HOST, "events")
@@ -163,7 +169,7 @@ class Replay:
         marks, now = self._marks, self._now
         if host:
             logs = tuple(sorted({log, *(marks[host].logs if host in marks else ())}))
-            marks[host] = e.Mark(now, host, "", "", 0, "", "clock", now, logs)
+            marks[host] = e.Watermark(now, host, "", "", 0, "", "clock", now, logs)
         marks |= {name: replace(mark, time=now, basis="clock") for name, mark in marks.items()}
         self._feed([[*events, *marks.values()]])
 

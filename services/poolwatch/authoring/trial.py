@@ -12,8 +12,9 @@ from poolwatch.authoring.bench import Bench, DetectorFailed, Engine
 from poolwatch.authoring.contract import check_contract
 from poolwatch.authoring.printing import print_table, say
 from poolwatch.authoring.wakings import Wakings
-from poolwatch.export.terminal import make_console, print_report, safe
 from poolwatch.model.words import when
+from poolwatch.terminal.printer import make_console, safe
+from poolwatch.terminal.report import print_report
 
 _MOST_WAKINGS = 12
 _OWN_FOLDER = Path(poolwatch.__file__).parent

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from poolwatch.engine.installed import BIT, Installed
-from poolwatch.engine.runner import Check
-from poolwatch.model.findings import subject_name
+from poolwatch.engine.detectors.installed import BIT, Installed
+from poolwatch.engine.detectors.runner import Check
+from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural, when
 
 
@@ -28,7 +28,7 @@ class Wakings:
         self._answers: dict[tuple[str, str], str] = {}
 
     def add(self, check: Check) -> None:
-        subject, answer = subject_name(check.subject), _answer(check)
+        subject, answer = str(Subject.of(check.subject)), _answer(check)
         is_news = self._answers.get((check.detector, subject), "nothing") != answer
         self._answers[check.detector, subject] = answer
         reason = _reason(check.woken, self._detectors[check.detector])
@@ -62,10 +62,10 @@ def _reason(woken: int, found: Installed) -> str:
 def _answer(check: Check) -> str:
     if check.results is None:
         return "failed"
-    briefs = [record.brief for record in check.results.findings]
-    said = [f"{'open' if b.open else 'resolved'}, {b.cause}, count {b.count:,}" for b in briefs]
+    headers = [finding.header for finding in check.results.findings]
+    said = [f"{'open' if b.open else 'resolved'}, {b.cause}, count {b.count:,}" for b in headers]
     if len(said) > 2:
-        said = [f"{len(said):,} findings, {sum(b.open for b in briefs):,} open"]
+        said = [f"{len(said):,} findings, {sum(b.open for b in headers):,} open"]
     if notes := check.results.notes:
         said.append(f"told {plural(len(notes), 'note')}")
     if ahead := [time for _, time in check.results.wake if time > check.now]:

@@ -16,12 +16,12 @@ from poolwatch.broker.connection import (
     noting_hang_ups,
 )
 from poolwatch.broker.replication import create_replicated, make_safe
-from poolwatch.model.errors import UserError
-from poolwatch.model.routing import STAGES, StageName
+from poolwatch.model.errors import START_ANEW, UserError
+from poolwatch.model.events import StageName
+from poolwatch.model.routing import STAGES
 from poolwatch.settings.schema import Settings
 
 LARGEST_MESSAGE = 32 << 20
-START_ANEW = "start shippers and workers anew under another --pool"
 _EVENTS = {
     # Retention of state goes by this time, so it must be the same at each replay.
     "message.timestamp.type": "LogAppendTime",

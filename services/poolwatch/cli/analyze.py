@@ -8,8 +8,8 @@ import click
 from poolwatch.cli import options
 from poolwatch.cli.output import print_json, progress_bar
 from poolwatch.drivers.analysis import analyse
-from poolwatch.export.policy import Policy
 from poolwatch.model.findings import SEVERITIES, Severity, reaches
+from poolwatch.reports.policy import Policy
 
 FOUND = 3
 
@@ -47,13 +47,14 @@ def analyze(
     if form == "json":
         print_json(report)
     elif form == "html":
-        from poolwatch.export.page.attachment import html_report
+        from poolwatch.web.page.attachment import html_report
 
         page = html_report(report, analysis.pipeline.stages, Policy(plugins), analysis.knobs)
         sys.stdout.buffer.write(page.encode())
         sys.stdout.flush()
     else:
-        from poolwatch.export.terminal import make_console, print_report
+        from poolwatch.terminal.printer import make_console
+        from poolwatch.terminal.report import print_report
 
         print_report(make_console(), report, verbose)
     severities = {f.severity for f in report.findings} | {i.severity for i in report.incidents}

@@ -22,7 +22,8 @@ def demo(no_serve: bool, **flags: Any) -> None:
     """Replay the logs of a real pool, print the findings, and serve the page."""
     import asyncio
 
-    from poolwatch.export.terminal import make_console, print_report
+    from poolwatch.terminal.printer import make_console
+    from poolwatch.terminal.report import print_report
 
     plugins, console = options.plugins_from({**flags, "timezone": ("UTC",)}), make_console()
     with as_file(files("poolwatch.cli") / "demo-pool.tar.xz") as archive:
@@ -35,10 +36,10 @@ def demo(no_serve: bool, **flags: Any) -> None:
 
 async def _serve(analysis: Analysis) -> None:
     from poolwatch.drivers.signals import stop_on_signals
-    from poolwatch.export.server import serving, url_of
-    from poolwatch.export.source import Source
+    from poolwatch.reports.service import Service
+    from poolwatch.web.server import serving, url_of
 
-    source, stop = Source(analysis.plugins, analysis.pipeline.stages), stop_on_signals()
+    source, stop = Service(analysis.plugins, analysis.pipeline.stages), stop_on_signals()
     source.knobs = analysis.knobs
     async with serving(source) as address:
         url = url_of(*address)

@@ -8,9 +8,9 @@ import click
 from poolwatch.cli import options
 from poolwatch.cli.output import print_json, progress_bar
 from poolwatch.drivers.explanation import explain as explain_saved
-from poolwatch.export.stories import Subject
 from poolwatch.model.errors import UserError
 from poolwatch.model.ids import job_id, machine_name
+from poolwatch.model.subjects import Subject
 
 
 @click.group()
@@ -68,7 +68,7 @@ def _tell(
         raise UserError("give either the logs to read, or --server URL")
     plugins = options.plugins_from(flags)
     if server:
-        from poolwatch.export.client import fetch_stories
+        from poolwatch.web.client import fetch_stories
 
         stories = fetch_stories(server, subject, plugins.settings)
     else:
@@ -77,6 +77,7 @@ def _tell(
     if form == "json":
         print_json(stories)
     else:
-        from poolwatch.export.terminal import make_console, print_stories
+        from poolwatch.terminal.printer import make_console
+        from poolwatch.terminal.stories import print_stories
 
         print_stories(make_console(), stories, verbose)

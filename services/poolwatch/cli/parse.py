@@ -9,10 +9,10 @@ import click
 
 from poolwatch.cli import options
 from poolwatch.cli.output import progress_bar
+from poolwatch.files.saved import saved_logs
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model import wire
 from poolwatch.settings.load import load_settings
-from poolwatch.shipper.saved import saved_logs
 
 log = logging.getLogger(__name__)
 

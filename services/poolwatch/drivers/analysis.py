@@ -6,18 +6,18 @@ from pathlib import Path
 
 from poolwatch.drivers.coverage import Coverage
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export import public
-from poolwatch.export.knobs import Knobs
-from poolwatch.export.policy import Policy
-from poolwatch.export.queries import Question
-from poolwatch.export.report import local_report
+from poolwatch.files.catalogue import NOT_A_LOG
+from poolwatch.files.saved import SavedLogs, saved_logs
+from poolwatch.files.snapshots import claim_skipped, snapshot_events
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, Mark
+from poolwatch.model.events import Event, Watermark
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.registry.plugins import Plugins
-from poolwatch.shipper.catalogue import NOT_A_LOG
-from poolwatch.shipper.saved import SavedLogs, saved_logs
-from poolwatch.shipper.snapshots import claim_skipped, snapshot_events
+from poolwatch.reports import public
+from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import FindingQuery
+from poolwatch.reports.report import local_report
 
 Progress = Callable[[int, int], None]
 """Called with the bytes that have been read, and the bytes that there are."""
@@ -36,7 +36,7 @@ class Analysis:
 
     def report(self) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
-        report = local_report(pool, self.pipeline.stages, policy, Question(), self.knobs)
+        report = local_report(pool, self.pipeline.stages, policy, FindingQuery(), self.knobs)
         report.input = self.input
         return report
 
@@ -62,7 +62,9 @@ def analyse(
         now = reviewed = 0.0
         for events in logs.batches(ads):
             coverage.observe(events)
-            now = max([now, *(event.time.timestamp() for event in events if type(event) is Mark)])
+            now = max(
+                [now, *(event.time.timestamp() for event in events if type(event) is Watermark)]
+            )
             pipeline.feed(sift(events), now)
             if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
                 pipeline.commit()

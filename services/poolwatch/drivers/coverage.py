@@ -4,14 +4,14 @@ import os
 from datetime import datetime
 
 from poolwatch.drivers.zones import ZoneCheck
-from poolwatch.export import public
+from poolwatch.files.log_file import printable
+from poolwatch.files.saved import SavedLogs
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.model import events as e
+from poolwatch.model.ids import is_address
 from poolwatch.model.words import listed, plural, times
 from poolwatch.registry.plugins import Plugins
-from poolwatch.shipper.log_file import printable
-from poolwatch.shipper.saved import SavedLogs
-from poolwatch.state.pairing import is_address
+from poolwatch.reports import public
 
 _NEEDED = (
     (("events", "shadow"), "job event log", "evictions and holds"),
@@ -34,11 +34,11 @@ class Coverage:
     def observe(self, events: list[e.Event]) -> None:
         for event in events:
             kind = type(event)
-            if kind in (e.RunStarted, e.SlotActivated, e.Matched):
+            if kind in (e.RunStartedEvent, e.SlotActivatedEvent, e.MatchedEvent):
                 self._zones.observe(event)
-                if isinstance(event, e.RunStarted):
+                if isinstance(event, e.RunStartedEvent):
                     self._machines.add(event.machine)
-            elif kind is e.LogGap:
+            elif kind is e.LogGapEvent:
                 self._gaps.append(f"There is a gap in the logs of {event.host}: {event.text}.")
 
     def describe(self, logs: SavedLogs, plugins: Plugins, notes: list[str]) -> public.Input:

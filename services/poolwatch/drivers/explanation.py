@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from poolwatch.drivers.analysis import Progress, analyse
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export import public
-from poolwatch.export.policy import Policy
-from poolwatch.export.stories import Chapter, Library, Subject
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
+from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports import public
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.stories import PartialStory, StoryReader
 
 _RUNS_KEPT, _LINES_KEPT = 2000, 500
 _MOST_MATCHES = 5000
@@ -20,18 +21,20 @@ _MOST_MATCHES = 5000
 def explain(
     subject: Subject, paths: Sequence[str], plugins: Plugins, progress: Progress
 ) -> public.Stories:
-    matches: list[Chapter] = []
+    matches: list[PartialStory] = []
     siblings: dict[str, None] = {}
     cluster = subject.name.partition(".")[0] + "."
 
     def only_this_job(events: list[e.Event]) -> list[e.Event]:
         for event in events:
-            if isinstance(event, e.Matched | e.Rejected) and event.job.startswith(cluster):
+            if isinstance(event, e.MatchedEvent | e.RejectedEvent) and event.job.startswith(
+                cluster
+            ):
                 if event.job == subject.name and len(matches) < _MOST_MATCHES:
                     story = public.Story(subject={"job": event.job, "schedd": event.schedd})
                     if event.schedd.startswith(subject.schedd.lower()):
-                        matches.append(Chapter(story, [event.quote()], []))
-                elif isinstance(event, e.Rejected) and len(siblings) < 10:
+                        matches.append(PartialStory(story, [event.quote()], []))
+                elif isinstance(event, e.RejectedEvent) and len(siblings) < 10:
                     siblings[event.job] = None
         return [x for x in events if not isinstance(x, e.JobEvent) or x.job == subject.name]
 
@@ -40,7 +43,7 @@ def explain(
     else:
         context = replace(plugins.context(keep_findings=True), timeline=_LINES_KEPT)
         analysis = analyse(paths, plugins, progress, pipeline=Pipeline(context))
-    told = Library(analysis.pipeline.stages).stories(
+    told = StoryReader(analysis.pipeline.stages).stories(
         Policy(plugins), subject, matches, analysis.knobs
     )
     if not told.stories:

@@ -6,24 +6,24 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
+from poolwatch.ads.polling import Polling
 from poolwatch.drivers.pace import Pace
 from poolwatch.drivers.signals import stop_on_signals
-from poolwatch.drivers.state_file import StateFile
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.export.server import serving, url_of
-from poolwatch.export.source import Source
+from poolwatch.files.live import LiveLogs
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports.service import Service
 from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
-from poolwatch.shipper.live import LiveLogs
-from poolwatch.shipper.polling import Polling
+from poolwatch.storage.state_file import StateFile
+from poolwatch.web.server import serving, url_of
 
 log = logging.getLogger(__name__)
 
 _CHECKPOINT_EVERY = 1
 
 
-class _Run(Source):
+class _Run(Service):
     def __init__(self, paths: Sequence[str], plugins: Plugins, state: StateFile) -> None:
         saved, positions = state.load()
         scratch = state_dir(plugins.settings) / f"{plugins.settings.pool}.state.unpacked"

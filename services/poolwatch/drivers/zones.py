@@ -22,9 +22,9 @@ class ZoneCheck:
 
     def observe(self, event: e.Event) -> None:
         host = event.host.lower()
-        if isinstance(event, e.SlotActivated):
+        if isinstance(event, e.SlotActivatedEvent):
             key = event.job, host
-        elif isinstance(event, e.RunStarted | e.Matched):
+        elif isinstance(event, e.RunStartedEvent | e.MatchedEvent):
             key = event.job, event.machine
         else:
             return

@@ -5,8 +5,9 @@ from heapq import nsmallest
 
 from msgspec.structs import replace
 
-from poolwatch.engine.store import Source, Table
-from poolwatch.model.events import Event, FileRead
+from poolwatch.model.events import Event, FileReadEvent
+from poolwatch.storage.checkpoint import SourceOffset
+from poolwatch.storage.store import TrackedDict
 
 _INDEX_BITS = 20
 _ALWAYS_KEPT = timedelta(days=7).total_seconds()
@@ -21,7 +22,7 @@ class Duplicates:
     the alias of the other.
     """
 
-    def __init__(self, sources: Table[Source]) -> None:
+    def __init__(self, sources: TrackedDict[SourceOffset]) -> None:
         self._sources = sources
         self._positions: dict[str, int] = {}
         self._index_aliases()
@@ -43,7 +44,7 @@ class Duplicates:
             self._sources.put(source, replace(known, position=position, arrived=arrived))
         self._positions.clear()
 
-    def new_lines(self, event: FileRead, arrived: float) -> tuple[int, ...]:
+    def new_lines(self, event: FileReadEvent, arrived: float) -> tuple[int, ...]:
         """The lines read, unrecognised and dropped that no earlier report has counted."""
         known = self._known(event)
         position, before = known.position, known.read or event.earlier
@@ -68,10 +69,10 @@ class Duplicates:
         if quiet:
             self._index_aliases()
 
-    def _known(self, event: Event) -> Source:
+    def _known(self, event: Event) -> SourceOffset:
         """The entry of the event's source, brought up to what its alias has reached."""
         source, sources = event.source, self._sources
-        known = sources.get(source) or Source(-1, 0)
+        known = sources.get(source) or SourceOffset(-1, 0)
         if event.checksum and not known.checksum:
             known = replace(known, checksum=event.checksum)
         is_short = "." not in event.host
@@ -91,7 +92,7 @@ class Duplicates:
         sources.put(source, known)
         return known
 
-    def _put_with_alias(self, source: str, known: Source, alias: str) -> Source:
+    def _put_with_alias(self, source: str, known: SourceOffset, alias: str) -> SourceOffset:
         known = replace(known, alias=alias)
         self._sources.put(source, known)
         self._by_alias[alias] = "" if alias in self._by_alias else source

@@ -1,33 +1,28 @@
 """All three stages in one process, with facts handed straight from one to the next."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
-from poolwatch.engine.job_stage import JobStage
-from poolwatch.engine.pool_stage import PoolStage
-from poolwatch.engine.slot_stage import SlotStage
-from poolwatch.engine.stage import Context, Stage
-from poolwatch.engine.store import Saved
+from poolwatch.engine.context import Context
+from poolwatch.engine.stage import Stage
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place, StageName, route
+from poolwatch.model.routing import STAGES, StagePartition, route
+from poolwatch.storage.checkpoint import SavedState
 
-STAGE_TYPES: dict[StageName, type[Stage[Any]]] = {
-    "slots": SlotStage,
-    "jobs": JobStage,
-    "pool": PoolStage,
-}
 # Detectors that answer each other's notes could go on for ever.
 _MOST_HOPS = 16
 
 
 class Pipeline:
     def __init__(
-        self, context: Context, partitions: int = 1, saved: Mapping[Place, Saved] | None = None
+        self,
+        context: Context,
+        partitions: int = 1,
+        saved: Mapping[StagePartition, SavedState] | None = None,
     ) -> None:
         self.partitions = partitions
-        self.stages: dict[Place, Stage[Any]] = {
-            (name, number): kind(number, context, (saved or {}).get((name, number)))
-            for name, kind in STAGE_TYPES.items()
+        self.stages: dict[StagePartition, Stage] = {
+            (name, number): Stage((name, number), context, (saved or {}).get((name, number)))
+            for name in STAGES
             for number in range(1 if name == "pool" else partitions)
         }
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from heapq import heapify, heappop, heappush
 
-from poolwatch.engine.store import Entry
-from poolwatch.state.subject import Progress
+from poolwatch.model.watermarks import HostWatermark
+from poolwatch.storage.checkpoint import IndexEntry
 
 
 class Timers:
     """An index of the entries' `due`. A timer that its entry no longer names is ignored."""
 
-    def __init__(self, entries: Mapping[str, Entry]) -> None:
+    def __init__(self, entries: Mapping[str, IndexEntry]) -> None:
         self._entries = entries
         self._heaps: dict[str, list[tuple[datetime, str]]] = {}
         self._rebuild()
@@ -19,22 +19,22 @@ class Timers:
     def __len__(self) -> int:
         return sum(map(len, self._heaps.values()))
 
-    def add(self, key: str, entry: Entry, before: Entry | None) -> None:
+    def add(self, key: str, entry: IndexEntry, before: IndexEntry | None) -> None:
         for due in entry.due:
             if before is None or due not in before.due:
                 heappush(self._heaps.setdefault(due[0], []), (due[1], key))
 
-    def rung(self, host: str, progress: Progress) -> list[str]:
+    def rung(self, host: str, watermark: HostWatermark) -> list[str]:
         """At the end of saved logs nothing more will come, so each subject gets a last look."""
         heap = self._heaps.get(host)
         if not heap:
             return []
         passed = []
-        while heap and heap[0][0] <= progress.time:
+        while heap and heap[0][0] <= watermark.time:
             passed.append(heappop(heap))
         return [
             key
-            for time, key in (passed + heap if progress.basis == "end" else passed)
+            for time, key in (passed + heap if watermark.basis == "end" else passed)
             if (entry := self._entries.get(key)) and (host, time) in entry.due
         ]
 

@@ -8,12 +8,12 @@ from poolwatch.logs.daemon import rule
 from poolwatch.logs.names import is_dynamic, split_slot
 from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
-    AdExpired,
-    AdHeard,
-    AdWithdrawn,
-    CollectorAlive,
+    AdExpiredEvent,
+    AdHeardEvent,
+    AdWithdrawnEvent,
+    CollectorAliveEvent,
     Origin,
-    SweepEnded,
+    SweepEndedEvent,
 )
 
 _KEY = r'"?< (\S+)(?: , (\S+))? >'
@@ -69,7 +69,7 @@ class CollectorParser(ServiceParser):
     def _sweep_ended(self, at: Origin, _: str) -> None:
         hit = self.memory.machines_hit
         for index, machine in enumerate(hit):
-            self._events.append(SweepEnded(*at, machine, len(hit), index=index))
+            self._events.append(SweepEndedEvent(*at, machine, len(hit), index=index))
         self.memory.sweeping, self.memory.machines_hit = False, {}
 
     @rule(rf"\*\*\*\* Removing stale ad: {_KEY}")
@@ -87,7 +87,7 @@ class CollectorParser(ServiceParser):
             memory.last_expired = ad if memory.sweeping else ""
             machine = split_slot(ad)[1]
             memory.machines_hit[machine] = True
-            self._events.append(AdExpired(*at, machine, daemon, ad, memory.lifetime))
+            self._events.append(AdExpiredEvent(*at, machine, daemon, ad, memory.lifetime))
 
     @rule(r"Got INVALIDATE_(\w+)_ADS")
     def _invalidating(self, at: Origin, _: str, daemon: str) -> None:
@@ -103,18 +103,20 @@ class CollectorParser(ServiceParser):
     ) -> None:
         daemon = _DAEMONS.get((kind or "")[:5]) or self.memory.invalidating
         if daemon in _DAEMONS.values() and not is_dynamic(ad):
-            self._events.append(AdWithdrawn(*at, split_slot(ad)[1], daemon, ad))
+            self._events.append(AdWithdrawnEvent(*at, split_slot(ad)[1], daemon, ad))
 
     @rule(rf'(\w++)\x20*+: Inserting \*\* (?!"?< slot\d+_){_KEY}')
     def _inserted(self, at: Origin, _: str, kind: str, ad: str, address: str | None) -> None:
         daemon = _DAEMONS.get(kind[:5])
         if daemon and not is_dynamic(ad):
-            self._events.append(AdHeard(*at, split_slot(ad)[1], daemon, ad, True, address or ""))
+            self._events.append(
+                AdHeardEvent(*at, split_slot(ad)[1], daemon, ad, True, address or "")
+            )
 
     # A slot's ad is also sent at each change of state, so only these show a daemon's rhythm.
     @rule(rf"(MasterAd|StartDaemonAd|ScheddAd|NegotiatorAd)\x20*+: Updating \.\.\. {_KEY}")
     def _updated(self, at: Origin, _: str, kind: str, ad: str, address: str | None) -> None:
-        self._events.append(AdHeard(*at, split_slot(ad)[1], _DAEMONS[kind[:5]], ad, False))
+        self._events.append(AdHeardEvent(*at, split_slot(ad)[1], _DAEMONS[kind[:5]], ad, False))
 
     @rule(r"Got QUERY_")
     @rule(r"CollectorAd")
@@ -122,4 +124,4 @@ class CollectorParser(ServiceParser):
         pulsed = self.memory.pulsed
         if pulsed is None or abs(at[0] - pulsed) >= _PULSE:
             self.memory.pulsed = at[0]
-            self._events.append(CollectorAlive(*at))
+            self._events.append(CollectorAliveEvent(*at))

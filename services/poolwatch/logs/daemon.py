@@ -11,7 +11,7 @@ from typing import ClassVar, TypeVar
 from poolwatch.logs.decoding import BLANKS
 from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, excerpt, is_wrapped
 from poolwatch.logs.stamps import BUILT_IN
-from poolwatch.model.events import DaemonExited, Origin
+from poolwatch.model.events import DaemonExitedEvent, Origin
 from poolwatch.redaction import is_plain
 
 JOB = r"(\d{1,10}\.\d{1,10})"
@@ -179,7 +179,7 @@ class DaemonParser(Parser):
                 offset = base + found.start(1)
                 at = (time, self.host, self.file, self.source, offset, excerpt(found[1]))
                 if self.daemon not in ("", "SHADOW", "STARTER"):
-                    self._events.append(DaemonExited(*at, self.daemon, "signal", "", "self"))
+                    self._events.append(DaemonExitedEvent(*at, self.daemon, "signal", "", "self"))
             elif _CONTINUATION.match(line):
                 self.sealed |= line.startswith("Saving log file")
             elif (

@@ -11,7 +11,13 @@ from poolwatch.logs.job_events import MEANINGFUL_CODES, job_event
 from poolwatch.logs.names import address_of, split_slot
 from poolwatch.logs.parser import Ending, Parser, excerpt
 from poolwatch.logs.stamps import BUILT_IN
-from poolwatch.model.events import JobOther, JobSubmitted, Origin, RunEnded, RunStarted
+from poolwatch.model.events import (
+    JobOtherEvent,
+    JobSubmittedEvent,
+    Origin,
+    RunEndedEvent,
+    RunStartedEvent,
+)
 from poolwatch.redaction import is_plain
 
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
@@ -94,13 +100,17 @@ class EventLogParser(Parser):
                 continue
             line = line.rstrip()
             if not meaningful:
-                add(JobOther(time, host, file, source, offset, line, job, "events", code))
+                add(JobOtherEvent(time, host, file, source, offset, line, job, "events", code))
             elif code == 0 and address:
-                add(JobSubmitted(time, host, file, source, offset, line, job, "events", 0, address))
+                add(
+                    JobSubmittedEvent(
+                        time, host, file, source, offset, line, job, "events", 0, address
+                    )
+                )
             elif code == 1 and (name := _SLOT_NAME.match(text, body)) and (on := _slot(name[1])):
-                add(RunStarted(time, host, file, source, offset, line, job, "events", 1, *on))
+                add(RunStartedEvent(time, host, file, source, offset, line, job, "events", 1, *on))
             elif code == 5 and (status := _NORMAL_END.match(text, body)):
-                ended = RunEnded(time, host, file, source, offset, line, job, "events", 5)
+                ended = RunEndedEvent(time, host, file, source, offset, line, job, "events", 5)
                 ended.outcome, ended.exit_code = "completed", int(status[1])
                 add(ended)
             else:
@@ -114,7 +124,7 @@ class EventLogParser(Parser):
             quoted = (*at[:5], f"{line}\n{reason}") if reason else at
             self._events.append(job_event(quoted, job, code, ad))
         elif self._everything:
-            self._events.append(JobOther(*at, job, "events", code))
+            self._events.append(JobOtherEvent(*at, job, "events", code))
         if self._patterns:
             message = (header["title"] + body).strip(BLANKS)
             self._note_patterns(at, excerpt(message), job, self.host)

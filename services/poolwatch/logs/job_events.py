@@ -13,16 +13,16 @@ from poolwatch.logs.reasons import (
 )
 from poolwatch.model.events import (
     JobEvent,
-    JobHeld,
+    JobHeldEvent,
     JobLog,
-    JobOther,
-    JobReleased,
-    JobRemoved,
-    JobSubmitted,
+    JobOtherEvent,
+    JobReleasedEvent,
+    JobRemovedEvent,
+    JobSubmittedEvent,
     Origin,
-    RunDisturbed,
-    RunEnded,
-    RunStarted,
+    RunDisturbedEvent,
+    RunEndedEvent,
+    RunStartedEvent,
 )
 
 MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24})
@@ -35,64 +35,68 @@ Attributes = Mapping[str, Any]
 def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
     head: _Head = (*at, job, "events", code)
     if "-" in job:
-        return JobOther(*head)
+        return JobOtherEvent(*head)
     match code:
         case 0:
-            return JobSubmitted(*head, address_of(_text(ad, "SubmitHost")))
+            return JobSubmittedEvent(*head, address_of(_text(ad, "SubmitHost")))
         case 1:
             slot, machine = split_slot(_text(ad, "SlotName"))
             where = _text(ad, "ExecuteHost")
-            return RunStarted(*head, machine or (host_of(where) if where[:1] == "<" else ""), slot)
+            return RunStartedEvent(
+                *head, machine or (host_of(where) if where[:1] == "<" else ""), slot
+            )
         case 2:
-            return RunEnded(*head, "exception", reason="The job's file is not executable")
+            return RunEndedEvent(*head, "exception", reason="The job's file is not executable")
         case 4:
-            return _vacated(RunEnded(*head, reason=_text(ad, "Reason")), ad)
+            return _vacated(RunEndedEvent(*head, reason=_text(ad, "Reason")), ad)
         case 5:
-            return _with_exit(RunEnded(*head, "completed"), ad)
+            return _with_exit(RunEndedEvent(*head, "completed"), ad)
         case 7:
             slot, machine = erring_slot(reason := _text(ad, "Message"))
-            return RunEnded(*head, "exception", reason=reason, machine=machine, slot=slot)
+            return RunEndedEvent(*head, "exception", reason=reason, machine=machine, slot=slot)
         case 9:
-            return JobRemoved(*head, _text(ad, "Reason"))
+            return JobRemovedEvent(*head, _text(ad, "Reason"))
         case 12:
             subcode = _number(ad, "HoldReasonSubCode") or 0
-            return JobHeld(*head, _text(ad, "HoldReason"), _number(ad, "HoldReasonCode"), subcode)
+            return JobHeldEvent(
+                *head, _text(ad, "HoldReason"), _number(ad, "HoldReasonCode"), subcode
+            )
         case 13:
-            return JobReleased(*head, _text(ad, "Reason"))
+            return JobReleasedEvent(*head, _text(ad, "Reason"))
         case 21 if ad.get("CriticalError", True):
             machine = split_slot(_text(ad, "ExecuteHost"))[1]
-            return RunDisturbed(*head, "starter_error", _text(ad, "ErrorMsg"), machine)
+            return RunDisturbedEvent(*head, "starter_error", _text(ad, "ErrorMsg"), machine)
         case 22:
             reason = _text(ad, "DisconnectReason")
             restarted = "schedd now running again" in reason
             machine = split_slot(_text(ad, "StartdName"))[1]
-            return RunDisturbed(
+            return RunDisturbedEvent(
                 *head, "schedd_restarted" if restarted else "disconnected", reason, machine
             )
         case 23:
-            return RunDisturbed(*head, "reconnected")
+            return RunDisturbedEvent(*head, "reconnected")
         case 24:
             slot, machine = split_slot(_text(ad, "StartdName"))
             cause = reconnect_failure(reason := _text(ad, "Reason"))
-            return RunEnded(*head, "lost", cause, reason, machine=machine, slot=slot)
-    return JobOther(*head)
+            return RunEndedEvent(*head, "lost", cause, reason, machine=machine, slot=slot)
+    return JobOtherEvent(*head)
 
 
-def _vacated(event: RunEnded, ad: Attributes) -> JobEvent:
+def _vacated(event: RunEndedEvent, ad: Attributes) -> JobEvent:
     if ad.get("TerminatedAndRequeued"):
         event.outcome = "requeued"
         return _with_exit(event, ad)
     code = _number(ad, "ReasonCode") or 0
     if code in NEVER_STARTED_CODES:
         at = (event.time, event.host, event.file, event.source, event.offset, event.text)
-        return RunDisturbed(*at, event.job, "events", 4, "never_started", event.reason)
+        return RunDisturbedEvent(*at, event.job, "events", 4, "never_started", event.reason)
     event.outcome, event.cause = vacate_meaning(code, _number(ad, "ReasonSubCode") or 0)
     event.checkpointed = bool(ad.get("Checkpointed"))
     event.slot, event.machine = erring_slot(event.reason)
     return event
 
 
-def _with_exit(event: RunEnded, ad: Attributes) -> RunEnded:
+def _with_exit(event: RunEndedEvent, ad: Attributes) -> RunEndedEvent:
     event.exit_code, event.signal = _number(ad, "ReturnValue"), _number(ad, "TerminatedBySignal")
     return event
 

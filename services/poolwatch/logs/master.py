@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from poolwatch.logs.daemon import rule
 from poolwatch.logs.service import CLEAN_EXITS, ServiceParser
-from poolwatch.model.events import DaemonExited, Origin
+from poolwatch.model.events import DaemonExitedEvent, Origin
 
 
 class _Memory(Struct):
@@ -26,7 +26,7 @@ class MasterParser(ServiceParser):
 
     @rule(r"The (\w+) \(pid (\d+)\) ((?:exited|died|was killed) .*)")
     def _reaped(self, at: Origin, _: str, daemon: str, pid: str, detail: str) -> None:
-        event = DaemonExited(*at, daemon, "signal", detail.strip(), "master")
+        event = DaemonExitedEvent(*at, daemon, "signal", detail.strip(), "master")
         status = re.match(r"exited +with +status +(-?\d{1,10})", detail)
         if "no longer responding" in detail:
             event.how = "hung"

@@ -8,12 +8,12 @@ from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import address_of, host_of, split_slot
 from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
-    CycleFinished,
-    CycleStarted,
-    Matched,
-    NegotiatorConfigured,
+    CycleFinishedEvent,
+    CycleStartedEvent,
+    MatchedEvent,
+    NegotiatorConfiguredEvent,
     Origin,
-    Rejected,
+    RejectedEvent,
 )
 
 
@@ -31,17 +31,17 @@ class NegotiatorParser(ServiceParser):
 
     @rule(r"NEGOTIATOR_INTERVAL = (\d{1,6}) sec")
     def _configured(self, at: Origin, _: str, seconds: str) -> None:
-        self._events.append(NegotiatorConfigured(*at, int(seconds)))
+        self._events.append(NegotiatorConfiguredEvent(*at, int(seconds)))
 
     @rule(r"--++ Started Negotiation Cycle")
     def _cycle_started(self, at: Origin, _: str) -> None:
         self.memory.cycle = at[0]
-        self._events.append(CycleStarted(*at))
+        self._events.append(CycleStartedEvent(*at))
 
     @rule(r"--++ Finished Negotiation Cycle")
     def _cycle_finished(self, at: Origin, _: str) -> None:
         self.memory.cycle = None
-        self._events.append(CycleFinished(*at))
+        self._events.append(CycleFinishedEvent(*at))
 
     @rule(rf"Matched {JOB} \S+ {SINFUL} preempting (\S++)[^<\n]*+{SINFUL}\x20*(\S*)")
     def _matched(
@@ -58,10 +58,10 @@ class NegotiatorParser(ServiceParser):
             self.memory.match_without_slot = None
             job, schedd, address, victim = match
             slot, machine = split_slot(name)
-            self._events.append(Matched(*at, job, schedd, machine, slot, address, victim))
+            self._events.append(MatchedEvent(*at, job, schedd, machine, slot, address, victim))
 
     @rule(rf"Rejected {JOB} (\S+) {SINFUL}: (.*)")
     def _rejected(self, at: Origin, _: str, job: str, owner: str, schedd: str, why: str) -> None:
         cycle = self.memory.cycle or at[0]
         owner = owner.partition("@")[0]
-        self._events.append(Rejected(*at, job, host_of(schedd), owner, why.strip(), cycle))
+        self._events.append(RejectedEvent(*at, job, host_of(schedd), owner, why.strip(), cycle))

@@ -6,13 +6,13 @@ from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import host_of, split_slot
 from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
-    JobHeld,
-    JobReleased,
+    JobHeldEvent,
+    JobReleasedEvent,
     Origin,
     Outcome,
-    RunDisturbed,
-    RunEnded,
-    RunStarted,
+    RunDisturbedEvent,
+    RunEndedEvent,
+    RunStartedEvent,
 )
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -53,7 +53,7 @@ class ScheddParser(ServiceParser):
         super()._started(at, _, daemon)
         for index, job in enumerate(self.memory.shadow_of_job, 1):
             self._events.append(
-                RunDisturbed(*at, job, "schedd", what="schedd_restarted", index=index)
+                RunDisturbedEvent(*at, job, "schedd", what="schedd_restarted", index=index)
             )
         self.memory = _Memory()
 
@@ -76,9 +76,9 @@ class ScheddParser(ServiceParser):
         if name or quoted:
             slot, machine = split_slot(name) if name else ("", host_of(sinful))
             owner = (owner or "").partition("@")[0]
-            self._events.append(RunStarted(*at, job, "schedd", None, machine, slot, owner))
+            self._events.append(RunStartedEvent(*at, job, "schedd", None, machine, slot, owner))
         else:  # A match that is rebuilt after a restart has no slot name. The run goes on.
-            self._events.append(RunDisturbed(*at, job, "schedd", what="reconnected"))
+            self._events.append(RunDisturbedEvent(*at, job, "schedd", what="reconnected"))
 
     @rule(rf"match \((?:([^<\s]\S*) )?{SINFUL}\S* for ([^)\s]+)\) switching to job {JOB}")
     def _match_reused(
@@ -93,16 +93,16 @@ class ScheddParser(ServiceParser):
         matched, machine, slot, owner = self.memory.next_match
         if matched != job:
             machine = slot = owner = ""
-        self._events.append(RunStarted(*at, job, "schedd", None, machine, slot, owner))
+        self._events.append(RunStartedEvent(*at, job, "schedd", None, machine, slot, owner))
 
     @rule(rf"Shadow pid (\d+) for job {JOB} (?:exited with status|reports job exit reason) (\d+)")
     def _shadow_exited(self, at: Origin, _: str, pid: str, job: str, status: str) -> None:
         self._forget(pid)
         if status == _NOT_STARTED:
-            self._events.append(RunDisturbed(*at, job, "schedd", what="never_started"))
+            self._events.append(RunDisturbedEvent(*at, job, "schedd", what="never_started"))
         else:
             outcome = _OUTCOMES.get(status, "exception")
-            self._events.append(RunEnded(*at, job, "schedd", None, outcome))
+            self._events.append(RunEndedEvent(*at, job, "schedd", None, outcome))
 
     @rule(r"Sent signal \d+ to shadow \[pid (\d+)\]")
     def _shadow_killed(self, at: Origin, _: str, pid: str) -> None:
@@ -114,21 +114,23 @@ class ScheddParser(ServiceParser):
         # A shadow that the schedd killed on purpose is not why the run was lost.
         if pid not in self.memory.signalled and (job := self._forget(pid)):
             reason = f"the shadow {how.strip().rstrip('.')}"
-            self._events.append(RunEnded(*at, job, "schedd", None, "lost", "shadow_died", reason))
+            self._events.append(
+                RunEndedEvent(*at, job, "schedd", None, "lost", "shadow_died", reason)
+            )
 
     @rule(rf"Match record \(.*, {JOB}\) deleted")
     def _match_deleted(self, at: Origin, _: str, job: str) -> None:
         if job in self.memory.shadow_of_job:
-            self._events.append(RunDisturbed(*at, job, "schedd", what="match_deleted"))
+            self._events.append(RunDisturbedEvent(*at, job, "schedd", what="match_deleted"))
 
     @rule(rf"Putting job {JOB} on hold()")
     @rule(rf"Job {JOB} put on hold: (.*)")
     def _held(self, at: Origin, _: str, job: str, reason: str) -> None:
-        self._events.append(JobHeld(*at, job, "schedd", reason=reason.strip()))
+        self._events.append(JobHeldEvent(*at, job, "schedd", reason=reason.strip()))
 
     @rule(rf"Job {JOB} released from hold: (.*)")
     def _released(self, at: Origin, _: str, job: str, reason: str) -> None:
-        self._events.append(JobReleased(*at, job, "schedd", reason=reason.strip()))
+        self._events.append(JobReleasedEvent(*at, job, "schedd", reason=reason.strip()))
 
     def _track(self, job: str, pid: str) -> None:
         memory = self.memory

@@ -3,12 +3,12 @@
 from poolwatch.logs.daemon import SINFUL, DaemonParser, rule
 from poolwatch.logs.names import address_of
 from poolwatch.model.events import (
-    AddressNamed,
-    DaemonExited,
-    DaemonStarted,
+    AddressNamedEvent,
+    DaemonExitedEvent,
+    DaemonStartedEvent,
     Origin,
-    PeerRefused,
-    UpdateFailed,
+    PeerRefusedEvent,
+    UpdateFailedEvent,
 )
 
 CLEAN_EXITS = (0, 99)
@@ -25,7 +25,7 @@ class ServiceParser(DaemonParser):
 
     @rule(r"\*\* \S+ \(CONDOR_(\w+)\) STARTING UP")
     def _started(self, at: Origin, _: str, daemon: str) -> None:
-        self._events.append(DaemonStarted(*at, daemon))
+        self._events.append(DaemonStartedEvent(*at, daemon))
 
     @rule(r"\*\*\*\* \S+ \([A-Za-z0-9]++_(\w++)\) (?:pid \d+ )?EXITING WITH STATUS (-?\d{1,10})")
     def _exited(self, at: Origin, _: str, daemon: str, status: str) -> None:
@@ -33,21 +33,23 @@ class ServiceParser(DaemonParser):
             planned = int(status) in CLEAN_EXITS
             detail = f"exited with status {status}"
             self._events.append(
-                DaemonExited(*at, daemon, "planned" if planned else "fatal_error", detail, "self")
+                DaemonExitedEvent(
+                    *at, daemon, "planned" if planned else "fatal_error", detail, "self"
+                )
             )
 
     @rule(r'ERROR "(.*)')
     def _fatal(self, at: Origin, _: str, rest: str) -> None:
         if self.daemon:
             self._events.append(
-                DaemonExited(*at, self.daemon, "fatal_error", fatal_text(rest), "self")
+                DaemonExitedEvent(*at, self.daemon, "fatal_error", fatal_text(rest), "self")
             )
 
     @rule(rf"DaemonCore: [cC]ommand [sS]ocket at {SINFUL}")
     def _listening(self, at: Origin, _: str, sinful: str) -> None:
         address = address_of(sinful)
         if address and not address.startswith(("127.", "0.", "::")):
-            self._events.append(AddressNamed(*at, address, self.host.lower()))
+            self._events.append(AddressNamedEvent(*at, address, self.host.lower()))
 
     @rule(_DENIED)
     @rule(f"DaemonCore: {_DENIED}")
@@ -55,7 +57,7 @@ class ServiceParser(DaemonParser):
         self, at: Origin, _: str, user: str, peer: str, command: str, level: str | None
     ) -> None:
         self._events.append(
-            PeerRefused(
+            PeerRefusedEvent(
                 *at, self.daemon, address_of(peer), "not_authorized", command, level or "", user
             )
         )
@@ -63,7 +65,7 @@ class ServiceParser(DaemonParser):
     @rule(r"DaemonCore: PERMISSION DENIED for \d+ (?:\((\w+)\) )?via .{1,60}?from host (\S+)")
     def _denied_unnamed(self, at: Origin, _: str, command: str | None, peer: str) -> None:
         self._events.append(
-            PeerRefused(*at, self.daemon, address_of(peer), "not_authorized", command or "")
+            PeerRefusedEvent(*at, self.daemon, address_of(peer), "not_authorized", command or "")
         )
 
     @rule(r"DC_AUTHENTICATE: required authentication of (\S+) failed: (.*)")
@@ -71,7 +73,7 @@ class ServiceParser(DaemonParser):
     def _not_authenticated(self, at: Origin, _: str, peer: str, errors: str) -> None:
         if "AUTHENTICATE:1003" in errors or not errors.startswith(_BROKEN_HANDSHAKES):
             self._events.append(
-                PeerRefused(*at, self.daemon, address_of(peer), "not_authenticated")
+                PeerRefusedEvent(*at, self.daemon, address_of(peer), "not_authenticated")
             )
 
     @rule(r"Failed to (?:send|start) (?:non-blocking |TCP |UDP )?update")
@@ -79,7 +81,7 @@ class ServiceParser(DaemonParser):
     @rule(r"condor_write\(\).{0,80}? to collector")
     def _update_failed(self, at: Origin, _: str) -> None:
         if self.daemon:
-            self._events.append(UpdateFailed(*at, self.daemon))
+            self._events.append(UpdateFailedEvent(*at, self.daemon))
 
 
 def fatal_text(rest: str) -> str:

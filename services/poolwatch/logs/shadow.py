@@ -6,7 +6,13 @@ from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import host_of, split_slot
 from poolwatch.logs.reasons import erring_slot, reconnect_failure
 from poolwatch.logs.service import fatal_text
-from poolwatch.model.events import JobHeld, Origin, RunDisturbed, RunEnded, RunStarted
+from poolwatch.model.events import (
+    JobHeldEvent,
+    Origin,
+    RunDisturbedEvent,
+    RunEndedEvent,
+    RunStartedEvent,
+)
 
 _MOST_PARALLEL_JOBS = 1000
 
@@ -44,13 +50,13 @@ class ShadowParser(DaemonParser):
                     return
                 self.memory.parallel_job_started[job] = True
             slot, machine = split_slot(name) if name else ("", host_of(sinful))
-            self._events.append(RunStarted(*at, job, "shadow", None, machine, slot))
+            self._events.append(RunStartedEvent(*at, job, "shadow", None, machine, slot))
         elif job:
-            self._events.append(RunDisturbed(*at, job, "shadow", what="never_started"))
+            self._events.append(RunDisturbedEvent(*at, job, "shadow", what="never_started"))
 
     @rule(rf"Job {JOB} terminated: (exited with status|killed by signal) (-?\d{{1,10}})")
     def _terminated(self, at: Origin, _: str, job: str, how: str, number: str) -> None:
-        event = RunEnded(*at, job, "shadow", None, "completed")
+        event = RunEndedEvent(*at, job, "shadow", None, "completed")
         if how.startswith("exited"):
             event.exit_code = int(number)
         else:
@@ -61,12 +67,12 @@ class ShadowParser(DaemonParser):
     def _evicted(self, at: Origin, _: str, job: str, name: str | None) -> None:
         slot, machine = split_slot(name or "")
         self._events.append(
-            RunEnded(*at, job, "shadow", None, "evicted", machine=machine, slot=slot)
+            RunEndedEvent(*at, job, "shadow", None, "evicted", machine=machine, slot=slot)
         )
 
     @rule(rf"Job {JOB} is being (removed|put back in the job queue): (.*)")
     def _policy(self, at: Origin, _: str, job: str, what: str, reason: str) -> None:
-        event = RunEnded(*at, job, "shadow", None, "requeued", reason=reason.strip())
+        event = RunEndedEvent(*at, job, "shadow", None, "requeued", reason=reason.strip())
         if what == "removed":
             event.outcome = "removed"
         self._events.append(event)
@@ -77,7 +83,7 @@ class ShadowParser(DaemonParser):
     ) -> None:
         hold_code = int(code) if code else None
         self._events.append(
-            JobHeld(*at, job, "shadow", None, reason.strip(), hold_code, int(subcode or 0))
+            JobHeldEvent(*at, job, "shadow", None, reason.strip(), hold_code, int(subcode or 0))
         )
 
     @rule(r'ERROR "(.*)')
@@ -86,7 +92,7 @@ class ShadowParser(DaemonParser):
             reason = fatal_text(rest)
             slot, machine = erring_slot(reason)
             self._events.append(
-                RunEnded(
+                RunEndedEvent(
                     *at, job, "shadow", None, "exception", "", reason, machine=machine, slot=slot
                 )
             )
@@ -95,32 +101,34 @@ class ShadowParser(DaemonParser):
     def _reconnect_failed(self, at: Origin, job: str | None, reason: str) -> None:
         if job:
             cause = reconnect_failure(reason)
-            self._events.append(RunEnded(*at, job, "shadow", None, "lost", cause, reason.strip()))
+            self._events.append(
+                RunEndedEvent(*at, job, "shadow", None, "lost", cause, reason.strip())
+            )
 
     @rule(r"Can no longer talk to condor_starter")
     def _disconnected(self, at: Origin, job: str | None) -> None:
         if job:
-            self._events.append(RunDisturbed(*at, job, "shadow", what="disconnected"))
+            self._events.append(RunDisturbedEvent(*at, job, "shadow", what="disconnected"))
 
     @rule(r"Reconnect SUCCESS")
     def _reconnected(self, at: Origin, job: str | None) -> None:
         if job:
-            self._events.append(RunDisturbed(*at, job, "shadow", what="reconnected"))
+            self._events.append(RunDisturbedEvent(*at, job, "shadow", what="reconnected"))
 
     @rule(r"Got SIG(?:TERM|QUIT)\. Performing")
     def _vacating(self, at: Origin, job: str | None) -> None:
         if job:
-            self._events.append(RunDisturbed(*at, job, "shadow", what="vacating"))
+            self._events.append(RunDisturbedEvent(*at, job, "shadow", what="vacating"))
 
     @rule(r"Requesting (?:graceful|fast) removal of job")
     def _removing(self, at: Origin, job: str | None) -> None:
         if job:
-            self._events.append(RunDisturbed(*at, job, "shadow", what="removing"))
+            self._events.append(RunDisturbedEvent(*at, job, "shadow", what="removing"))
 
     @rule(r"Do(?:Up|Down)load: (?:\(Condor error code [^)\n]*\) )?(\w+ at \S+ failed to send .*)")
     def _transfer_failed(self, at: Origin, job: str | None, reason: str) -> None:
         # Only a file that cannot be read leads to a hold. A broken connection is tried again.
         if job and "(errno " in reason:
             self._events.append(
-                RunDisturbed(*at, job, "shadow", what="transfer_failed", reason=reason.strip())
+                RunDisturbedEvent(*at, job, "shadow", what="transfer_failed", reason=reason.strip())
             )

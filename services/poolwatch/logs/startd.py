@@ -9,11 +9,11 @@ from poolwatch.logs.names import address_of
 from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
     Origin,
-    PolicyFailed,
-    SlotActivated,
-    SlotChanged,
-    SlotSignalled,
-    SlotSized,
+    PolicyFailedEvent,
+    SlotActivatedEvent,
+    SlotChangedEvent,
+    SlotSignalledEvent,
+    SlotSizedEvent,
 )
 
 LONE_SLOT = "slot1"
@@ -51,7 +51,7 @@ class StartdParser(ServiceParser):
     @rule(r"Changing activity: \w+ -> ()(\w+)")
     @rule(r"Changing state and activity: [\w/]+ -> (\w+)/(\w+)")
     def _changed(self, at: Origin, slot: str | None, state: str, activity: str) -> None:
-        self._events.append(SlotChanged(*at, slot or LONE_SLOT, state, activity))
+        self._events.append(SlotChangedEvent(*at, slot or LONE_SLOT, state, activity))
         if state == "Delete":
             self.memory.deleted = slot or LONE_SLOT
             self.memory.owners.pop(self.memory.deleted, None)
@@ -66,7 +66,7 @@ class StartdParser(ServiceParser):
     @rule(r"Cpus: (\d{1,6}(?:\.\d+)?), Memory: (\d{1,12})")
     def _sized(self, at: Origin, slot: str | None, cpus: str, memory: str) -> None:
         if slot:
-            self._events.append(SlotSized(*at, slot, float(cpus), int(memory)))
+            self._events.append(SlotSizedEvent(*at, slot, float(cpus), int(memory)))
 
     @rule(r"Remote owner is ([^@\s]+)")
     def _claimed(self, at: Origin, slot: str | None, owner: str) -> None:
@@ -80,7 +80,7 @@ class StartdParser(ServiceParser):
     def _activated(self, at: Origin, slot: str | None, job: str) -> None:
         slot, memory = slot or LONE_SLOT, self.memory
         self._events.append(
-            SlotActivated(*at, slot, job, memory.shadow, memory.owners.get(slot, ""))
+            SlotActivatedEvent(*at, slot, job, memory.shadow, memory.owners.get(slot, ""))
         )
 
     @rule(rf"State change: (?i:({'|'.join(_REASONS)}))(?! reverting)")
@@ -92,7 +92,7 @@ class StartdParser(ServiceParser):
             what, at = "starter_died", (*at[:5], f"{at[5]}\n{death}")
         if not slot and what != "vacate_command":
             slot = LONE_SLOT
-        self._events.append(SlotSignalled(*at, slot or "", what))
+        self._events.append(SlotSignalledEvent(*at, slot or "", what))
 
     @rule(r"Starter pid \d+ died on signal")
     def _starter_died(self, at: Origin, _: str | None) -> None:
@@ -100,26 +100,26 @@ class StartdParser(ServiceParser):
 
     @rule(r"Called deactivate_claim")
     def _released(self, at: Origin, slot: str | None) -> None:
-        self._events.append(SlotSignalled(*at, slot or LONE_SLOT, "released"))
+        self._events.append(SlotSignalledEvent(*at, slot or LONE_SLOT, "released"))
 
     @rule(r"Initiating (?:graceful|quick|fast) draining")
     def _draining(self, at: Origin, _: str | None) -> None:
-        self._events.append(SlotSignalled(*at, "", "drain"))
+        self._events.append(SlotSignalledEvent(*at, "", "drain"))
 
     @rule(r"State change: slot is no longer draining")
     def _drained(self, at: Origin, _: str | None) -> None:
-        self._events.append(SlotSignalled(*at, "", "drain_over"))
+        self._events.append(SlotSignalledEvent(*at, "", "drain_over"))
 
     @rule(r"shutdown (?:graceful|fast)")
     @rule(r"startd exiting because of fatal exception")
     def _shutdown(self, at: Origin, _: str | None) -> None:
-        self._events.append(SlotSignalled(*at, "", "startd_shutdown"))
+        self._events.append(SlotSignalledEvent(*at, "", "startd_shutdown"))
 
     @rule(r"Error evaluating rank\.()")
     @rule(r"Error evaluating machine rank expression: (.*)")
     def _rank_failed(self, at: Origin, slot: str | None, expression: str) -> None:
-        self._events.append(PolicyFailed(*at, slot or "", "RANK", expression.strip()))
+        self._events.append(PolicyFailedEvent(*at, slot or "", "RANK", expression.strip()))
 
     @rule(r"Can't evaluate (START|PREEMPT|SUSPEND|CONTINUE|KILL|WANT_\w+|IS_OWNER)\b")
     def _policy_failed(self, at: Origin, slot: str | None, knob: str) -> None:
-        self._events.append(PolicyFailed(*at, slot or "", knob, ""))
+        self._events.append(PolicyFailedEvent(*at, slot or "", knob, ""))

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import address_of, host_of
-from poolwatch.model.events import AddressNamed, Origin, StarterFailed
+from poolwatch.model.events import AddressNamedEvent, Origin, StarterFailedEvent
 
 _MOST_NAMES = 50
 # The socket's name differs with each run, and says nothing of the host.
@@ -54,7 +54,7 @@ class StarterParser(DaemonParser):
             if len(memory.names) >= _MOST_NAMES:
                 memory.names.clear()
             memory.names[address] = name
-            self._events.append(AddressNamed(*at, address, name))
+            self._events.append(AddressNamedEvent(*at, address, name))
 
     @rule(rf"Starting a \w+ universe job with ID: {JOB}")
     def _starting(self, at: Origin, _: str, job: str) -> None:
@@ -72,5 +72,7 @@ class StarterParser(DaemonParser):
     def _failed(self, at: Origin, _: str) -> None:
         if job := self.memory.job:
             reason, line = self.memory.error
-            self._events.append(StarterFailed(*at[:5], f"{at[5]}\n{line}".strip(), job, reason))
+            self._events.append(
+                StarterFailedEvent(*at[:5], f"{at[5]}\n{line}".strip(), job, reason)
+            )
             self.memory.job = ""

@@ -63,3 +63,6 @@ class JobsSettled(Change):
 
 class Noted(Change):
     """A line fitted a plugin's pattern, or a detector sent a note."""
+
+
+Woken = type[Change]

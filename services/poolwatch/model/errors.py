@@ -1,5 +1,8 @@
 """The one kind of error that is shown without a traceback."""
 
+START_ANEW = "start shippers and workers anew under another --pool"
+"""The only remedy for topics that can no longer be trusted."""
+
 
 class UserError(Exception):
     """Something that the user can put right. The message is one line: the cause, then the fix."""

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from sys import intern
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -26,8 +26,28 @@ LOG_KINDS = (
 )  # fmt: skip
 
 
+StageName = Literal["slots", "jobs", "pool"]
+
+
+class Route(NamedTuple):
+    """The stage that an event goes to, and the field whose value chooses the partition."""
+
+    stage: StageName
+    key: str = ""
+
+
+BY_JOB, TO_POOL = Route("jobs", "job"), Route("pool")
+BY_HOST, BY_MACHINE = Route("slots", "host"), Route("slots", "machine")
+BY_ADDRESS = Route("slots", "address")
+
+
+def log_label(kind: str) -> str:
+    """Another producer may give any kind of log, but a metric has only these labels."""
+    return kind if kind in LOG_KINDS else "other"
+
+
 class _Versioned(Struct, kw_only=True, tag_field="type", omit_defaults=True, gc=False):
-    v: Literal[1] = 1
+    v: Literal[1, 2] = 1
     index: Annotated[int, Meta(ge=0, lt=2**20)] = 0
     alias: str = ""
     checksum: Annotated[int, Meta(ge=0, lt=2**32)] = 0
@@ -49,6 +69,16 @@ class Event(_Versioned):
     offset: Offset
     text: str
 
+    route: ClassVar[Route | None]
+    """Every type must say. None is for those whose route depends on what they hold."""
+
+    added_in: ClassVar[int] = 1
+    """The format that brought the type. An older worker would refuse a new type, or a new value of
+    a Literal, so both need a type of the present format. An optional field needs none."""
+
+    def is_also_for_pool(self) -> bool:
+        return False
+
     def quote(self) -> Evidence:
         return Evidence(self.time, intern(self.host), intern(self.file), self.offset, self.text)
 
@@ -56,18 +86,19 @@ class Event(_Versioned):
 class JobEvent(Event):
     """What a submit host says of a job. `code` is the event's number in a job event log."""
 
+    route = BY_JOB
     job: str
     log: JobLog
     code: Number | None = None
 
 
-class JobSubmitted(JobEvent, tag="job_submitted"):
+class JobSubmittedEvent(JobEvent, tag="job_submitted"):
     """The job entered the queue of the schedd at `address`."""
 
     address: str = ""
 
 
-class RunStarted(JobEvent, tag="run_started"):
+class RunStartedEvent(JobEvent, tag="run_started"):
     """The job was placed on a slot. `machine` is a name where the log has one, else an address."""
 
     machine: str = ""
@@ -75,7 +106,7 @@ class RunStarted(JobEvent, tag="run_started"):
     owner: str = ""
 
 
-class RunEnded(JobEvent, tag="run_ended"):
+class RunEndedEvent(JobEvent, tag="run_ended"):
     """A run ended, as far as this one log can tell. A hold or removal may follow."""
 
     outcome: Outcome = "unknown"
@@ -88,7 +119,7 @@ class RunEnded(JobEvent, tag="run_ended"):
     slot: str = ""
 
 
-class RunDisturbed(JobEvent, tag="run_disturbed"):
+class RunDisturbedEvent(JobEvent, tag="run_disturbed"):
     """Something happened to a run that explains its ending, if it ends."""
 
     what: Literal[
@@ -106,7 +137,7 @@ class RunDisturbed(JobEvent, tag="run_disturbed"):
     machine: str = ""
 
 
-class JobHeld(JobEvent, tag="job_held"):
+class JobHeldEvent(JobEvent, tag="job_held"):
     """The job was put on hold."""
 
     reason: str = ""
@@ -114,49 +145,53 @@ class JobHeld(JobEvent, tag="job_held"):
     hold_subcode: Number = 0
 
 
-class JobReleased(JobEvent, tag="job_released"):
+class JobReleasedEvent(JobEvent, tag="job_released"):
     """The job was released from hold."""
 
     reason: str = ""
 
 
-class JobRemoved(JobEvent, tag="job_removed"):
+class JobRemovedEvent(JobEvent, tag="job_removed"):
     """The job was removed from the queue."""
 
     reason: str = ""
 
 
-class JobOther(JobEvent, tag="job_other"):
+class JobOtherEvent(JobEvent, tag="job_other"):
     """An event of a job event log that no state needs. Only `poolwatch parse` shows these."""
 
 
-class StarterFailed(Event, tag="starter_failed"):
+class StarterFailedEvent(Event, tag="starter_failed"):
     """The starter on this host could not start the job."""
 
+    route = BY_JOB
     job: str
     reason: str
 
 
-class SlotChanged(Event, tag="slot_changed"):
+class SlotChangedEvent(Event, tag="slot_changed"):
     """A slot changed its state, its activity or both. The half that is not given is unchanged."""
 
+    route = BY_HOST
     slot: str
     state: str
     activity: str
 
 
-class SlotActivated(Event, tag="slot_activated"):
+class SlotActivatedEvent(Event, tag="slot_activated"):
     """A slot began to run a job for the submit host at `address`."""
 
+    route = BY_HOST
     slot: str
     job: str
     address: str
     owner: str
 
 
-class SlotSignalled(Event, tag="slot_signalled"):
+class SlotSignalledEvent(Event, tag="slot_signalled"):
     """The startd gave a reason for what it does next. No `slot` means all slots."""
 
+    route = BY_HOST
     slot: str
     what: Literal[
         "machine_rank",
@@ -175,53 +210,63 @@ class SlotSignalled(Event, tag="slot_signalled"):
     ]
 
 
-class SlotSized(Event, tag="slot_sized"):
+class SlotSizedEvent(Event, tag="slot_sized"):
     """The resources that a new slot was given."""
 
+    route = BY_HOST
     slot: str
     cpus: float
     memory: Number
 
 
-class PolicyFailed(Event, tag="policy_failed"):
+class PolicyFailedEvent(Event, tag="policy_failed"):
     """A policy expression of the startd could not be evaluated."""
 
+    route = BY_HOST
     slot: str
     knob: str
     expression: str
 
 
-class DaemonStarted(Event, tag="daemon_started"):
+class DaemonStartedEvent(Event, tag="daemon_started"):
     """A daemon wrote its start-up banner."""
 
+    route = BY_HOST
     daemon: str
 
 
-class DaemonExited(Event, tag="daemon_exited"):
+class DaemonExitedEvent(Event, tag="daemon_exited"):
     """A daemon ended, according to the master or to its own log."""
 
+    route = BY_HOST
     daemon: str
     how: Literal["planned", "signal", "fatal_error", "hung"]
     detail: str
     witness: Literal["master", "self"]
 
+    def is_also_for_pool(self) -> bool:
+        return self.daemon == "NEGOTIATOR"
 
-class AddressNamed(Event, tag="address_named"):
+
+class AddressNamedEvent(Event, tag="address_named"):
     """`address` belongs to `name`: this host itself, or a submit host that it serves."""
 
+    route = BY_HOST
     address: str
     name: str
 
 
-class UpdateFailed(Event, tag="update_failed"):
+class UpdateFailedEvent(Event, tag="update_failed"):
     """A daemon could not send its ad to the collector."""
 
+    route = BY_HOST
     daemon: str
 
 
-class PeerRefused(Event, tag="peer_refused"):
+class PeerRefusedEvent(Event, tag="peer_refused"):
     """`daemon` on this host turned away the peer at `address`."""
 
+    route = BY_ADDRESS
     daemon: str
     address: str
     why: Literal["not_authorized", "not_authenticated"]
@@ -233,56 +278,69 @@ class PeerRefused(Event, tag="peer_refused"):
 class AdEvent(Event):
     """What the collector on this host says of an ad of `daemon` on `machine`."""
 
+    route = BY_MACHINE
     machine: str
     daemon: str
     ad: str
 
 
-class AdHeard(AdEvent, tag="ad_heard"):
+class AdHeardEvent(AdEvent, tag="ad_heard"):
     """An update arrived. It is `new` if the collector had no such ad."""
 
     new: bool
     address: str = ""
 
 
-class AdExpired(AdEvent, tag="ad_expired"):
+class AdExpiredEvent(AdEvent, tag="ad_expired"):
     """A sweep dropped the ad. `lifetime` is the time since the sweep before, in seconds."""
 
     lifetime: Annotated[float, Meta(ge=0, le=1e10)] | None = None
 
+    def is_also_for_pool(self) -> bool:
+        return self.daemon == "NEGOTIATOR"
 
-class AdWithdrawn(AdEvent, tag="ad_withdrawn"):
+
+class AdWithdrawnEvent(AdEvent, tag="ad_withdrawn"):
     """The daemon took its ad back on purpose."""
 
 
-class SweepEnded(Event, tag="sweep_ended"):
+class SweepEndedEvent(Event, tag="sweep_ended"):
     """The sweep that dropped ads of `machine` hit `machines` machines in all."""
 
+    route = BY_MACHINE
     machine: str
     machines: Number
 
 
-class CollectorAlive(Event, tag="collector_alive"):
+class CollectorAliveEvent(Event, tag="collector_alive"):
     """The collector wrote a line. Sampled, as proof that the central manager was up."""
 
+    route = TO_POOL
 
-class NegotiatorConfigured(Event, tag="negotiator_configured"):
+
+class NegotiatorConfiguredEvent(Event, tag="negotiator_configured"):
     """The negotiator stated its NEGOTIATOR_INTERVAL, in seconds."""
 
+    route = TO_POOL
     interval: Amount
 
 
-class CycleStarted(Event, tag="cycle_started"):
+class CycleStartedEvent(Event, tag="cycle_started"):
     """A negotiation cycle began."""
 
+    route = TO_POOL
 
-class CycleFinished(Event, tag="cycle_finished"):
+
+class CycleFinishedEvent(Event, tag="cycle_finished"):
     """A negotiation cycle ended."""
 
+    route = TO_POOL
 
-class Matched(Event, tag="matched"):
+
+class MatchedEvent(Event, tag="matched"):
     """The negotiator offered a slot for the job, or for one like it."""
 
+    route = BY_MACHINE
     job: str
     schedd: str
     machine: str
@@ -290,10 +348,14 @@ class Matched(Event, tag="matched"):
     address: str
     victim: str = ""
 
+    def is_also_for_pool(self) -> bool:
+        return True
 
-class Rejected(Event, tag="rejected"):
+
+class RejectedEvent(Event, tag="rejected"):
     """The negotiator found no slot for the job, nor for the jobs like it."""
 
+    route = TO_POOL
     job: str
     schedd: str
     owner: str
@@ -301,19 +363,21 @@ class Rejected(Event, tag="rejected"):
     cycle: Time
 
 
-class SlotsPolled(Event, tag="slots_polled"):
+class SlotsPolledEvent(Event, tag="slots_polled"):
     """The idle slots of each machine that has any, from slot ads."""
 
+    route = TO_POOL
     idle: dict[str, Amount]
 
 
-class MatchAnalysed(Event, tag="match_analysed"):
+class MatchAnalysedEvent(Event, tag="match_analysed"):
     """What an idle job's ad and the slot ads say of each other.
 
     `explanation` is a sentence that names the failing `clause`, its values and on how many idle
     slots it fails. `machines` are the first few that it speaks of.
     """
 
+    route = TO_POOL
     job: str
     schedd: str
     verdict: Literal["start_refuses", "job_requirements", "slots_busy", "would_match"]
@@ -322,12 +386,13 @@ class MatchAnalysed(Event, tag="match_analysed"):
     machines: tuple[str, ...] = ()
 
 
-class Noted(Event, tag="noted"):
+class NotedEvent(Event, tag="noted"):
     """A line that a plugin asked for by pattern, or a note from one detector to another.
 
     A detector's note has an `offset` of its own, so `line_offset` says where its line stands.
     """
 
+    route = None
     name: str
     kind: SubjectKind
     subject: str
@@ -336,7 +401,7 @@ class Noted(Event, tag="noted"):
     line_offset: Offset | None = None
 
 
-class FileRead(Event, tag="file_read"):
+class FileReadEvent(Event, tag="file_read"):
     """Totals for one file from its start up to `offset`.
 
     `earlier` are those of the report before, for a receiver that has forgotten a quiet file.
@@ -344,6 +409,7 @@ class FileRead(Event, tag="file_read"):
     host's other name, and `earlier` are the totals.
     """
 
+    route = BY_HOST
     log: str
     lines: Number
     unrecognised: Number
@@ -352,13 +418,14 @@ class FileRead(Event, tag="file_read"):
     elsewhere: bool = False
 
 
-class LogGap(Event, tag="log_gap"):
+class LogGapEvent(Event, tag="log_gap"):
     """Part of a log was gone before it could be read. `text` says what is known."""
 
+    route = BY_HOST
     log: str
 
 
-class Mark(Event, tag="mark"):
+class Watermark(Event, tag="mark"):
     """Every log of the host has been read up to `time`. It is also the shipper's heartbeat.
 
     `basis` says what `time` is: the time of a `log` line with more to come, the host's `clock`
@@ -366,6 +433,7 @@ class Mark(Event, tag="mark"):
     and `logs` are the kinds of log being read.
     """
 
+    route = None
     basis: Literal["log", "clock", "end"]
     logged: Time | None = None
     logs: tuple[str, ...] = ()

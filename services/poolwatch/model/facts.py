@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from poolwatch.model.events import Event, Origin
+from poolwatch.model.events import BY_ADDRESS, BY_JOB, BY_MACHINE, TO_POOL, Event, Origin
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History
 from poolwatch.model.idle import MachineUse
@@ -21,7 +21,7 @@ def origin(time: datetime, host: str = "") -> Origin:
     return time, host, "", "", 0, ""
 
 
-class Visit(Struct, frozen=True, array_like=True, gc=False):
+class StartdRun(Struct, frozen=True, array_like=True, gc=False):
     """A run that ended badly, by the execute host's logs and clock."""
 
     machine: str
@@ -38,19 +38,22 @@ class Visit(Struct, frozen=True, array_like=True, gc=False):
     reason: str = ""
 
 
-class VisitEnded(Fact, tag="fact.visit_ended"):
+class StartdRunEnded(Fact, tag="fact.visit_ended"):
+    route = BY_JOB
     job: str
-    visit: Visit
+    run: StartdRun = field(name="visit")
 
 
 class MachineUsed(Fact, tag="fact.machine_used"):
     """Its spells are those that are open, and those that have closed since the last such fact."""
 
+    route = TO_POOL
     machine: str
     use: MachineUse
 
 
 class AddressClaimed(Fact, tag="fact.address_claimed"):
+    route = BY_ADDRESS
     address: str
     machine: str
 
@@ -58,6 +61,7 @@ class AddressClaimed(Fact, tag="fact.address_claimed"):
 class RefusalsTraced(Fact, tag="fact.refusals_traced"):
     """One episode of the refusals of an address. One with no items takes that episode back."""
 
+    route = BY_MACHINE
     machine: str
     address: str
     refusals: History[Refusal]
@@ -66,12 +70,14 @@ class RefusalsTraced(Fact, tag="fact.refusals_traced"):
 class SeenAtWork(Fact, tag="fact.seen_at_work"):
     """A submit host heard a job finish on the machine."""
 
+    route = BY_MACHINE
     machine: str
 
 
 class JobTroubled(Fact, tag="fact.job_troubled"):
     """It replaces what the pool knows of the job, but for what lies before `since`."""
 
+    route = TO_POOL
     trouble: TroubledJob
     since: datetime | None
     replaced: datetime | None = None
@@ -79,6 +85,7 @@ class JobTroubled(Fact, tag="fact.job_troubled"):
 
 
 class JobSucceeded(Fact, tag="fact.job_succeeded"):
+    route = TO_POOL
     job: str
     machine: str
     started: datetime
@@ -86,4 +93,5 @@ class JobSucceeded(Fact, tag="fact.job_succeeded"):
 
 
 class RunTimeSpent(Fact, tag="fact.run_time_spent"):
+    route = TO_POOL
     added: RunTime

@@ -20,7 +20,7 @@ def reaches(severity: Severity, threshold: Severity) -> bool:
     return RANK[severity] <= RANK[threshold]
 
 
-class Brief(Struct, frozen=True, array_like=True, gc=False):
+class FindingHeader(Struct, frozen=True, array_like=True, gc=False):
     """What counting, sorting and grouping need. It stays in memory when the rest is packed."""
 
     id: str
@@ -45,8 +45,8 @@ class Brief(Struct, frozen=True, array_like=True, gc=False):
         return self.first_id or self.id
 
 
-class Record(Struct, frozen=True, array_like=True, gc=False):
-    brief: Brief
+class StoredFinding(Struct, frozen=True, array_like=True, gc=False):
+    header: FindingHeader
     confidence: Confidence
     summary: str
     advice: str
@@ -71,16 +71,3 @@ def later_id(earlier: str, first_seen: datetime) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def subject_name(subject: Mapping[str, str]) -> str:
-    """The subject in a few words, as in a label or a heading."""
-    if "job" in subject:
-        name = f"{subject['job']}@{subject['schedd']}" if "schedd" in subject else subject["job"]
-    else:
-        name = subject.get("machine") or subject.get("pool", "")
-    extras = [value for key, value in subject.items() if key not in _MAIN_KEYS]
-    return f"{name} ({', '.join(extras)})" if extras else name
-
-
-_MAIN_KEYS = ("job", "schedd", "machine", "pool")

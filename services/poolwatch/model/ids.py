@@ -1,6 +1,7 @@
-"""Jobs and machines as people type them."""
+"""Jobs and machines as people and logs name them."""
 
 import re
+from functools import lru_cache
 
 from poolwatch.model.errors import UserError
 
@@ -20,3 +21,8 @@ def machine_name(typed: str) -> str:
     if not (name := typed.strip().rpartition("@")[2].lower()):
         raise UserError(f"{typed!r} names no machine; give its host name")
     return name
+
+
+@lru_cache(maxsize=32768)
+def is_address(name: str) -> bool:
+    return ":" in name or name.replace(".", "").isdigit()

@@ -6,24 +6,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from poolwatch.model.causes import HOLD_CAUSES
 from poolwatch.model.events import Outcome
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
 
 Confidence = Literal["confirmed", "likely", "unknown"]
 JobState = Literal["idle", "running", "held", "completed", "removed"]
-CAUSES = {
-    "evicted": (
-        "machine_rank",
-        "user_priority",
-        "preempt_policy",
-        "drain",
-        "startd_shutdown",
-        "vacate_command",
-    ),
-    # A lease expires whenever the submit side is gone, so the reasons that it was gone come first.
-    "lost": ("schedd_down", "shadow_died", "lease_expired", "starter_died"),
-}
 Trouble = Literal["evictions", "losses", "exceptions", "holds"]
 WASTEFUL_OUTCOMES = ("evicted", "held", "lost", "exception")
 
@@ -56,6 +45,19 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     starter_erred: bool
     """Whether that failure was one that the starter reported."""
     evidence: tuple[Evidence, ...]
+    ending_index: int | None = None
+    cause_index: int | None = None
+    """Places in `evidence`, so that no line is stored twice."""
+
+    @property
+    def ending_line(self) -> Evidence | None:
+        """The line that says that it ended. None while it runs, or if only the next start does."""
+        return None if self.ending_index is None else self.evidence[self.ending_index]
+
+    @property
+    def cause_line(self) -> Evidence | None:
+        """The line that shows its `cause`, or the starter's own error."""
+        return None if self.cause_index is None else self.evidence[self.cause_index]
 
     @property
     def time(self) -> datetime:
@@ -83,6 +85,11 @@ class Hold(Occurrence, frozen=True):
     side: Literal["submit", "execute", ""]
     """The side on which a file transfer failed."""
     machine: str
+
+    @property
+    def meaning(self) -> str:
+        """Its cause in words, such as "it used more memory than it may". Empty if unknown."""
+        return HOLD_CAUSES.get(self.cause, "")
 
     @property
     def deliberate(self) -> bool:

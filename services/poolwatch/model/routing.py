@@ -1,101 +1,88 @@
-"""Which stage and partition each event belongs to."""
+"""Which partitions each event goes to, by the route that its type states."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from operator import attrgetter
+from typing import Any
 from zlib import crc32
 
-from poolwatch.model import events as e
-from poolwatch.model import facts as f
+from poolwatch.model.events import Event, FileReadEvent, NotedEvent, Route, StageName, Watermark
 from poolwatch.model.wire import ALL_TYPES
 
-StageName = Literal["slots", "jobs", "pool"]
 STAGES: tuple[StageName, ...] = ("slots", "jobs", "pool")
-Place = tuple[StageName, int]
-POOL: Place = ("pool", 0)
+StagePartition = tuple[StageName, int]
+POOL: StagePartition = ("pool", 0)
 SUBMIT_LOGS = frozenset({"events", "schedd", "shadow"})
 MANAGER_LOGS = frozenset({"collector", "negotiator", "match"})
-
-_Key = Callable[[Any], str]
-
-
-def _host(event: e.Event) -> str:
-    return event.host.lower()
+STAGE_OF_KIND: dict[str, StageName] = {"job": "jobs", "machine": "slots", "pool": "pool"}
 
 
-def _field(name: str) -> _Key:
-    return lambda event: str(getattr(event, name))
+def _key_getter(route: Route) -> Callable[[Any], str]:
+    if route.key == "host":
+        return lambda event: str(event.host.lower())
+    return attrgetter(route.key) if route.key else lambda event: ""
 
 
-_MACHINE_KEYS: dict[type[e.Event], _Key] = {
-    **dict.fromkeys(
-        (e.SlotChanged, e.SlotActivated, e.SlotSignalled, e.SlotSized, e.PolicyFailed), _host
-    ),
-    **dict.fromkeys((e.DaemonStarted, e.DaemonExited, e.AddressNamed, e.UpdateFailed), _host),
-    **dict.fromkeys((e.FileRead, e.LogGap), _host),
-    **dict.fromkeys(
-        (e.AdHeard, e.AdExpired, e.AdWithdrawn, e.SweepEnded, e.Matched), _field("machine")
-    ),
-    **dict.fromkeys((f.RefusalsTraced, f.SeenAtWork), _field("machine")),
-    **dict.fromkeys((e.PeerRefused, f.AddressClaimed), _field("address")),
+# A type that states no route fails here, when poolwatch is imported.
+_ROUTES = {
+    kind: (own.stage, _key_getter(own), kind.is_also_for_pool is not Event.is_also_for_pool)
+    for kind in ALL_TYPES
+    if (own := kind.route)
 }
-_JOB_TYPES: frozenset[type[e.Event]] = frozenset(
-    {*e.JobEvent.__subclasses__(), e.StarterFailed, f.VisitEnded}
-)
 
 
-def machine_key(event: e.Event) -> str:
-    return event.subject if isinstance(event, e.Noted) else _MACHINE_KEYS[type(event)](event)
+def key_of(event: Event) -> str:
+    """The job, machine or address that the event is about."""
+    return event.subject if isinstance(event, NotedEvent) else _ROUTES[type(event)][1](event)
 
 
 def partition_of(key: str, partitions: int) -> int:
     return crc32(key.encode()) % partitions
 
 
-def route(events: Iterable[e.Event], partitions: int) -> dict[Place, list[e.Event]]:
+def route(events: Iterable[Event], partitions: int) -> dict[StagePartition, list[Event]]:
     """The events for each partition, in the order given."""
-    routed: dict[Place, list[e.Event]] = defaultdict(list)
-    event: Any
+    routed: dict[StagePartition, list[Event]] = defaultdict(list)
     for event in events:
-        kind = type(event)
-        if kind in _JOB_TYPES:
-            routed["jobs", crc32(event.job.encode()) % partitions].append(event)
-        elif key := _MACHINE_KEYS.get(kind):
-            routed["slots", crc32(key(event).encode()) % partitions].append(event)
-            if kind is e.Matched or (
-                kind in (e.DaemonExited, e.AdExpired) and event.daemon == "NEGOTIATOR"
-            ):
+        if known := _ROUTES.get(type(event)):
+            stage, key, may_be_for_pool = known
+            # The pool's key is empty, and the checksum of that is 0.
+            routed[stage, crc32(key(event).encode()) % partitions].append(event)
+            if may_be_for_pool and event.is_also_for_pool():
                 routed[POOL].append(event)
-        elif kind is e.Mark:
-            for place in _places_of_mark(event, partitions):
+        elif isinstance(event, NotedEvent):
+            subject = "" if event.kind == "pool" else event.subject
+            routed[STAGE_OF_KIND[event.kind], partition_of(subject, partitions)].append(event)
+        elif isinstance(event, Watermark):
+            for place in _places_of_watermark(event, partitions):
                 routed[place].append(event)
-        elif kind is e.Noted and event.kind != "pool":
-            stage: StageName = "jobs" if event.kind == "job" else "slots"
-            routed[stage, partition_of(event.subject, partitions)].append(event)
-        else:
-            routed[POOL].append(event)
     return routed
 
 
-def _places_of_mark(mark: e.Mark, partitions: int) -> list[Place]:
-    """An execute host marks only its own partition, as there may be ten thousand of them."""
-    submits, manages = not SUBMIT_LOGS.isdisjoint(mark.logs), not MANAGER_LOGS.isdisjoint(mark.logs)
+def own_and_stray(
+    events: list[Event], place: StagePartition, partitions: int
+) -> tuple[list[Event], list[Event]]:
+    """The events that belong in the partition, and those that were sent there by mistake."""
+    routed = route(events, partitions).get(place, [])
+    if len(routed) == len(events):
+        return events, []
+    ids = {id(event) for event in routed}
+    ids.update(id(event) for event in events if _is_broadcast(event, place[0]))
+    return [x for x in events if id(x) in ids], [x for x in events if id(x) not in ids]
+
+
+def _is_broadcast(event: Event, stage: StageName) -> bool:
+    """These are about no one subject, so they do no harm in any partition."""
+    if isinstance(event, FileReadEvent):
+        return event.elsewhere and stage == "slots"
+    return isinstance(event, Watermark)
+
+
+def _places_of_watermark(watermark: Watermark, partitions: int) -> list[StagePartition]:
+    """An execute host's goes only to its own partition, as there may be ten thousand of them."""
+    logs = watermark.logs
+    submits, manages = not SUBMIT_LOGS.isdisjoint(logs), not MANAGER_LOGS.isdisjoint(logs)
     if not (submits or manages):
-        return [("slots", partition_of(_host(mark), partitions))]
+        return [("slots", partition_of(watermark.host.lower(), partitions))]
     stages: list[StageName] = ["slots", "jobs"] if submits else ["slots"]
     return [POOL, *((stage, number) for stage in stages for number in range(partitions))]
-
-
-def belongs_to(stage: StageName) -> frozenset[type[e.Event]]:
-    """The kinds of event that `route` may give to the stage."""
-    return _TYPES_OF[stage]
-
-
-_ANYWHERE: tuple[type[e.Event], ...] = (e.Mark, e.Noted)
-_TYPES_OF: dict[StageName, frozenset[type[e.Event]]] = {
-    "slots": frozenset({*_MACHINE_KEYS, *_ANYWHERE}),
-    "jobs": _JOB_TYPES.union(_ANYWHERE),
-    "pool": frozenset(ALL_TYPES)
-    .difference(_JOB_TYPES, _MACHINE_KEYS)
-    .union((e.Matched, e.DaemonExited, e.AdExpired)),
-}

@@ -15,14 +15,6 @@ import msgspec
 from poolwatch.model import facts
 from poolwatch.model.events import Event
 
-ADDED_IN: dict[type[Event], int] = {}
-"""The format that brought each type, if not the first.
-
-A new type, or a value that an older worker would refuse, needs a new format and a type that is
-listed here. An optional field that an older worker may ignore needs neither.
-"""
-FORMAT = max(ADDED_IN.values(), default=1)
-"""The highest that this release reads."""
 RECORD_LIMIT = 512 * 1024
 """Records are cut at this size, which is half of what a broker takes by default."""
 _EARLIEST, _LATEST = datetime(1969, 1, 1, tzinfo=UTC), datetime(2300, 1, 1, tzinfo=UTC)
@@ -36,8 +28,10 @@ def _leaves(kind: type[Event]) -> Iterator[type[Event]]:
 
 
 ALL_TYPES = tuple(_leaves(Event))
+FORMAT = 2
+"""The highest that this release reads."""
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
-_ENDINGS = {kind: b',"v":%d}' % ADDED_IN.get(kind, 1) for kind in ALL_TYPES}
+_ENDINGS = {kind: b',"v":%d}' % kind.added_in for kind in ALL_TYPES}
 _TIME = attrgetter("time")
 _encoder = msgspec.json.Encoder()
 _decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))

@@ -13,8 +13,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
-from poolwatch.engine.guard import Guard, TookTooLong
-from poolwatch.engine.runner import error_in_words
+from poolwatch.engine.detectors.guard import Guard, TookTooLong
+from poolwatch.engine.detectors.runner import error_in_words
 from poolwatch.model.errors import UserError
 from poolwatch.sdk._detectors import Detector
 

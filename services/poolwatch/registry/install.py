@@ -7,18 +7,26 @@ import re
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from datetime import timedelta
+from typing import Any, ClassVar, TypeVar
 
-from poolwatch.engine.installed import BIT, Installed
+from poolwatch.engine.detectors.installed import BIT, Installed
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model import changes
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS, SubjectKind
 from poolwatch.model.findings import Severity
-from poolwatch.registry.discovery import BrokenPlugin, describe, is_built_in
-from poolwatch.sdk._detectors import Detector, JobDetector, MachineDetector, Pattern, PoolDetector
+from poolwatch.registry.discovery import BrokenPlugin, describe
+from poolwatch.sdk._detectors import (
+    Detector,
+    JobDetector,
+    Limits,
+    MachineDetector,
+    Pattern,
+    PoolDetector,
+)
 from poolwatch.sdk._results import Counter, Gauge
-from poolwatch.settings.values import convert, unknown_name
+from poolwatch.settings.values import convert, show_duration, unknown_name
 
 _KINDS: dict[type[Detector], SubjectKind] = {
     JobDetector: "job",
@@ -36,6 +44,7 @@ _KINDS_WOKEN: dict[type[changes.Change], tuple[SubjectKind, ...]] = {
 }
 _WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
 _COMMON = ("enabled", "severity")
+_T = TypeVar("_T")
 _MOST_SERIES = 100
 _RESERVED_LABELS = ("pool", "partition", "job", "instance")
 
@@ -44,7 +53,13 @@ _RESERVED_LABELS = ("pool", "partition", "job", "instance")
 class Setting:
     type: Any
     default: Any
-    meaning: str
+    purpose: str
+    limits: Limits
+
+    @property
+    def meaning(self) -> str:
+        limits = _in_words(self.limits).capitalize()
+        return f"{self.purpose} {limits}.".lstrip() if limits else self.purpose
 
 
 def settings_of(cls: type[Detector]) -> dict[str, Setting]:
@@ -54,9 +69,10 @@ def settings_of(cls: type[Detector]) -> dict[str, Setting]:
         raise BrokenPlugin(f"its annotations cannot be read: {describe(error)}") from None
     return {
         name: Setting(
-            hint,
-            getattr(cls, name, inspect.Parameter.empty),
-            next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)), ""),
+            type=hint,
+            default=getattr(cls, name, inspect.Parameter.empty),
+            purpose=_annotation(hint, ""),
+            limits=_annotation(hint, Limits()),
         )
         for name, hint in hints.items()
         if name not in Detector.__annotations__
@@ -64,6 +80,26 @@ def settings_of(cls: type[Detector]) -> dict[str, Setting]:
         and typing.get_origin(hint) is not ClassVar
         and not isinstance(getattr(cls, name, None), Gauge | Counter)
     }
+
+
+def _annotation(hint: Any, default: _T) -> _T:
+    notes = getattr(hint, "__metadata__", ())
+    return next((note for note in notes if isinstance(note, type(default))), default)
+
+
+def _shown(amount: Any) -> str:
+    return show_duration(amount) if isinstance(amount, timedelta) else str(amount)
+
+
+def _in_words(limits: Limits) -> str:
+    ends = ("at least", limits.least), ("at most", limits.most)
+    return " and ".join(f"{words} {_shown(end)}" for words, end in ends if end is not None)
+
+
+def _check_limits(name: str, value: Any, limits: Limits) -> None:
+    too_low = limits.least is not None and value < limits.least
+    if too_low or (limits.most is not None and value > limits.most):
+        raise UserError(f"bad setting {name} = {_shown(value)}: give {_in_words(limits)}")
 
 
 def install(
@@ -95,6 +131,8 @@ def install(
             raise BrokenPlugin(
                 f"its setting {name} has a type that TOML cannot give: {error}"
             ) from None
+        if name in given:
+            _check_limits(f"{table}.{name}", values[name], setting.limits)
         if values[name] is inspect.Parameter.empty and enabled:
             raise BrokenPlugin(f"its setting {name} has no default, so set {table}.{name}")
     detector = cls.__new__(cls)
@@ -111,9 +149,17 @@ def install(
         convert(given["severity"], Severity, f"{table}.severity") if "severity" in given else None
     )
     return Installed(
-        cls.name, origin, _KINDS[base], detector, sum(BIT[change] for change in wakes), enabled,
-        severity, values, _metrics(cls), may_tell=not is_built_in(origin),
-    )  # fmt: skip
+        name=cls.name,
+        origin=origin,
+        kind=_KINDS[base],
+        detector=detector,
+        wakes=sum(BIT[change] for change in wakes),
+        enabled=enabled,
+        severity=severity,
+        settings=values,
+        metrics=_metrics(cls),
+        sends_notes=bool(cls.sends_notes),
+    )
 
 
 def patterns_of(found: Installed) -> list[LinePattern]:

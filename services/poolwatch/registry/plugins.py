@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from poolwatch.engine.installed import Installed
-from poolwatch.engine.runner import Runner
-from poolwatch.engine.stage import NEVER, Context
+from poolwatch.engine.context import NEVER, Context
+from poolwatch.engine.detectors.installed import Installed
+from poolwatch.engine.detectors.runner import Runner
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.registry import discovery
 from poolwatch.registry.discovery import BrokenPlugin, Candidate

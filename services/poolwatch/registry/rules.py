@@ -55,6 +55,7 @@ def detector_of(rule: Rule) -> type[Detector]:
         f"with: {rule.pattern}",
         "name": rule.name,
         "patterns": {rule.name: Pattern(rule.pattern, rule.log)},
+        "sends_notes": False,
         "check": check,
     }
     return type(rule.name, (_BASES[rule.subject],), members)

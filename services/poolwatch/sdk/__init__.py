@@ -20,9 +20,12 @@ from poolwatch.model.changes import (
 )
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, burst, episodes
-from poolwatch.model.job import Confidence, Hold, Job, Run
-from poolwatch.model.machine import Daemon, Dropout, Machine
+from poolwatch.model.idle import Absence, IdleSlots
+from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
+from poolwatch.model.machine import Daemon, Death, Dropout, Machine, PolicyError, Refusal, Slot
 from poolwatch.model.pool import (
+    Cluster,
+    MatchAnalysis,
     Negotiator,
     Pause,
     Pool,
@@ -33,30 +36,43 @@ from poolwatch.model.pool import (
     WaitingJob,
 )
 from poolwatch.model.words import duration, listed, plural, times, when
-from poolwatch.sdk._detectors import Count, JobDetector, MachineDetector, Pattern, PoolDetector
+from poolwatch.sdk._detectors import (
+    Count,
+    JobDetector,
+    Limits,
+    MachineDetector,
+    Pattern,
+    PoolDetector,
+)
 from poolwatch.sdk._results import Counter, Finding, Gauge, Result, Tell, WakeAt
 
 __all__ = [
+    "Absence",
     "AdChanged",
     "Change",
+    "Cluster",
     "Confidence",
     "Count",
     "Counter",
     "Daemon",
     "DaemonDied",
+    "Death",
     "Dropout",
     "Evidence",
     "Finding",
     "Gauge",
     "History",
     "Hold",
+    "IdleSlots",
     "Job",
     "JobDetector",
     "JobHeld",
     "JobRejected",
     "JobsSettled",
+    "Limits",
     "Machine",
     "MachineDetector",
+    "MatchAnalysis",
     "Negotiated",
     "Negotiator",
     "Note",
@@ -64,10 +80,12 @@ __all__ = [
     "Pattern",
     "Pause",
     "PeerRefused",
+    "PolicyError",
     "PolicyFailed",
     "Pool",
     "PoolDetector",
     "QuickFailure",
+    "Refusal",
     "Result",
     "Run",
     "RunEnded",
@@ -76,8 +94,10 @@ __all__ = [
     "RunLost",
     "RunStarted",
     "RunTime",
+    "Slot",
     "SlotChanged",
     "Tell",
+    "Totals",
     "TroubledJob",
     "Wait",
     "WaitingJob",

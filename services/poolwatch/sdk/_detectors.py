@@ -1,7 +1,7 @@
 """The classes that a detector extends."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -18,6 +18,14 @@ _WORD_START = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 
 Count = Annotated[int, Meta(ge=1)]
 """The type of a setting that must be a whole number, one or more."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The values that a setting may have, as in `Annotated[Count, Limits(most=32)]`."""
+
+    least: Any = None
+    most: Any = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,19 @@ class Detector:
 
     unit: ClassVar[str] = ""
     """What a finding's `count` counts, in the singular, for the totals of an incident."""
+
+    alert_summary: ClassVar[str] = ""
+    """What its alert says, in a sentence that fits all of its findings."""
+
+    explained_by: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """Other detectors, each with the causes of this one that its findings would explain.
+
+    No causes means the cause that both findings share. A finding's `caused_by` is kept to these,
+    and the other detector's alert inhibits this one's.
+    """
+
+    sends_notes: ClassVar[bool] = True
+    """False promises that it yields no Tell. A job detector then runs once for each checkpoint."""
 
     routine_when_opportunistic: ClassVar[bool] = False
     """Whether its findings are only `info` under the `opportunistic` profile."""

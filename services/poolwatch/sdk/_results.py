@@ -56,7 +56,7 @@ class Finding:
     caused_by: Sequence[tuple[str, Mapping[str, str]]] = ()
     """The detector and subject of findings that would explain this one. `{}` is the pool."""
     idle_at: Sequence[Evidence] = ()
-    """Lines at whose times it matters whether slots stood idle. The summary will say."""
+    """Lines at whose times it matters whether slots stood idle. Reports will say."""
 
 
 @dataclass(frozen=True, slots=True)

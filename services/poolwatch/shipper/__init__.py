@@ -1,1 +1,1 @@
-"""Finds and follows log files, and publishes their events."""
+"""Publishes the events of a host's logs to Kafka."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import astuple
 
-from poolwatch.model.events import Event, FileRead
-from poolwatch.model.routing import Place, route
-from poolwatch.shipper.log_file import LogFile
+from poolwatch.files.log_file import LogFile
+from poolwatch.model.events import Event, FileReadEvent
+from poolwatch.model.routing import StagePartition, route
 
 # Workers pay by the record, and these go to a partition that the host does not otherwise write to.
 _TELL_EVERY = 120
@@ -19,7 +19,7 @@ class Aliases:
         self._told: dict[str, int] = {}
         self._next = 0.0
 
-    def route(self, events: Iterable[Event]) -> dict[Place, list[Event]]:
+    def route(self, events: Iterable[Event]) -> dict[StagePartition, list[Event]]:
         """The events for each partition. The first of each file there has its alias."""
         routed = route(events, self._partitions)
         for record in routed.values():
@@ -28,7 +28,7 @@ class Aliases:
                     first.alias, first.checksum = file.at.alias, file.at.checksum
         return routed
 
-    def progress(self, now: bool = False) -> dict[Place, list[Event]]:
+    def progress(self, now: bool = False) -> dict[StagePartition, list[Event]]:
         """How far files have been sent, for the partition that would get them under the other name.
 
         It goes by the positions that were last saved, as all before them has been acknowledged.
@@ -36,7 +36,7 @@ class Aliases:
         if not now and time.monotonic() < self._next:
             return {}
         self._next = time.monotonic() + _TELL_EVERY
-        routed: dict[Place, list[Event]] = {}
+        routed: dict[StagePartition, list[Event]] = {}
         told, self._told = self._told, {}
         for source, file in self._files.items():
             at = file.at
@@ -45,13 +45,15 @@ class Aliases:
             self._told[source] = at.offset
             if at.offset == told.get(source, 0) or ("." in at.host and not at.alias_host):
                 continue
-            report = FileRead(
+            report = FileReadEvent(
                 file.reached, at.alias_host or at.host, file.parser.file, source, at.offset, "",
                 at.kind, 0, 0, 0, astuple(file.parser.counts),
                 elsewhere=True, alias=at.alias, checksum=at.checksum,
             )  # fmt: skip
             # A full name that nothing gives could belong to any partition.
-            everywhere: list[Place] = [("slots", number) for number in range(self._partitions)]
+            everywhere: list[StagePartition] = [
+                ("slots", number) for number in range(self._partitions)
+            ]
             for place in route([report], self._partitions) if at.alias_host else everywhere:
                 routed.setdefault(place, []).append(report)
         return routed

@@ -15,7 +15,7 @@ from poolwatch.broker.topics import LARGEST_MESSAGE, Topics, ensure_topics
 from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place
+from poolwatch.model.routing import StagePartition
 from poolwatch.settings.schema import Settings
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Publisher:
         self.partitions = ensure_topics(settings, for_worker=False)
         self._producer: Any = None
 
-    def publish(self, routed: Mapping[Place, list[Event]]) -> bool:
+    def publish(self, routed: Mapping[StagePartition, list[Event]]) -> bool:
         """False if it was stopped first.
 
         A partition has one record in flight at a time. If a later one got in while an earlier one
@@ -52,7 +52,7 @@ class Publisher:
         if producer:
             producer.close(timeout=1)
 
-    def _deliver(self, records: dict[Place, bytes]) -> bool:
+    def _deliver(self, records: dict[StagePartition, bytes]) -> bool:
         failing_since = None
         while True:
             try:
@@ -72,7 +72,7 @@ class Publisher:
                     log.info("the brokers are back")
                 return True
 
-    def _send(self, records: dict[Place, bytes]) -> None:
+    def _send(self, records: dict[StagePartition, bytes]) -> None:
         """Removes each record that is acknowledged."""
         self._producer = self._producer or _Producer(
             **client_options(self._settings),

@@ -8,19 +8,19 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from poolwatch.ads.polling import Polling
+from poolwatch.files.live import LiveLogs
+from poolwatch.files.locate import own_logs
+from poolwatch.files.saved import saved_logs
+from poolwatch.files.snapshots import snapshot_events
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.model.events import FileRead, Mark
+from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.aliases import Aliases
-from poolwatch.shipper.live import LiveLogs
-from poolwatch.shipper.locate import own_logs
-from poolwatch.shipper.polling import Polling
-from poolwatch.shipper.positions import PositionFile
 from poolwatch.shipper.publisher import Publisher
-from poolwatch.shipper.saved import saved_logs
-from poolwatch.shipper.snapshots import snapshot_events
+from poolwatch.storage.positions import PositionFile
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def once(
             for events in logs.batches(ads):
                 if stop.is_set() or not publisher.publish(aliases.route(events)):
                     return None
-                sent += sum(type(event) not in (Mark, FileRead) for event in events)
+                sent += sum(type(event) not in (Watermark, FileReadEvent) for event in events)
                 progress(logs.done, logs.size)
                 if time.monotonic() - saved >= _SAVE_EVERY:
                     positions.save(logs.positions())

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from poolwatch.model.events import Noted
+from poolwatch.model.events import NotedEvent
 from poolwatch.model.history import FOREVER, History, Note
 from poolwatch.state import histories
 
@@ -14,7 +14,7 @@ Notes = dict[str, list[History[Note]]]
 """By name. A job's are under the name, a NUL and the schedd, if they name one."""
 
 
-def add_note(notes: Notes, event: Noted) -> None:
+def add_note(notes: Notes, event: NotedEvent) -> None:
     line = event.quote()
     if event.line_offset is not None:
         line = replace(line, offset=event.line_offset)

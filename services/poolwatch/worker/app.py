@@ -12,7 +12,8 @@ from faust.types import TP
 
 from poolwatch.broker.connection import broker_list, credentials, ssl_context
 from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
-from poolwatch.model.routing import STAGES, Place, StageName
+from poolwatch.model.events import StageName
+from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.adapter import install_consumer
 from poolwatch.worker.assignor import Assignor
@@ -31,7 +32,7 @@ class App(faust.App):
         url: str,
         datadir: str,
         partitions: int,
-        take: Callable[[Place, int, float, bytes], Any],
+        take: Callable[[StagePartition, int, float, bytes], Any],
     ) -> None:
         self.names = Topics(settings.pool)
         self.partition_counts = {
@@ -73,14 +74,14 @@ class App(faust.App):
         install_consumer(self)
         self.stores = {stage: self._add_stage(stage, take) for stage in STAGES}
 
-    def partition(self, place: Place) -> TP:
+    def partition(self, place: StagePartition) -> TP:
         return TP(self.names.of(place[0]), place[1])
 
-    def places(self, partitions: Iterable[TP]) -> list[Place]:
+    def places(self, partitions: Iterable[TP]) -> list[StagePartition]:
         stages = {self.names.of(stage): stage for stage in STAGES}
         return sorted((stages[tp.topic], tp.partition) for tp in partitions if tp.topic in stages)
 
-    async def seek(self, place: Place, offset: int) -> None:
+    async def seek(self, place: StagePartition, offset: int) -> None:
         # `seek` would touch the consumer from the wrong thread.
         with suppress(IllegalStateError):  # A rebalance has taken the partition away.
             await self.consumer.seek_wait({self.partition(place): offset})
@@ -90,7 +91,7 @@ class App(faust.App):
         self.recovery_ended.set()
 
     def _add_stage(
-        self, stage: StageName, take: Callable[[Place, int, float, bytes], Any]
+        self, stage: StageName, take: Callable[[StagePartition, int, float, bytes], Any]
     ) -> StageStore:
         topic = self.topic(
             self.names.of(stage), key_serializer="raw", value_serializer="raw", acks=False

@@ -7,7 +7,7 @@ saves CPU by making fewer, and one with time to spare spends it on fresher resul
 from collections import deque
 from collections.abc import Iterable
 
-from poolwatch.model.routing import POOL, Place
+from poolwatch.model.routing import POOL, StagePartition
 from poolwatch.worker.shard import Shard
 
 LONGEST_WAIT = 8
@@ -23,7 +23,7 @@ class Cadence:
         """Seconds spent on records so far, to which the worker adds."""
         self._earlier = deque([(now, 0.0)], maxlen=2)
         self._turns = 0.0
-        self._last_turn: dict[Place, float] = {}
+        self._last_turn: dict[StagePartition, float] = {}
 
     def due(self, shards: Iterable[Shard], now: float) -> list[Shard]:
         """Call it once a beat. Partitions take turns, so that no beat has to pack them all."""

@@ -13,11 +13,11 @@ from typing import NoReturn
 from poolwatch.broker.connection import BrokersAway, explain
 from poolwatch.broker.topics import ensure_topics
 from poolwatch.drivers.signals import stop_on_signals
-from poolwatch.export.server import serving, url_of
 from poolwatch.model.errors import UserError
 from poolwatch.registry.plugins import Plugins
 from poolwatch.settings.load import host_and_port
 from poolwatch.settings.schema import Settings
+from poolwatch.web.server import serving, url_of
 from poolwatch.worker.memory import collect_rarely
 from poolwatch.worker.worker import StartOver, Worker
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from faust.types import TP
 
 from poolwatch.broker.reading import read_range
-from poolwatch.model.routing import Place
+from poolwatch.model.routing import StagePartition
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.app import App
 
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 
 
 async def whole_changelogs(
-    app: App, settings: Settings, places: Sequence[Place]
-) -> dict[Place, list[bytes]]:
+    app: App, settings: Settings, places: Sequence[StagePartition]
+) -> dict[StagePartition, list[bytes]]:
     """Every row of each place's changelog. Call it only once the group has given them to us."""
     changelogs = {place: TP(app.names.changelog(place[0]), place[1]) for place in places}
     if not changelogs:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from poolwatch.engine.pipeline import STAGE_TYPES
-from poolwatch.engine.stage import Context
+from poolwatch.engine.context import Context
+from poolwatch.engine.stage import Stage
 from poolwatch.model import wire
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place, belongs_to
+from poolwatch.model.routing import StagePartition, own_and_stray, route
 from poolwatch.model.wire import BadLine
-from poolwatch.worker.journal import Journal
+from poolwatch.storage.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _MOST_SINGLE_LETTERS = 20
 
 @dataclass(frozen=True)
 class DeadLetter:
-    place: Place
+    place: StagePartition
     offset: int
     bad: BadLine
 
@@ -49,7 +49,7 @@ class _Gap:
 class Shard:
     def __init__(
         self,
-        place: Place,
+        place: StagePartition,
         context: Context,
         rows: Iterable[bytes],
         partitions: int = 1,
@@ -57,13 +57,13 @@ class Shard:
     ) -> None:
         self.place = place
         self.journal = Journal(place[1], partitions, rows)
-        self.stage = STAGE_TYPES[place[0]](place[1], context, self.journal.recovered)
+        self.stage = Stage(place, context, self.journal.recovered)
         self.must_seek = True
         self.last_stored = 0.0
         """When the broker stored the record that was applied last."""
         self.awaits_upgrade = False
         """Whether it has stopped before a record that only a later release can read."""
-        self._refused_formats = refused_formats
+        self._partitions, self._refused_formats = partitions, refused_formats
         self._gap: _Gap | None = None
 
     @property
@@ -78,15 +78,15 @@ class Shard:
         if bad and self._stops_at(offset, bad):
             return
         if offset > self.next_offset:
-            self.stage.count("records_lost", offset - self.next_offset)
-        if not all(map(belongs_to(self.place[0]).__contains__, map(type, events))):
-            events = self._without_strays(events, bad)
+            self.stage.store.count("records_lost", offset - self.next_offset)
+        events, strays = own_and_stray(events, self.place, self._partitions)
+        bad += map(self._misplaced, strays)
         outbox.facts += self.stage.apply(events, offset, stored)
         for event in self.stage.refused:
             bad.append(BadLine(msgspec.json.encode(event), "invalid", "it could not be applied"))
         if bad:
             for reason, lines in Counter(line.reason for line in bad).items():
-                self.stage.count(f"dead_letters|{reason}", lines)
+                self.stage.store.count(f"dead_letters|{reason}", lines)
             outbox.dead_letters += [DeadLetter(self.place, offset, line) for line in _bundled(bad)]
         self.last_stored, self._gap = stored, None
 
@@ -119,13 +119,10 @@ class Shard:
             )
         return self.awaits_upgrade
 
-    def _without_strays(self, events: list[Event], bad: list[BadLine]) -> list[Event]:
-        own = belongs_to(self.place[0])
-        why = f"this kind of event does not belong in the topic of {self.place[0]}"
-        bad += [
-            BadLine(msgspec.json.encode(e), "invalid", why) for e in events if type(e) not in own
-        ]
-        return [event for event in events if type(event) in own]
+    def _misplaced(self, event: Event) -> BadLine:
+        stage, number = next(iter(route([event], self._partitions)))
+        why = f"this event belongs in partition {number} of the topic of {stage}"
+        return BadLine(msgspec.json.encode(event), "invalid", why)
 
 
 def _bundled(bad: list[BadLine]) -> list[BadLine]:

@@ -8,14 +8,13 @@ from typing import Any
 
 from faust.types import TP
 
-from poolwatch.broker.topics import START_ANEW
 from poolwatch.drivers.pace import Pace
-from poolwatch.export.queries import Stages
-from poolwatch.export.source import Lag, Source
-from poolwatch.model.errors import NewerFormat, UserError
-from poolwatch.model.routing import POOL, Place
+from poolwatch.model.errors import START_ANEW, NewerFormat, UserError
+from poolwatch.model.routing import POOL, StagePartition
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports.queries import Stages
+from poolwatch.reports.service import Lag, Service
 from poolwatch.worker.adapter import commit
 from poolwatch.worker.app import App
 from poolwatch.worker.cadence import Cadence
@@ -42,13 +41,13 @@ class StartOver(Exception):
     """The worker must begin again from its checkpoints, for a reason that needs no traceback."""
 
 
-class Worker(Source):
+class Worker(Service):
     def __init__(self, plugins: Plugins) -> None:
         super().__init__(plugins, {}, plugins.settings.kafka.partitions)
         self._context = plugins.context()
-        self._assigned: list[Place] | None = None
+        self._assigned: list[StagePartition] | None = None
         """None from the start of a rebalance until the group has answered."""
-        self._shards: dict[Place, Shard] | None = None
+        self._shards: dict[StagePartition, Shard] | None = None
         """What the tables hold, once they are recovered. Each recovery makes a new dict."""
         self._unreadable = 0
         """Own partitions whose changelog is of a newer format."""
@@ -78,7 +77,7 @@ class Worker(Source):
             if held and url.rstrip("/") != self._url
         ]
 
-    def lag(self) -> Mapping[Place, Lag]:
+    def lag(self) -> Mapping[StagePartition, Lag]:
         lags = {}
         for place, shard in self._held().items():
             end = self._end_of(place)
@@ -125,13 +124,13 @@ class Worker(Source):
             # Leaving the group hands the partitions on at once, not after the session's time-out.
             await app.stop()
 
-    def _held(self) -> dict[Place, Shard]:
+    def _held(self) -> dict[StagePartition, Shard]:
         return self._shards if self._shards and self._has_lease() else {}
 
     def _has_lease(self) -> bool:
         return time.monotonic() < self._lease_until
 
-    def _end_of(self, place: Place) -> int:
+    def _end_of(self, place: StagePartition) -> int:
         assert self._app
         try:
             return self._app.consumer.highwater(self._app.partition(place)) or 0
@@ -139,7 +138,7 @@ class Worker(Source):
             return 0
 
     def _take(
-        self, place: Place, offset: int, stored: float, record: bytes
+        self, place: StagePartition, offset: int, stored: float, record: bytes
     ) -> Awaitable[None] | None:
         """Returns something to wait for, when other tasks are due a turn."""
         began = time.monotonic()
@@ -196,7 +195,7 @@ class Worker(Source):
             if (assigned := self._assigned) is not None and self._shards is None:
                 await self._recover(app, assigned)
 
-    async def _recover(self, app: App, assigned: list[Place]) -> None:
+    async def _recover(self, app: App, assigned: list[StagePartition]) -> None:
         changelogs = await whole_changelogs(app, self.plugins.settings, assigned)
         if self._assigned is not assigned:
             return
@@ -301,7 +300,7 @@ class Worker(Source):
 
     async def _seek_loop(self, app: App) -> None:
         """Keep the consumer at each checkpoint's offset, whatever Faust did in a rebalance."""
-        moved: dict[Place, tuple[int, float]] = {}
+        moved: dict[StagePartition, tuple[int, float]] = {}
         while True:
             shards, now = self._shards or {}, time.monotonic()
             for place, shard in shards.items():

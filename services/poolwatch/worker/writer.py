@@ -12,10 +12,10 @@ from kafka.errors import KafkaError
 from poolwatch.broker.connection import client_options, explain
 from poolwatch.model import wire
 from poolwatch.model.events import Event
-from poolwatch.model.routing import Place, route
+from poolwatch.model.routing import StagePartition, route
 from poolwatch.settings.schema import Settings
+from poolwatch.storage.journal import Link
 from poolwatch.worker.app import App
-from poolwatch.worker.journal import Link
 from poolwatch.worker.shard import DeadLetter, Outbox
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Writer:
             *map(self._dead_letter, outbox.dead_letters),
         )
 
-    async def write(self, place: Place, link: Link) -> int:
+    async def write(self, place: StagePartition, link: Link) -> int:
         """Returns the offset of its first row."""
         topic = self._app.names.changelog(place[0])
         offsets = [
@@ -43,7 +43,7 @@ class Writer:
         ]
         return int(offsets[0])
 
-    async def delete_before(self, place: Place, offset: int) -> None:
+    async def delete_before(self, place: StagePartition, offset: int) -> None:
         """Drop the rows that a snapshot has replaced, so that recovery need not read them."""
         partition = TopicPartition(self._app.names.changelog(place[0]), place[1])
 
@@ -61,7 +61,7 @@ class Writer:
                 )
             self._cannot_delete = True
 
-    async def _facts(self, place: Place, facts: list[Event]) -> None:
+    async def _facts(self, place: StagePartition, facts: list[Event]) -> None:
         # One at a time: after a later record, the receiver would drop an earlier one as old.
         for record in wire.records(facts):
             await self._send(self._app.names.of(place[0]), place[1], None, record)

@@ -1,0 +1,1 @@
+"""Runs detectors, checks what they yield, and keeps it as findings."""

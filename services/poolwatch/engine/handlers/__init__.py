@@ -1,0 +1,1 @@
+"""What each of the three stages does with its events."""

@@ -1,0 +1,278 @@
+"""The job stage: runs and holds by job number.
+
+One eviction reaches it in several records, from several logs. Findings are shown only from
+checkpoints, so detectors wait for the next one and run once. Code that sends facts or notes cannot
+wait, as a replay must send the same ones wherever its checkpoints fall.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from sys import intern
+
+from poolwatch.engine.context import DAY, WEEK
+from poolwatch.engine.detectors.checks import ids_in, summarise
+from poolwatch.engine.detectors.installed import WAKES
+from poolwatch.engine.handler import Handler, Workspace
+from poolwatch.engine.handlers.job_checks import JobChecks, clock_of
+from poolwatch.engine.handlers.job_counters import JobCounters
+from poolwatch.engine.subjects import Subjects
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model import facts as f
+from poolwatch.model.findings import FindingHeader
+from poolwatch.model.history import BEGINNING, FOREVER
+from poolwatch.model.job import Job
+from poolwatch.model.routing import SUBMIT_LOGS
+from poolwatch.state.detector_state import DetectorState
+from poolwatch.state.jobs.accounts import add_causes
+from poolwatch.state.jobs.episodes import note_trimmed
+from poolwatch.state.jobs.number import JobNumber
+from poolwatch.state.jobs.queued import QueuedJob
+from poolwatch.state.jobs.runs import STARTER_FAILED
+from poolwatch.state.jobs.view import job_view, views_without_queue
+from poolwatch.state.notes import add_note
+from poolwatch.storage.checkpoint import IndexEntry
+
+SETTLE = timedelta(seconds=15)
+"""A run's outcome is counted once its submit host has logged nothing more of it for this long."""
+_UNFINISHED = 4 * WEEK
+_SLACK_RUNS = 4
+_EARLIER_JOBS_KEPT = 2
+_ANYTHING = WAKES[changes.RunEvicted] | WAKES[changes.RunLost] | WAKES[changes.RunFailed]
+_ANYTHING |= WAKES[changes.RunStarted] | WAKES[changes.JobHeld] | WAKES[changes.Noted]
+_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobReleasedEvent)
+_GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "held")}
+
+
+class JobHandler(Handler[JobNumber]):
+    state_type = JobNumber
+    unpacked = 700
+
+    def __init__(self, work: Workspace[JobNumber]) -> None:
+        self._work, self._store, self._context = work, work.store, work.context
+        self._subjects, self._checks = Subjects(work), JobChecks(work)
+        self._counters = JobCounters(work.store.count)
+        self._advanced: Collection[str] = ()
+        self._unchecked: dict[str, tuple[int, float]] = {}
+        """What has happened to each job since its detectors looked, and when that arrived."""
+
+    def detector_states(self, state: JobNumber) -> list[dict[str, DetectorState]]:
+        return state.detector_states_by_job()
+
+    def fold(self, event: e.Event) -> None:
+        time = event.time
+        if isinstance(event, e.JobEvent):
+            if type(event) is e.JobOtherEvent:
+                return
+            key, schedd = event.job, event.host.lower()
+            number = self._subjects.touched.get(key) or self._number(key)
+            queued = number.queues.get(schedd)
+            if queued is None or (queued.submitted and time < queued.submitted):
+                queued = number.job_at(schedd, time) or self._queue(number, schedd, time)
+            if type(event) is e.JobSubmittedEvent and queued.began_before(time):
+                queued = self._replace(key, number, queued, time)
+            woken = queued.apply(event)
+            if woken is changes.RunStarted:
+                if number.startd_runs and number.may_have_lost_a_run():
+                    woken = changes.RunLost
+            elif not isinstance(event, _NOTHING_TO_SETTLE):
+                self._unsettle(queued, time)
+        elif isinstance(event, f.StartdRunEnded | e.StarterFailedEvent):
+            key = event.job
+            number = self._number(key)
+            woken = number.add_startd_run(_startd_run_of(event))
+            for queued in number.jobs():
+                queued.settle_at = queued.settle_at or queued.changed
+        elif isinstance(event, e.NotedEvent):
+            key, woken = event.subject, changes.Noted
+            number = self._number(key)
+            # A note makes no queue, as that would change the job that other detectors see.
+            add_note(number.notes, event)
+        else:
+            return
+        self._subjects.woken[key] |= WAKES[woken]
+        if time < self._subjects.news.get(key, FOREVER):
+            self._subjects.news[key] = time
+
+    def _number(self, key: str) -> JobNumber:
+        return self._subjects.touch(key) or self._subjects.add(key, JobNumber())
+
+    def _queue(self, number: JobNumber, schedd: str, time: datetime) -> QueuedJob:
+        queued = QueuedJob(schedd, time, counted_before=self._was_forgotten(schedd, time))
+        queued.detector_states = number.detector_states.pop(schedd, {})
+        number.add_job(queued)
+        return queued
+
+    def _was_forgotten(self, schedd: str, time: datetime) -> bool:
+        return time <= self._store.ledger.forgotten.get(schedd, BEGINNING)
+
+    def _replace(
+        self, key: str, number: JobNumber, earlier: QueuedJob, submitted: datetime
+    ) -> QueuedJob:
+        """A later submit begins a new job, though other logs may have told of that already."""
+        later = earlier.split(submitted)
+        later.counted_before = self._was_forgotten(later.schedd, submitted)
+        number.add_job(later)
+        if later.logs:
+            self._counters.hand_over(self._view(key, number, earlier), earlier, later)
+            later.reported, self._subjects.news[key] = earlier.reported, BEGINNING
+            self._subjects.woken[key] |= _ANYTHING
+        earlier.settle_at, earlier.calm_from = earlier.changed, None
+        return later
+
+    def _unsettle(self, queued: QueuedJob, time: datetime) -> None:
+        # Old logs that are fed to a live shipper must wait too, so the host's clock counts.
+        watermark = self._store.watermarks.get(queued.schedd)
+        if watermark and watermark.basis == "clock" and watermark.time > time:
+            time = watermark.time
+        calm = time + SETTLE
+        if queued.calm_from is None or calm > queued.calm_from:
+            queued.calm_from = calm
+        if queued.settle_at is None:
+            queued.settle_at = calm
+
+    def end_record(self, advanced: Collection[str]) -> None:
+        self._advanced = advanced
+        self._subjects.finish(advanced, self._finish)
+        self._work.facts += self._counters.take_facts()
+
+    def _finish(self, key: str, state: JobNumber, woken: int) -> IndexEntry:
+        before = self._store.entries.get(key)
+        waiting, arrived = self._unchecked.pop(key, (0, before.arrived if before else 0.0))
+        waiting, arrived = waiting | woken, self._work.arrived if woken else arrived
+        too_long = bool(woken) and state.is_longer_than(self._context.history + _SLACK_RUNS)
+        crowded = len(state.startd_runs) > 3 * self._context.history
+        reused = len(state.earlier) > _EARLIER_JOBS_KEPT
+        # Detectors must see what is about to be trimmed.
+        trimming = too_long or crowded or reused
+        if trimming or not state.queues or self._checks.cannot_wait(state, woken):
+            self._checks.run(key, state, waiting, self._subjects.news.pop(key, FOREVER))
+            before = None
+        else:
+            self._unchecked[key] = waiting, arrived
+        for queued in state.jobs():
+            self._advance(key, state, queued, woken, too_long)
+            if before and queued.settle_at and (queued.schedd, queued.settle_at) not in before.due:
+                before = None
+        if crowded:
+            state.trim_startd_runs(2 * self._context.history)
+        if reused:
+            self._drop_earlier_jobs(state)
+        # Reuse the old entry if it has the settle timer; the checkpoint rebuilds it.
+        return before or self._entry(key, state, arrived)
+
+    def _drop_earlier_jobs(self, number: JobNumber) -> None:
+        latest = number.earlier[-1].until
+        for queued in number.earlier[:-_EARLIER_JOBS_KEPT]:
+            findings = ids_in(queued.detector_states.values())
+            kept = findings and (latest - queued.until).total_seconds() <= self._context.findings
+            if not (kept or queued.settle_at):
+                number.earlier.remove(queued)
+                self._store.ledger.has_forgotten |= bool(findings)
+
+    def catch_up(self) -> None:
+        self._subjects.timers.tidy()
+        unchecked, self._unchecked = self._unchecked, {}
+        with self._context.runner.guard:
+            for key, (woken, arrived) in unchecked.items():
+                if number := self._store.get(key):
+                    try:
+                        news = self._subjects.news.pop(key, FOREVER)
+                        self._checks.run(key, number, woken, news, at_checkpoint=True)
+                        self._subjects.put(key, number, self._entry(key, number, arrived))
+                    except Exception:
+                        self._work.fault(key)
+
+    def _advance(
+        self, key: str, number: JobNumber, queued: QueuedJob, woken: int, trim: bool
+    ) -> None:
+        """Count what has settled, and keep the history short."""
+        schedd = queued.schedd
+        if woken:
+            self._counters.count_starts(queued)
+        trim = trim and queued.longest() > self._context.history + _SLACK_RUNS
+        settle = trim or (queued.settle_at and self._is_settled(schedd, queued.settle_at))
+        if not (settle or (woken and number.startd_runs and queued.has_started_again())):
+            return
+        view = self._view(key, number, queued)
+        if not (trim or self._context.every_line):
+            number.finalise(queued, view.runs)
+        # Once all but the present run are final, there is nothing left to wait for.
+        closed = len(view.runs) == len(queued.final) + 1 and queued.is_running()
+        if settle or (closed and queued.settle_at):
+            calm = closed or queued.calm_from is None or self._is_settled(schedd, queued.calm_from)
+            queued.settle_at = None if calm else queued.calm_from
+            self._counters.settle(view, queued, calm)
+        if trim:
+            queued.trim(self._context.history)
+            kept = self._view(key, number, queued)
+            runs, holds = len(view.runs) - len(kept.runs), len(view.holds) - len(kept.holds)
+            add_causes(queued.past_causes, view.runs[:runs], view.holds[:holds])
+            note_trimmed(queued.trimmed, view, runs, holds)
+
+    def _entry(self, key: str, number: JobNumber, arrived: float) -> IndexEntry:
+        due: list[tuple[str, datetime]] = []
+        gauges: tuple[tuple[str, float], ...] = ()
+        headers: tuple[FindingHeader, ...] = ()
+        host, changed = "", None
+        for queued in number.jobs():
+            schedd = intern(queued.schedd)
+            if queued.settle_at:
+                due.append((schedd, queued.settle_at))
+            gauges += _GAUGES.get(queued.state, ())
+            if changed is None or queued.changed > changed:
+                host, changed = schedd, queued.changed
+        keep = _UNFINISHED if gauges else self._context.finished_jobs
+        said = [
+            (job.detector_states, intern(job.schedd))
+            for job in number.jobs()
+            if job.detector_states
+        ]
+        if changed is None:
+            views = views_without_queue(key, number, self._store.watermarks)
+            clocks = {view.schedd: clock_of(view) for view in views}
+            number.detector_states = {
+                name: vs for name, vs in number.detector_states.items() if name in clocks
+            }
+            said = [
+                (detector_states, clocks[name])
+                for name, detector_states in number.detector_states.items()
+            ]
+            last = number.last_line_from_elsewhere()
+            host, changed, keep = last.host.lower(), last.time, DAY
+        else:
+            number.detector_states.clear()
+        for detector_states, clock in said:
+            found, measured = summarise(detector_states.values(), clock, due)
+            headers, gauges = headers + found, gauges + measured
+        if headers:
+            keep = max(keep, self._context.findings)
+        return IndexEntry(host, changed, arrived, keep, tuple(due), gauges, headers)
+
+    def _view(self, key: str, number: JobNumber, queued: QueuedJob) -> Job:
+        return job_view(key, number, queued, self._store.watermarks)
+
+    def _is_settled(self, schedd: str, time: datetime) -> bool:
+        watermark = self._store.watermarks.get(schedd)
+        if watermark is None:
+            return False
+        if watermark.basis == "end":
+            # A log's last line need not be its latest, so the mark settles all that came before it.
+            return schedd in self._advanced or watermark.time >= time - SETTLE
+        return watermark.time >= time
+
+    def may_drop(self, key: str) -> bool:
+        entry, forgotten = self._store.entries[key], self._store.ledger.forgotten
+        watermark = self._store.watermarks.get(entry.host)
+        if watermark and not SUBMIT_LOGS.isdisjoint(watermark.logs):
+            forgotten[entry.host] = max(entry.changed, forgotten.get(entry.host, entry.changed))
+        return True
+
+
+def _startd_run_of(event: f.StartdRunEnded | e.StarterFailedEvent) -> f.StartdRun:
+    if isinstance(event, f.StartdRunEnded):
+        return event.run
+    time, machine = event.time, event.host.lower()
+    return f.StartdRun(
+        machine, "", time, time, time, STARTER_FAILED, event.quote(), reason=event.reason
+    )

@@ -1,0 +1,250 @@
+"""The slot stage: slots, ads and daemons by machine."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from poolwatch.engine.context import DAY, WEEK
+from poolwatch.engine.detectors.checks import ids_in, periods, summarise
+from poolwatch.engine.detectors.episodes import OWN_TIME, Scope
+from poolwatch.engine.detectors.installed import BIT, REVIEW, WAKES, Installed
+from poolwatch.engine.handler import Handler, Workspace
+from poolwatch.engine.subjects import Subjects
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model import facts as f
+from poolwatch.model.events import log_label
+from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
+from poolwatch.model.idle import MOST_SKEW, MachineUse
+from poolwatch.model.ids import is_address
+from poolwatch.model.machine import UNKNOWN_HOST, Refusal
+from poolwatch.model.routing import key_of
+from poolwatch.model.watermarks import HostWatermark
+from poolwatch.state import histories
+from poolwatch.state.detector_state import DetectorState
+from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
+from poolwatch.state.machines.ads import DEFAULT_LIFETIME
+from poolwatch.state.machines.machine import MachineState
+from poolwatch.state.machines.view import absences, machine_view, restarts, whole_since
+from poolwatch.storage.checkpoint import IndexEntry
+
+_SLOT_EVENTS = frozenset(
+    {e.SlotChangedEvent, e.SlotSignalledEvent, e.SlotActivatedEvent, e.SlotSizedEvent}
+)
+_AD_EVENTS = (e.AdEvent, e.SweepEndedEvent)
+_GAUGES = {
+    f"{state}|{activity}": f"slots|{state}|{activity}"
+    for state in ("Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained")
+    for activity in (
+        "Idle",
+        "Busy",
+        "Retiring",
+        "Vacating",
+        "Suspended",
+        "Benchmarking",
+        "Killing",
+        "Cleaning",
+    )
+}
+_DAEMONS = ("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR")
+_REPORT_EVERY = timedelta(seconds=50)
+_MOST_ADDRESSES = 8
+
+
+class SlotHandler(Handler[MachineState]):
+    state_type = MachineState
+    unpacked = 2000
+
+    def __init__(self, work: Workspace[MachineState]) -> None:
+        self._work, self._store, self._context = work, work.store, work.context
+        self._checks, self._subjects = work.checks, Subjects(work)
+
+    def end_record(self, advanced: Collection[str]) -> None:
+        self._subjects.finish(advanced, self._finish)
+
+    def catch_up(self) -> None:
+        self._subjects.timers.tidy()
+
+    def detector_states(self, state: MachineState) -> list[dict[str, DetectorState]]:
+        return [state.detector_states]
+
+    def fold(self, event: e.Event) -> None:
+        kind = type(event)
+        if kind in _SLOT_EVENTS:
+            key = event.host.lower()
+            machine = self._subjects.touched.get(key) or self._machine(key, event)
+            woken = machine.apply_slot_event(event)
+        elif isinstance(event, e.LogGapEvent):
+            self._store.count(f"log_gaps|{log_label(event.log)}")
+            return
+        else:
+            key = key_of(event)
+            if self._is_of_no_use(key, event):
+                return
+            machine = self._machine(key, event)
+            if isinstance(event, _AD_EVENTS):
+                woken, expired = machine.apply_ad_event(event)
+                if expired and isinstance(event, e.AdExpiredEvent):
+                    self._store.count(
+                        f"ads_expired|{event.daemon if event.daemon in _DAEMONS else 'other'}"
+                    )
+            elif isinstance(event, f.AddressClaimed):
+                woken = changes.PeerRefused
+                if add_claim(machine.holders, event.machine, event.time):
+                    self._subjects.hear_of(key, event.time - EPISODE_GAP)
+            else:
+                woken = machine.apply_other(event)
+                if isinstance(event, f.RefusalsTraced) and not event.refusals:
+                    self._subjects.hear_of(key, event.refusals.first or BEGINNING)
+            self._learn_address(key, machine, event)
+        if event.time < self._subjects.news.get(key, FOREVER):
+            self._subjects.news[key] = event.time
+        if event.time > machine.changed and event.host:
+            machine.changed, machine.host = event.time, event.host.lower()
+        self._subjects.woken[key] |= WAKES[woken]
+
+    def _is_of_no_use(self, key: str, event: e.Event) -> bool:
+        """Whether it would only make a subject of which nothing is known."""
+        if key in self._store.entries or key in self._subjects.touched:
+            return False
+        if isinstance(event, f.RefusalsTraced):
+            return not event.refusals
+        return isinstance(event, f.SeenAtWork) and is_address(key)
+
+    def _machine(self, key: str, event: e.Event) -> MachineState:
+        known = self._subjects.touch(key)
+        return known or self._subjects.add(key, MachineState(event.time, event.host.lower()))
+
+    def _learn_address(self, key: str, machine: MachineState, event: e.Event) -> None:
+        """Refusals give only an address, so they wait under it until some log names it."""
+        own = isinstance(event, e.AddressNamedEvent) and event.name == key
+        if own or isinstance(event, e.MatchedEvent | e.AdHeardEvent):
+            address = getattr(event, "address", "")
+            claimed = machine.addresses.get(address, BEGINNING)
+            if (
+                address not in ("", key)
+                and abs(event.time - claimed) > CLAIM_EVERY
+                and key != UNKNOWN_HOST
+            ):
+                machine.slots.idle_changed |= address not in machine.addresses
+                machine.addresses[address] = event.time
+                if len(machine.addresses) > _MOST_ADDRESSES:
+                    del machine.addresses[next(iter(machine.addresses))]
+                self._work.facts.append(
+                    f.AddressClaimed(*f.origin(event.time, event.host), address, key)
+                )
+
+    def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
+        entry = self._store.entries.get(host)
+        if entry is None:
+            return
+        same = before and (before.basis, before.logs) == (now.basis, now.logs)
+        # Watermarks are frequent, so unpack a healthy machine only for some of them.
+        stale = now.time - entry.changed >= _REPORT_EVERY
+        if (not same or stale or entry.headers) and (machine := self._subjects.touch(host)):
+            if now.time > machine.changed:
+                machine.changed, machine.host = now.time, host
+            self._subjects.woken[host] |= REVIEW
+            # That the host was silent since its last mark is news too.
+            self._subjects.hear_of(host, before.time if before else BEGINNING)
+
+    def _finish(self, key: str, state: MachineState, woken: int) -> IndexEntry:
+        news = self._subjects.news.pop(key, FOREVER)
+        if state.slots.ended:
+            self._send_startd_runs(state)
+        if state.holders and woken & BIT[changes.PeerRefused]:
+            self._send_refusals(key, state, news)
+        self._report_use(key, state, woken)
+        state.skew.changed = False
+        watermarks = self._store.watermarks
+        clock = key if key in watermarks else state.host
+        if clock not in watermarks:
+            clock = _witness(state)
+        if detectors := self._checks.due("machine", state.detector_states, woken, clock):
+            self._check(key, state, detectors, woken, news)
+            for known in state.histories():
+                histories.trim(known)
+        if state.detector_states:
+            self._checks.expire(state.detector_states, state.changed)
+        self._trim(state)
+        due: list[tuple[str, datetime]] = []
+        headers, gauges = summarise(state.detector_states.values(), clock, due)
+        if not (state.ads and any(ads.missing("STARTD") for ads in state.ads.values())):
+            for name, count in state.slots.counts.items():
+                if count and name in _GAUGES:
+                    gauges += ((_GAUGES[name], count),)
+        keep = WEEK if headers and any(header.open for header in headers) else DAY
+        if state.holders:
+            # An address is named only when a daemon starts, maybe months before it is needed.
+            keep = 26 * WEEK
+        keep = max(keep, self._context.findings) if headers else keep
+        return IndexEntry(
+            state.host, state.changed, self._work.arrived, keep, tuple(due), gauges, headers
+        )
+
+    def _check(
+        self, key: str, state: MachineState, detectors: list[Installed], woken: int, news: datetime
+    ) -> None:
+        view = cache(partial(machine_view, key, state, self._store.watermarks))
+        times, whole = restarts(state), whole_since(state)
+        for found in detectors:
+            began, ends = periods(times, news, state.detector_states.get(found.name))
+            scope = Scope(
+                news=news,
+                whole_since=max(whole, began),
+                exact=False,
+                ids_in_use=lambda: ids_in(state.detector_states.values()),
+                ids_forgotten=self._store.ledger.has_forgotten,
+            )
+            views = list(map(view, ends))
+            self._checks.run(found, views, {"machine": key}, state.detector_states, woken, scope)
+
+    def _send_startd_runs(self, state: MachineState) -> None:
+        for job, startd_run in state.slots.ended:
+            if name := state.submitters.get(startd_run.submitter_address):
+                startd_run = replace(startd_run, submitter_name=name)
+            self._work.facts.append(f.StartdRunEnded(*f.origin(startd_run.end), job, startd_run))
+        state.slots.ended = []
+
+    def _send_refusals(self, address: str, state: MachineState, news: datetime) -> None:
+        known = state.refusals.get(address, [])
+        for refusals in [history for history in known if history[-1].time >= news - OWN_TIME]:
+            owner, taken_back = state.owner_of(refusals), History[Refusal](first=refusals.first)
+            origin = f.origin(refusals[-1].time, refusals[-1].line.host)
+            self._work.facts += [
+                f.RefusalsTraced(*origin, name, address, refusals if name == owner else taken_back)
+                for name in sorted({holder.machine for holder in state.holders})
+            ]
+
+    def _report_use(self, key: str, state: MachineState, woken: int) -> None:
+        slots, own = state.slots, self._store.watermarks.get(key)
+        known = FOREVER if own and own.basis == "end" else own.time if own else state.changed
+        news = slots.idle_changed or (
+            woken & BIT[changes.AdChanged] and any(ads.outages for ads in state.ads.values())
+        )
+        behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
+        if not (news or behind or (state.reported_until and state.skew.changed)):
+            return
+        offset = state.clock_offset()
+        seconds = offset.total_seconds() if offset is not None else None
+        if news or behind or seconds != state.reported_offset:
+            spells = (*slots.closed, *slots.idle.values())
+            use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
+            self._work.facts.append(f.MachineUsed(*f.origin(state.changed, state.host), key, use))
+            slots.closed, slots.idle_changed = [], False
+            state.reported_until, state.reported_offset = known, seconds
+
+    def _trim(self, state: MachineState) -> None:
+        del state.timeline[: -self._context.timeline]
+        for activity in state.activity, state.seen_at_work:
+            if activity.too_long():
+                outages = [outage.time for ads in state.ads.values() for outage in ads.outages]
+                activity.trim(outages, 2 * DEFAULT_LIFETIME + MOST_SKEW)
+
+
+def _witness(state: MachineState) -> str:
+    """Use the refusing host's clock: the naming host's watermarks do not reach this partition."""
+    lines = [known[-1][-1].line for known in state.refusals.values()]
+    return max(lines, key=lambda line: line.time).host.lower() if lines else state.host

@@ -1,1 +1,0 @@
-"""Metrics, the HTTP API, the page and reports."""

@@ -1,0 +1,1 @@
+"""Finds, unpacks and follows log files, and reads them into batches of events."""

@@ -1,0 +1,168 @@
+"""Follows live logs, and gives batches of events with progress marks."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from poolwatch.files.archives import Archives
+from poolwatch.files.catalogue import Catalogue
+from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths, list_files
+from poolwatch.files.locate import own_logs
+from poolwatch.files.log_file import LogFile
+from poolwatch.files.merge import Batch, read_all
+from poolwatch.files.watermarks import watermark_of
+from poolwatch.logs.patterns import LinePattern
+from poolwatch.model.errors import UserError
+from poolwatch.model.events import Event, LogGapEvent
+from poolwatch.model.rotation import family_of
+from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
+from poolwatch.settings.schema import Settings
+from poolwatch.storage.positions import Position
+
+log = logging.getLogger(__name__)
+
+# Timers wait on the marks of submit hosts and central managers. Execute hosts are many.
+_HEARTBEAT, _EXECUTE_HEARTBEAT = 5, 60
+_REPORT_LINES = 15
+_FASTEST_POLL, _SLOWEST_POLL = 0.5, 5
+# A claim and a start come seconds apart, and workers pay by the record.
+_EXECUTE_GATHER = 2.5
+# Jobs' logs named job.log.N look like rotated files, and may never stand still.
+_MOST_UNSETTLED_POLLS = 10
+
+
+def host_time() -> datetime:
+    return datetime.now(UTC)
+
+
+class LiveLogs:
+    """Follows files as they grow and are rotated."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        settings: Settings,
+        patterns: Sequence[LinePattern],
+        positions: Iterable[Position],
+        scratch: Path | None = None,
+    ) -> None:
+        """With no `paths`, HTCondor is asked. A log that it names need not exist yet.
+
+        `scratch` is a folder of its own, to be made when a compressed file must be unpacked.
+        """
+        check_paths(paths)
+        paths = self.paths = paths or own_logs()
+        if STANDARD_INPUT in paths:
+            raise UserError("standard input cannot be followed; use `analyze -` or `ship --once -`")
+        self.host = settings.host or socket.getfqdn().lower()
+        self.catalogue = Catalogue(settings, self.host, patterns, positions, live=True)
+        self._archives = Archives(self.catalogue, scratch)
+        self.pause = _FASTEST_POLL
+        """Seconds to wait before the next poll."""
+        self._roots = [os.path.abspath(path) for path in paths]
+        self._single_files = {root for root in self._roots if not os.path.isdir(root)}
+        self._listing: Listing | None = None
+        self._unsettled = self._unreadable = 0
+        self._by_host: dict[str, list[LogFile]] = {}
+        self._marked: dict[str, float] = {}
+        self._unreported: dict[str, dict[LogFile, None]] = {}
+        self._complained: set[str] = set()
+
+    def poll(self, save: Callable[[list[Position]], None] | None = None) -> Iterator[list[Event]]:
+        """What is new. Each batch must be made safe before `positions` is saved.
+
+        New files go to `save` before their events go out, so that a crash cannot rename them.
+        """
+        now, began = host_time(), time.process_time()
+        listing = self._list()
+        changed = listing != self._listing or bool(self.catalogue.unreadable)
+        settled = not changed or self._look(listing, save)
+        self.pause = min(max(50 * (time.process_time() - began), _FASTEST_POLL), _SLOWEST_POLL)
+        if not settled:
+            return
+        for batch in read_all(self.catalogue, live=True) if changed else [Batch()]:
+            if not batch.complete:
+                self._listing = None
+            if events := self._with_marks(batch, now):
+                yield events
+        self._complain()
+        if self._listing:
+            self._archives.release()
+
+    def positions(self) -> list[Position]:
+        return [file.position() for file in self.catalogue.files.values()]
+
+    def _look(self, listing: Listing, save: Callable[[list[Position]], None] | None) -> bool:
+        """False if a log is being rotated at this moment."""
+        files, patient = self.catalogue.files, self._unsettled < _MOST_UNSETTLED_POLLS
+        known = set(files)
+        settled = self.catalogue.update(listing, self._roots, self._list if patient else None)
+        if save and files.keys() - known:
+            save([file.saved for file in files.values()])
+        self._listing, self._unsettled = (listing, 0) if settled else (None, self._unsettled + 1)
+        self._by_host = self.catalogue.logs_by_host() or {self.host: []}
+        return settled
+
+    def _list(self) -> Listing:
+        """A file that is given by name brings its rotated files with it."""
+        paths = [root for root in self._roots if root not in self._single_files]
+        for root in self._single_files:
+            folder, name = os.path.split(root)
+            try:
+                paths += [
+                    f"{folder}/{n}" for n in sorted(os.listdir(folder)) if name in (n, family_of(n))
+                ]
+            except OSError:
+                paths.append(root)
+        return self._archives.with_copies(list_files(paths))
+
+    def _with_marks(self, batch: Batch, now: datetime) -> list[Event]:
+        events, clock = batch.events, time.monotonic()
+        for gap in events:
+            if type(gap) is LogGapEvent:
+                log.warning("gap in the logs of %s: %s", gap.host, gap.text)
+        for file in batch.files:
+            self._unreported.setdefault(file.at.host, {})[file] = None
+        busy, unreadable = {event.host for event in events}, len(self.catalogue.unreadable)
+        for host, files in self._by_host.items():
+            central = any(f.at.kind in SUBMIT_LOGS or f.at.kind in MANAGER_LOGS for f in files)
+            unreported = self._unreported.get(host, {})
+            wait = _HEARTBEAT if central else _REPORT_LINES if unreported else _EXECUTE_HEARTBEAT
+            if (
+                host in busy
+                or unreadable != self._unreadable
+                or clock - self._marked.get(host, -wait) >= wait
+            ):
+                for file in [file for file in unreported if not file.pending]:
+                    events.append(file.report())
+                    del unreported[file]
+                self._marked[host] = clock
+                if not central and len(self._by_host) == 1:
+                    self.pause = max(self.pause, _EXECUTE_GATHER)
+                if batch.reached or not batch.complete:
+                    reached = batch.reached or min((f.reached for f in files), default=now)
+                    mark = watermark_of(host, files, min(reached, now), "log")
+                else:
+                    mark = watermark_of(host, files, now, "clock")
+                mark.unreadable = unreadable
+                events.append(mark)
+        self._unreadable = unreadable
+        return events
+
+    def _complain(self) -> None:
+        unreadable = self.catalogue.unreadable
+        problems = {
+            f"cannot read {path}: {why}; it will be tried again" for path, why in unreadable.items()
+        }
+        if not self.catalogue.files:
+            problems.add(f"no HTCondor log in {', '.join(self._roots)} yet; waiting for one")
+        for note in self.catalogue.notes:
+            log.warning("%s", note)
+        self.catalogue.notes.clear()
+        for problem in sorted(problems - self._complained):
+            log.warning("%s", problem)
+        self._complained = problems

@@ -1,0 +1,15 @@
+"""Progress marks."""
+
+from datetime import datetime
+from typing import Literal
+
+from poolwatch.files.log_file import LogFile
+from poolwatch.model.events import Watermark
+
+
+def watermark_of(
+    host: str, files: list[LogFile], reached: datetime, basis: Literal["log", "clock", "end"]
+) -> Watermark:
+    logged = max((file.parser.logged for file in files if file.parser.logged), default=None)
+    kinds = tuple(sorted({file.at.kind for file in files if not file.error}))
+    return Watermark(reached, host, "", "", 0, "", basis, logged, kinds)

@@ -1,0 +1,313 @@
+"""Every metric, with its meaning. All have the label `pool`. The reference page comes from here."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from poolwatch.model.causes import EVICTION_CAUSES, HOLD_CAUSES, LOSS_CAUSES
+from poolwatch.model.events import LOG_KINDS, Outcome
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    type: Literal["counter", "gauge", "histogram", "untyped"]
+    help: str
+    labels: tuple[str, ...] = ()
+    key: str = ""
+    """For a metric that stages keep: its name there. Such a counter is labelled by `partition`."""
+    stage: str = ""
+    """The stage that counts it. If all do, there is a label `stage`."""
+    known: tuple[tuple[str, ...], ...] = ((),)
+    """Label values that start at zero, so that their first rise is seen."""
+
+
+def place_labels(metric: Metric) -> tuple[str, ...]:
+    """A counter moves between workers with its partition, so only there does it never fall."""
+    if not (metric.key and metric.type == "counter"):
+        return ()
+    return ("partition",) if metric.stage else ("stage", "partition")
+
+
+def labels_of(metric: Metric) -> tuple[str, ...]:
+    return ("pool", *metric.labels, *place_labels(metric))
+
+
+def _each(*values: str) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(value.split("/")) for value in values)
+
+
+_OUTCOMES = _each(*get_args(Outcome))
+_LOGS = _each(*LOG_KINDS)
+
+STORED = (
+    Metric("runs_started_total", "counter", "Runs that began.", (), "runs_started", "jobs"),
+    Metric(
+        "runs_ended_total",
+        "counter",
+        "Runs that ended, counted once their outcome is settled.",
+        ("outcome",),
+        "runs_ended",
+        "jobs",
+        _OUTCOMES,
+    ),
+    Metric(
+        "run_causes_total",
+        "counter",
+        "Ended runs whose cause is known. The rest of poolwatch_runs_ended_total is unknown.",
+        ("outcome", "cause"),
+        "run_causes",
+        "jobs",
+        _each(*(f"evicted/{c}" for c in EVICTION_CAUSES), *(f"lost/{c}" for c in LOSS_CAUSES)),
+    ),
+    Metric(
+        "run_seconds_total",
+        "counter",
+        "Run time of ended runs.",
+        ("outcome",),
+        "run_seconds",
+        "jobs",
+        _OUTCOMES,
+    ),
+    Metric(
+        "run_lost_seconds_total",
+        "counter",
+        "Run time that was thrown away.",
+        ("outcome",),
+        "lost_seconds",
+        "jobs",
+        _each("evicted", "held", "lost", "exception"),
+    ),
+    Metric(
+        "run_cause_lost_seconds_total",
+        "counter",
+        "The part of poolwatch_run_lost_seconds_total whose cause is known.",
+        ("cause",),
+        "cause_lost_seconds",
+        "jobs",
+        _each(*EVICTION_CAUSES, *LOSS_CAUSES),
+    ),
+    Metric(
+        "holds_total",
+        "counter",
+        "Holds that nobody asked for.",
+        ("cause",),
+        "holds",
+        "jobs",
+        _each(*HOLD_CAUSES),
+    ),
+    Metric(
+        "jobs",
+        "gauge",
+        "Jobs in the queue, of those that the logs have told of.",
+        ("state",),
+        "jobs",
+        "jobs",
+        _each("idle", "running", "held"),
+    ),
+    Metric(
+        "slots",
+        "gauge",
+        "Slots of the machines whose StartLog is read.",
+        ("state", "activity"),
+        "slots",
+        "slots",
+        _each("Unclaimed/Idle", "Claimed/Busy"),
+    ),
+    Metric(
+        "ads_expired_total",
+        "counter",
+        "Ads that expired in the collector.",
+        ("daemon",),
+        "ads_expired",
+        "slots",
+        _each("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR"),
+    ),
+    Metric("matches_total", "counter", "Matches that the negotiator made.", (), "matches", "pool"),
+    Metric(
+        "rejections_total",
+        "counter",
+        "Requests that the negotiator rejected.",
+        ("reason",),
+        "rejections",
+        "pool",
+        _each(
+            "no_match",
+            "preemption_refused",
+            "insufficient_priority",
+            "concurrency_limit",
+            "quota",
+            "other",
+        ),
+    ),
+    Metric(
+        "lines_read_total",
+        "counter",
+        "Log lines that shippers read.",
+        ("log",),
+        "lines_read",
+        "slots",
+        _LOGS,
+    ),
+    Metric(
+        "lines_unrecognised_total",
+        "counter",
+        "Lines in no form that HTCondor writes. If many, see time_format.",
+        ("log",),
+        "lines_unrecognised",
+        "slots",
+        _LOGS,
+    ),
+    Metric(
+        "lines_dropped_total",
+        "counter",
+        "Lines that were over the length limit.",
+        ("log",),
+        "lines_dropped",
+        "slots",
+        _LOGS,
+    ),
+    Metric(
+        "log_gaps_total",
+        "counter",
+        "Parts of logs that were gone before they were read. Keep more with MAX_NUM_<SUBSYS>_LOG.",
+        ("log",),
+        "log_gaps",
+        "slots",
+        _LOGS,
+    ),
+    Metric("events_total", "counter", "Events that were applied, duplicates aside.", (), "events"),
+    Metric(
+        "dead_letters_total",
+        "counter",
+        "Lines of records that went to the dead-letter topic.",
+        ("reason",),
+        "dead_letters",
+        "",
+        _each("undecodable", "invalid", "newer_schema"),
+    ),
+    Metric(
+        "records_lost_total",
+        "counter",
+        "Records that Kafka deleted before a worker read them. Raise the topic's retention.",
+        (),
+        "records_lost",
+    ),
+    Metric(
+        "internal_errors_total",
+        "counter",
+        "Events or subjects on which poolwatch itself failed. Its log has the first.",
+        (),
+        "internal_errors",
+    ),
+)
+
+FINDINGS = Metric("findings", "gauge", "Open findings.", ("detector", "cause", "severity"))
+FINDING_COUNT = Metric(
+    "finding_count",
+    # It behaves as a gauge, but among typed metrics `_count` is reserved for histograms.
+    "untyped",
+    "The count of each of the worst open findings above info. Capped by api.named_findings.",
+    ("detector", "cause", "severity", "subject", "finding"),
+)
+FINDINGS_LOST = Metric(
+    "findings_lost_seconds",
+    "gauge",
+    "Run time that open findings have cost.",
+    ("detector", "cause"),
+)
+CYCLE_SECONDS = Metric(
+    "negotiation_cycle_seconds", "histogram", "How long negotiation cycles took."
+)
+LAST_CYCLE = Metric(
+    "last_negotiation_cycle_timestamp_seconds",
+    "gauge",
+    "When the last negotiation cycle began, by its log.",
+)
+LAST_EVENT = Metric(
+    "last_event_timestamp_seconds", "gauge", "The time of the newest log line that was read."
+)
+LAST_HEARTBEAT = Metric(
+    "last_heartbeat_timestamp_seconds", "gauge", "When any shipper was last heard from."
+)
+SHIPPERS = Metric(
+    "shippers",
+    "gauge",
+    "Hosts by their shipper's state: following, catching_up, finished (--once) or silent for 5 "
+    "minutes.",
+    ("state",),
+)
+SILENT_SHIPPER = Metric(
+    "silent_shipper_heartbeat_timestamp_seconds",
+    "gauge",
+    "When a silent shipper was last heard from. Capped by api.named_findings.",
+    ("host",),
+)
+UNREADABLE = Metric("unreadable_files", "gauge", "Files and folders that shippers may not read.")
+LAG = Metric(
+    "lag_records",
+    "gauge",
+    "Records in Kafka that no checkpoint covers yet.",
+    ("stage", "partition"),
+)
+LAG_SECONDS = Metric(
+    "lag_seconds",
+    "gauge",
+    "How long the record that was applied last had waited, while more are waiting.",
+    ("stage", "partition"),
+)
+PARTITIONS = Metric(
+    "partitions_owned", "gauge", "Partitions that this process has recovered and exports."
+)
+PARTITIONS_EXPECTED = Metric(
+    "partitions_expected", "gauge", "Partitions that the pool has, of all stages."
+)
+PARTITIONS_AWAITING_UPGRADE = Metric(
+    "partitions_awaiting_upgrade",
+    "gauge",
+    "Partitions that this worker has stopped at a record or a changelog of a newer format.",
+)
+STATE_UNSAVED = Metric("state_unsaved", "gauge", "1 while `run` cannot write its state file.")
+DETECTOR_ON = Metric(
+    "detector_up",
+    "gauge",
+    "1 for each enabled detector; 0 if it failed to load or was switched off for failing.",
+    ("detector",),
+)
+DETECTOR_CHECKS = Metric(
+    "detector_checks_total", "counter", "Calls of each detector by this process.", ("detector",)
+)
+DETECTOR_ERRORS = Metric(
+    "detector_errors_total",
+    "counter",
+    "Calls that raised, took too long or gave a bad result.",
+    ("detector",),
+)
+DETECTOR_SECONDS = Metric(
+    "detector_seconds_total", "counter", "Time spent in each detector.", ("detector",)
+)
+BUILD = Metric("build_info", "gauge", "Always 1.", ("version",))
+
+ALL = (
+    FINDINGS,
+    FINDING_COUNT,
+    FINDINGS_LOST,
+    *STORED,
+    CYCLE_SECONDS,
+    LAST_CYCLE,
+    LAST_EVENT,
+    LAST_HEARTBEAT,
+    SHIPPERS,
+    SILENT_SHIPPER,
+    UNREADABLE,
+    LAG,
+    LAG_SECONDS,
+    PARTITIONS,
+    PARTITIONS_EXPECTED,
+    PARTITIONS_AWAITING_UPGRADE,
+    STATE_UNSAVED,
+    DETECTOR_ON,
+    DETECTOR_CHECKS,
+    DETECTOR_ERRORS,
+    DETECTOR_SECONDS,
+    BUILD,
+)

@@ -1,0 +1,30 @@
+"""How far a host's logs have been read."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from poolwatch.model.events import Watermark
+
+
+class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
+    """The host's latest watermark, and when that arrived."""
+
+    time: datetime
+    basis: str
+    logged: datetime | None
+    logs: tuple[str, ...]
+    unreadable: int
+    arrived: float
+
+
+def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) -> HostWatermark:
+    time, logged, logs = new.time, new.logged, new.logs
+    if before:
+        logged = logged or before.logged
+        # Only a running clock may take time back, which undoes a line with a wild date.
+        if new.basis != "clock":
+            time = max(time, before.time)
+            if logs != before.logs:
+                logs = tuple(sorted({*logs, *before.logs}))
+    return HostWatermark(time, new.basis, logged, logs, new.unreadable, arrived)

@@ -1,0 +1,138 @@
+"""The sentences that open a story."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from poolwatch.model.causes import CAUSES
+from poolwatch.model.idle import IdleSlots
+from poolwatch.model.job import Job, Run
+from poolwatch.model.machine import Machine
+from poolwatch.model.pool import WaitingJob
+from poolwatch.model.words import duration, listed, plural, times, when
+
+_NO_MATCH = "no match"
+_OUTCOMES = {
+    "running": "still running",
+    "evicted": "evicted (the machine's StartLog says why)",
+    "lost": "lost with no eviction (the SchedLog and ShadowLog say why)",
+    "exception": "ended by an error of its shadow or starter",
+    "requeued": "queued again by its exit policy",
+    "unknown": "ended in a way that these logs do not show",
+}
+
+
+def ending(outcome: str, cause: str, exit_code: int | None, signal: int | None) -> str:
+    """How a run ended, in words that follow "it was"."""
+    status = f"signal {signal}" if signal else "" if exit_code is None else f"exit code {exit_code}"
+    words = CAUSES.get(outcome, {}).get(cause) or _OUTCOMES.get(outcome, outcome)
+    return f"{words} ({status})" if status else words
+
+
+def of_job(job: Job, known_to_schedd: bool) -> list[str]:
+    whose = f" of {job.owner}" if job.owner else ""
+    runs = sum(job.totals.runs.values()) + sum(run.ended is None for run in job.runs)
+    state = {"completed": "has completed", "removed": "was removed"}.get(
+        job.state, f"is {job.state}"
+    )
+    if known_to_schedd:
+        told = [
+            f"Job {job.id}{whose} {state}, "
+            + (f"after {plural(runs, 'run')}." if runs else "and has not run.")
+        ]
+        if job.state == "running" and runs:
+            told = [f"Job {job.id}{whose} is on its run number {runs:,}."]
+    else:
+        told = [f"Only execute hosts' logs tell of job {job.id}{whose}. Add its submit host's."]
+    changes = list(pairwise(job.runs))
+    moves = [(old, new) for old, new in changes if old.machine and old.machine != new.machine]
+    if moves:
+        told.append(_move(*moves[-1]))
+    # A later restart on the same machine is news only if it had another reason.
+    if changes and not (moves and _why(moves[-1][0]) == _why(changes[-1][0])):
+        told.append(_move(*changes[-1]))
+    if (lost := sum(job.totals.lost.values(), timedelta())) >= timedelta(seconds=1):
+        told.append(f"{duration(lost).capitalize()} of its run time went to waste.")
+    if job.state == "held" and job.holds:
+        told.append(f"It is held because: {job.holds[-1].reason or 'these logs do not say'}")
+    return told
+
+
+def of_reuse(earlier: int, submitted: datetime | None) -> str:
+    since = f" until {when(submitted)}" if submitted else ""
+    return (
+        f"Its number belonged to {'another job' if earlier == 1 else 'other jobs'}{since}. "
+        "Findings from before then are not about this one."
+    )
+
+
+def _move(before: Run, after: Run) -> str:
+    old, new = before.machine, after.machine
+    if old and new and old != new:
+        went = f"moved from {old} to {new}, because its run there"
+    else:
+        went = f"started again{f' on {new}' if new else ''}, because the run before"
+    return f"It last {went} was {_why(before)}."
+
+
+def _why(run: Run) -> str:
+    return ending(run.outcome, run.cause, run.exit_code, run.signal)
+
+
+def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
+    told = []
+    for wait in job.waits[-2:]:
+        first, last = wait.cycles[-2:][0], wait.cycles[-1]
+        span = (
+            f"at {when(last)}"
+            if wait.total == 1
+            else f"from {when(wait.first.time)[:-4]} to {when(last)}"
+        )
+        told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
+        # A quota or a limit keeps a job from slots that would have taken it.
+        is_mismatch = wait.reason.startswith(_NO_MATCH)
+        if free := idle.during(first, last):
+            mismatch = ", and it and they did not accept each other" * is_mismatch
+            told.append(f"{free:,} or more slots stood idle then{mismatch}.")
+        elif idle.known:
+            told.append("No slot is known to have stood idle then, so it may have had to queue.")
+        else:
+            told.append("These logs do not show which slots were idle: StartLogs or ads would.")
+        if gone := idle.absences(first, last):
+            told.append(f"The ads of {listed(absence.machine for absence in gone)} had expired.")
+        if wait.matched:
+            told.append(f"It was matched to {wait.matched_machine} at {when(wait.matched.time)}.")
+    if job.analysis:
+        told.append(job.analysis.explanation)
+    elif job.waits and not job.waits[-1].matched and job.waits[-1].reason.startswith(_NO_MATCH):
+        told.append(
+            "To learn which clause fails, add the output of `condor_status -json` and `condor_q "
+            "-json`."
+        )
+    return told
+
+
+def of_machine(machine: Machine, names: list[str], offset: timedelta | None) -> list[str]:
+    if names:
+        return [f"{machine.name} is the address of {listed(names)}."]
+    states = Counter(f"{slot.state}/{slot.activity}" for slot in machine.slots if slot.state)
+    told = []
+    if states:
+        counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+        told.append(f"{machine.name} last had {plural(states.total(), 'slot')}: {counts}.")
+    elif not machine.logs:
+        told.append(f"No log of {machine.name} itself was read, only what other hosts say of it.")
+    else:
+        told.append(f"These logs of {machine.name} were read: {listed(machine.logs, 9)}.")
+    if machine.dropouts:
+        missing = ", and is still missing" if machine.dropouts[-1].returned is None else ""
+        told.append(f"It dropped out of the pool {times(machine.total_dropouts)}{missing}.")
+    told += [
+        f"Its {daemon.name.lower()} died {times(daemon.deaths.total)}."
+        for daemon in machine.daemons
+        if daemon.deaths
+    ]
+    if offset and abs(offset) > timedelta(seconds=30):
+        side = "ahead of" if offset > timedelta() else "behind"
+        told.append(f"Its clock is about {duration(abs(offset))} {side} the central manager's.")
+    return told

@@ -1,0 +1,193 @@
+"""The JSON that `analyze`, `explain` and the API give. `schemas/report.v1.json` comes from here."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.findings import Severity
+from poolwatch.model.job import Confidence
+
+State = Literal["open", "resolved"]
+
+
+class Quote(Struct):
+    """A log line, with its secrets as [redacted]. `offset` is in bytes."""
+
+    host: str
+    file: str
+    offset: int
+    time: datetime
+    text: str
+
+    @classmethod
+    def of(cls, line: Evidence) -> "Quote":
+        return cls(line.host, line.file, line.offset, line.time, line.text)
+
+
+class IdleSlots(Struct):
+    """Whether slots stood idle when it happened. `at_least` is null if the logs do not show it.
+
+    `always` is false if they did only at some of the times. `summary` says it in a sentence.
+    """
+
+    at_least: int | None
+    always: bool
+    summary: str
+
+
+class Finding(Struct, kw_only=True):
+    """One detector's word on one subject.
+
+    `machines` says how much of `count` fell on each machine, `caused_by` holds the ids of findings
+    that explain this one, and a `silenced` finding is always `info`. `subject_kind` is the key of
+    `subject` that says what it is, and `subject_name` shows it without its schedd.
+    """
+
+    id: str
+    detector: str
+    severity: Severity
+    state: State
+    subject: dict[str, str]
+    subject_kind: str
+    subject_name: str
+    cause: str
+    confidence: Confidence
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+    summary: str
+    advice: str
+    evidence: list[Quote]
+    lost_seconds: float
+    owner: str
+    machines: dict[str, int]
+    incident: str
+    caused_by: list[str]
+    silenced: bool
+    idle_slots: IdleSlots | None
+
+
+class Incident(Struct, kw_only=True):
+    """The findings of one detector and cause.
+
+    `findings` and `open` count them, `count` sums their counts of `unit`, and `examples` are the
+    worst. `owners` has findings by owner and `machines` counts by machine, each for the top ten.
+    `caused_by` holds ids of incidents.
+    """
+
+    id: str
+    detector: str
+    cause: str
+    severity: Severity
+    state: State
+    findings: int
+    open: int
+    count: int
+    unit: str
+    lost_seconds: float
+    first_seen: datetime
+    last_seen: datetime
+    summary: str
+    advice: str
+    owners: dict[str, int]
+    machines: dict[str, int]
+    examples: list[Finding]
+    caused_by: list[str]
+
+
+class FileRead(Struct):
+    path: str
+    host: str
+    log: str
+    lines: int
+    unrecognised: int
+    dropped: int
+    first_unrecognised: str
+
+
+class Input(Struct):
+    """What `analyze` read. `skipped` has the reason for each path; `notes` limit the diagnosis."""
+
+    files: list[FileRead]
+    skipped: dict[str, str]
+    first: datetime | None
+    last: datetime | None
+    notes: list[str]
+
+
+class Report(Struct, kw_only=True, omit_defaults=True):
+    """Findings, worst first.
+
+    Of the `total` that fit the question, `omitted` are on other pages; the next is at
+    `next_offset`. `missing_partitions` could not be asked, so their findings are in no count.
+    `read_to` is how far the logs have been read, on the host that is furthest.
+    """
+
+    format: int
+    pool: str
+    findings: list[Finding]
+    incidents: list[Incident]
+    counters: dict[str, float | dict[str, float]]
+    total: int
+    omitted: int
+    omitted_incidents: int
+    next_offset: int | None
+    missing_partitions: list[str]
+    read_to: datetime | None
+    input: Input | None = None
+
+
+class StoryRun(Struct):
+    """`ending` puts `outcome` and `cause` into words. `reason` is in HTCondor's own."""
+
+    started: datetime
+    ended: datetime | None
+    seconds: float
+    machine: str
+    slot: str
+    outcome: str
+    cause: str
+    reason: str
+    exit_code: int | None
+    signal: int | None
+    ending: str
+
+
+class Absence(Struct):
+    since: datetime
+    until: datetime | None
+    daemons: list[str]
+    ads: int
+
+
+class StorySlot(Struct):
+    name: str
+    state: str
+    activity: str
+    since: datetime
+    job: str
+
+
+class Story(Struct, kw_only=True):
+    """All that is known of one job or machine. `earlier_runs` are counted but no longer kept."""
+
+    subject: dict[str, str]
+    summary: list[str] = []
+    state: str = ""
+    owner: str = ""
+    now: datetime | None = None
+    runs: list[StoryRun] = []
+    earlier_runs: int = 0
+    absences: list[Absence] = []
+    slots: list[StorySlot] = []
+    findings: list[Finding] = []
+    timeline: list[Quote] = []
+
+
+class Stories(Struct):
+    """One story for each schedd that has a job of that number, or each machine of that name."""
+
+    stories: list[Story]
+    missing_partitions: list[str] = []

@@ -1,0 +1,287 @@
+"""Puts the answers of all processes together: findings, incidents and what explains what."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding
+from poolwatch.model.subjects import Subject
+from poolwatch.model.words import duration, listed, plural
+from poolwatch.reports import public
+from poolwatch.reports.knobs import Knobs, quote_knobs
+from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
+from poolwatch.reports.queries import (
+    EXAMPLES,
+    FetchedFindings,
+    FetchQuery,
+    FindingQuery,
+    PartialIncident,
+    Related,
+    RelatedQuery,
+    Selection,
+    Stages,
+    fetch,
+    incident_id,
+    look_up,
+    select,
+    snapshot,
+    top,
+    worst_first,
+)
+
+REPORT_FORMAT = 1
+
+# An ad takes up to two lifetimes to expire, and a lease longer, after the fault behind both.
+_SAME_TIME = timedelta(hours=1)
+_NAMES_SHOWN = 10
+
+
+def related_query(findings: Iterable[StoredFinding]) -> RelatedQuery:
+    ids, moments = dict[str, None](), dict[tuple[datetime, str], None]()
+    for finding in findings:
+        ids.update(dict.fromkeys(finding.caused_by))
+        moments.update(dict.fromkeys(finding.idle_at))
+    return RelatedQuery(list(ids), list(moments))
+
+
+class Presenter:
+    """Makes public findings of stored ones, with what other partitions know about them."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        asked: RelatedQuery,
+        answers: Sequence[Related],
+        knobs: Knobs | None = None,
+    ) -> None:
+        self.policy, self._knobs = policy, knobs or {}
+        self._others: dict[str, list[FindingHeader]] = {}
+        for header in (header for answer in answers for header in answer.headers):
+            if header.detector not in policy.hidden:
+                self._others.setdefault(header.key, []).append(header)
+        counts = next((answer.idle for answer in answers if answer.idle is not None), None)
+        self._idle = None if counts is None else dict(zip(asked.moments, counts, strict=True))
+
+    def finding(self, finding: StoredFinding) -> public.Finding:
+        header, silence = finding.header, self.policy.silence(finding.header)
+        silenced = f" Silenced: {silence.reason}" if silence and silence.reason else ""
+        subject = Subject.of(header.subject)
+        return public.Finding(
+            id=header.id,
+            detector=header.detector,
+            severity=self.policy.severity(header),
+            state="open" if header.open else "resolved",
+            subject=header.subject,
+            subject_kind=subject.kind,
+            subject_name=subject.short,
+            cause=header.cause,
+            confidence=finding.confidence,
+            count=header.count,
+            first_seen=header.first_seen,
+            last_seen=header.last_seen,
+            summary=finding.summary,
+            advice=finding.advice + quote_knobs(finding, self._knobs) + silenced,
+            evidence=[public.Quote.of(line) for line in finding.evidence],
+            lost_seconds=header.lost_seconds,
+            owner=header.owner,
+            machines=header.machines,
+            incident=incident_id(header),
+            caused_by=[other.id for other in self.causes(finding)],
+            silenced=silence is not None,
+            idle_slots=self._idle_slots(finding) if finding.idle_at else None,
+        )
+
+    def causes(self, finding: StoredFinding) -> list[FindingHeader]:
+        header = finding.header
+        return [
+            other
+            for key in finding.caused_by
+            for other in self._others.get(key, ())
+            if other.first_seen - _SAME_TIME <= header.last_seen
+            and (other.open or header.first_seen <= other.last_seen + _SAME_TIME)
+        ]
+
+    def _idle_slots(self, finding: StoredFinding) -> public.IdleSlots:
+        if self._idle is None:
+            return public.IdleSlots(None, False, "These logs do not show whether slots stood idle.")
+        counts = [count for moment in finding.idle_at if (count := self._idle[moment])]
+        if not counts:
+            return public.IdleSlots(0, False, "No slot is known to have stood idle at the time.")
+        least, always = min(counts), len(counts) == len(finding.idle_at)
+        lead = "Meanwhile" if always else "At times"
+        return public.IdleSlots(least, always, f"{lead} {least:,} or more slots stood idle.")
+
+
+class Draft:
+    """A report in the making: fetch what is `wanted`, `take` it, look up `follow_up`, `report`."""
+
+    def __init__(
+        self, policy: Policy, query: FindingQuery, selections: Sequence[Selection]
+    ) -> None:
+        self._policy, self._query, self._selections = policy, query, selections
+        end = None if query.limit is None else query.offset + query.limit
+        headers = worst_first((header for s in selections for header in s.headers), policy, end)
+        self._page = headers[query.offset :]
+        parts: dict[str, list[PartialIncident]] = {}
+        for selection in selections:
+            for name, group in selection.groups.items():
+                parts.setdefault(name, []).append(group)
+        groups = sorted(((n, _merged(p, policy)) for n, p in parts.items()), key=self._urgency)
+        self._groups, self._incidents = dict(groups[: query.incidents]), len(groups)
+        examples = [header for group in self._groups.values() for header in group.examples]
+        self.wanted = FetchQuery([header.id for header in (*self._page, *examples)])
+        self.related_query = RelatedQuery([], [])
+        self._findings: dict[str, StoredFinding] = {}
+        self._answered = {name for selection in selections for name in selection.partitions}
+
+    def take(self, answers: Sequence[FetchedFindings]) -> None:
+        """A finding that has gone since it was selected is left out."""
+        self._findings = {r.header.id: r for answer in answers for r in answer.findings}
+        self._answered &= {name for answer in answers for name in answer.partitions}
+        self.related_query = related_query(self._findings.values())
+
+    def report(
+        self,
+        pool: str,
+        answers: Sequence[Related],
+        expected: Iterable[str],
+        knobs: Knobs | None = None,
+    ) -> public.Report:
+        presenter = Presenter(self._policy, self.related_query, answers, knobs)
+        total = sum(selection.total for selection in self._selections)
+        shown_to = self._query.offset + len(self._page)
+        findings = [presenter.finding(finding) for finding in self._findings_of(self._page)]
+        incidents = [
+            self._incident(name, group, examples, presenter)
+            for name, group in self._groups.items()
+            if (examples := self._findings_of(group.examples))
+        ]
+        incidents.sort(key=lambda i: (i.state != "open", RANK[i.severity], bool(i.caused_by)))
+        return public.Report(
+            format=REPORT_FORMAT,
+            pool=pool,
+            findings=findings,
+            incidents=incidents,
+            counters=_counters(self._selections),
+            total=total,
+            omitted=total - len(findings),
+            omitted_incidents=self._incidents - len(incidents),
+            next_offset=shown_to if self._page and shown_to < total else None,
+            missing_partitions=[name for name in expected if name not in self._answered],
+            read_to=max(filter(None, (s.read_to for s in self._selections)), default=None),
+        )
+
+    def _findings_of(self, headers: list[FindingHeader]) -> list[StoredFinding]:
+        return [self._findings[header.id] for header in headers if header.id in self._findings]
+
+    def _urgency(self, named: tuple[str, PartialIncident]) -> tuple[bool, int, int, str]:
+        name, group = named
+        return not group.open, RANK[self._severity(group)], -group.count, name
+
+    def _severity(self, group: PartialIncident) -> Severity:
+        worst, (findings, lost) = group.examples[0], group.weight
+        severity = self._policy.severity(worst)
+        heavy = findings >= CRITICAL_FINDINGS or lost >= CRITICAL_LOST_SECONDS
+        raised = heavy and severity == "warning" and worst.detector not in self._policy.fixed
+        return "critical" if raised else severity
+
+    def _incident(
+        self, name: str, group: PartialIncident, findings: list[StoredFinding], presenter: Presenter
+    ) -> public.Incident:
+        examples = [presenter.finding(finding) for finding in findings]
+        worst = examples[0]
+        causes = {
+            incident_id(other): None for finding in findings for other in presenter.causes(finding)
+        }
+        incident = public.Incident(
+            id=name,
+            detector=worst.detector,
+            cause=worst.cause,
+            severity=self._severity(group),
+            state=worst.state,
+            findings=group.findings,
+            open=group.open,
+            count=group.count,
+            unit=self._policy.units.get(worst.detector, ""),
+            lost_seconds=group.lost_seconds,
+            first_seen=group.first_seen,
+            last_seen=group.last_seen,
+            summary=worst.summary,
+            advice=worst.advice,
+            owners=top(group.owners, _NAMES_SHOWN),
+            machines=top(group.machines, _NAMES_SHOWN),
+            examples=examples,
+            caused_by=list(causes),
+        )
+        if group.findings > 1:
+            incident.summary = _group_summary(incident, group)
+        return incident
+
+
+def local_report(
+    pool: str, stages: Stages, policy: Policy, query: FindingQuery, knobs: Knobs | None = None
+) -> public.Report:
+    draft = Draft(policy, query, [select(snapshot(stages, query), policy, query)])
+    draft.take([fetch(stages, draft.wanted)])
+    return draft.report(pool, [look_up(stages, draft.related_query)], (), knobs)
+
+
+def _merged(parts: list[PartialIncident], policy: Policy) -> PartialIncident:
+    if len(parts) == 1:
+        return parts[0]
+    owners, machines = Counter[str](), Counter[str]()
+    for part in parts:
+        owners.update(part.owners)
+        machines.update(part.machines)
+    return PartialIncident(
+        sum(part.findings for part in parts),
+        sum(part.open for part in parts),
+        sum(part.count for part in parts),
+        sum(part.lost_seconds for part in parts),
+        (sum(part.weight[0] for part in parts), sum(part.weight[1] for part in parts)),
+        min(part.first_seen for part in parts),
+        max(part.last_seen for part in parts),
+        owners,
+        machines,
+        worst_first((header for part in parts for header in part.examples), policy, EXAMPLES),
+    )
+
+
+def _group_summary(incident: public.Incident, group: PartialIncident) -> str:
+    worst, unit = incident.examples[0], incident.unit
+    # A machine with two failing daemons is two findings, and not two machines.
+    is_counted = not Subject.of(worst.subject).details and worst.subject_kind != "pool"
+    noun = (
+        "daemon" if "daemon" in worst.subject else worst.subject_kind if is_counted else "finding"
+    )
+    parts = [plural(incident.findings, noun)]
+    if incident.owners:
+        parts[0] += f" of {listed(top(group.owners, len(group.owners)))}"
+    if unit:
+        parts.append(plural(incident.count, unit))
+        if (
+            noun == "job"
+            and len(incident.machines) == 1
+            and sum(incident.machines.values()) == incident.count
+        ):
+            parts[-1] += f", all on {next(iter(incident.machines))}"
+    if incident.lost_seconds >= 1:
+        parts.append(f"{duration(timedelta(seconds=incident.lost_seconds))} of run time lost")
+    return f"{', '.join(parts)}. The worst: {worst.summary}"
+
+
+def _counters(selections: Sequence[Selection]) -> dict[str, float | dict[str, float]]:
+    totals: dict[str, float] = {}
+    for selection in selections:
+        for key, value in selection.counters.items():
+            totals[key] = totals.get(key, 0) + value
+    counters: dict[str, float | dict[str, float]] = {}
+    for key, total in sorted(totals.items()):
+        name, _, labels = key.partition("|")
+        value = round(total) if round(total, 3) == round(total) else round(total, 3)
+        by_label = counters.setdefault(name, {}) if labels else None
+        if isinstance(by_label, dict):
+            by_label[labels.replace("|", "/")] = value
+        else:
+            counters[name] = value
+    return counters

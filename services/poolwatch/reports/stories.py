@@ -1,0 +1,241 @@
+"""One job's or one machine's story, from what the stages keep."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from functools import cached_property
+
+from msgspec import Struct
+
+from poolwatch.engine.stage import Stage
+from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.findings import StoredFinding
+from poolwatch.model.ids import is_address
+from poolwatch.model.job import Run
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.pool import Pool
+from poolwatch.model.subjects import Subject
+from poolwatch.reports import public
+from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.narrative import ending, of_job, of_machine, of_reuse, of_waits
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
+from poolwatch.reports.report import Presenter, related_query
+from poolwatch.state.jobs.view import job_views
+from poolwatch.state.machines.addresses import holders_during
+from poolwatch.state.machines.view import machine_view
+
+_EVENT_HEAD = re.compile(r"\d{3} \([\d.]+\)")
+
+
+class PartialStory(Struct):
+    """What one partition knows of a subject."""
+
+    story: public.Story
+    lines: list[Evidence]
+    findings: list[StoredFinding]
+
+
+class PartialStories(Struct):
+    parts: list[PartialStory]
+    partitions: list[str]
+
+
+class StoryReader:
+    """What this process knows. Good for as long as the stages do not change."""
+
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+
+    def parts(self, subject: Subject) -> PartialStories:
+        found: list[PartialStory] = []
+        for stage in self._stages.values():
+            if stage.name == "jobs" and subject.kind == "job":
+                found += _job_parts(stage, subject.name)
+            elif stage.name == "slots" and subject.kind == "machine":
+                found += _machine_parts(stage, subject.name.lower())
+            elif stage.name == "pool":
+                found += _pool_parts(stage, self._pool if subject.kind == "job" else None, subject)
+        if wanted := subject.schedd.lower():
+            found = [c for c in found if _is_called(c.story.subject.get("schedd", ""), wanted)]
+        return PartialStories(found, [place_name(place) for place in self._stages])
+
+    def stories(
+        self,
+        policy: Policy,
+        subject: Subject,
+        more: Sequence[PartialStory] = (),
+        knobs: Knobs | None = None,
+    ) -> public.Stories:
+        answer = self.parts(subject)
+        answer.parts += more
+        related = look_up(self._stages, related_query_of([answer]), lambda: self._pool)
+        return assemble([answer], [related], policy, (), knobs)
+
+    def machines(self) -> list[str]:
+        stages = [stage for stage in self._stages.values() if stage.name == "slots"]
+        return sorted(name for stage in stages for name in stage.store.saved.rows)
+
+    @cached_property
+    def _pool(self) -> Pool | None:
+        return pool_of(self._stages)
+
+
+def related_query_of(answers: Sequence[PartialStories]) -> RelatedQuery:
+    return related_query(r for answer in answers for part in answer.parts for r in part.findings)
+
+
+def assemble(
+    answers: Sequence[PartialStories],
+    related: Sequence[Related],
+    policy: Policy,
+    expected: Iterable[str] = (),
+    knobs: Knobs | None = None,
+) -> public.Stories:
+    presenter = Presenter(policy, related_query_of(answers), related, knobs)
+    parts = [part for answer in answers for part in answer.parts]
+    parts.sort(key=lambda part: not part.story.state)
+    stories: dict[tuple[str, ...], public.Story] = {}
+    lines: dict[tuple[str, ...], list[Evidence]] = {}
+    for part in parts:
+        key = _key_for(part.story, stories)
+        story = stories.setdefault(key, part.story)
+        if story is not part.story:
+            story.summary += part.story.summary
+            story.owner = story.owner or part.story.owner
+        findings = [r for r in part.findings if r.header.detector not in policy.hidden]
+        story.findings += [presenter.finding(finding) for finding in findings]
+        lines.setdefault(key, []).extend([*part.lines, *(x for r in findings for x in r.evidence)])
+    for key, story in stories.items():
+        said = [finding.summary for finding in story.findings]
+        story.summary = [text for text in story.summary if not any(text in s for s in said)]
+        story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
+    answered = {name for answer in answers for name in answer.partitions}
+    return public.Stories(
+        [stories[key] for key in sorted(stories)],
+        [name for name in expected if name not in answered],
+    )
+
+
+def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) -> tuple[str, ...]:
+    """Old negotiators give only the schedd's address, which one job of that number must be."""
+    schedd = story.subject.get("schedd")
+    if schedd is not None and not story.state and len(known) == 1:
+        ((key, only),) = known.items()
+        theirs = only.subject["schedd"]
+        if not schedd or is_address(schedd) or is_address(theirs) or theirs == UNKNOWN_HOST:
+            return key
+    return tuple(story.subject.values())
+
+
+def _once(lines: list[Evidence]) -> list[Evidence]:
+    """In order, and without the EventLog's copy of each event in a job's own log."""
+    kept: dict[tuple[object, ...], Evidence] = {}
+    repeats = Counter[tuple[object, ...]]()
+    for _, line in sorted({in_order(line): line for line in lines}.items()):
+        place: tuple[object, ...] = line.file, line.offset
+        if event := _EVENT_HEAD.match(line.text):
+            # One log may have an event twice in a second, and then both count.
+            same = event[0], line.host, line.time.replace(microsecond=0)
+            repeats[same, line.file] += 1
+            place = same, repeats[same, line.file]
+        kept.setdefault((line.host, line.time.replace(microsecond=0), *place), line)
+    return list(kept.values())
+
+
+def _job_parts(stage: Stage, job: str) -> Iterable[PartialStory]:
+    number, findings = stage.store.saved_state(job), stage.findings(job)
+    for view in job_views(job, number, stage.store.saved.watermarks) if number else ():
+        assert number
+        queued = number.queues.get(view.schedd)
+        logs = queued.logs.values() if queued else ()
+        lines = [line for run in view.runs for line in run.evidence]
+        lines += [line for log in logs for line in (*log.other_lines, *(h.line for h in log.holds))]
+        lines += [note.line for notes in view.notes.values() for note in notes]
+        story = public.Story(
+            subject={"job": job, "schedd": view.schedd},
+            summary=of_job(view, known_to_schedd=queued is not None),
+            state=view.state if queued else "unknown",
+            owner=view.owner,
+            now=view.now,
+            runs=[_story_run(run, view.now - run.started) for run in view.runs],
+            earlier_runs=sum(view.totals.runs.values()) - sum(bool(run.ended) for run in view.runs),
+        )
+        if queued and (earlier := sum(job.schedd == view.schedd for job in number.earlier)):
+            story.summary.append(of_reuse(earlier, queued.submitted))
+        yield PartialStory(
+            story, lines, [r for r in findings if r.header.subject["schedd"] == view.schedd]
+        )
+
+
+def _story_run(run: Run, so_far: timedelta) -> public.StoryRun:
+    return public.StoryRun(
+        run.started,
+        run.ended,
+        max((run.duration if run.ended else so_far).total_seconds(), 0),
+        run.machine,
+        run.slot,
+        run.outcome,
+        run.cause,
+        run.reason,
+        run.exit_code,
+        run.signal,
+        ending(run.outcome, run.cause, run.exit_code, run.signal),
+    )
+
+
+def _machine_parts(stage: Stage, name: str) -> Iterable[PartialStory]:
+    for key in [key for key in stage.store.saved.rows if _is_called(key, name)]:
+        state = stage.store.saved_state(key)
+        assert state
+        view = machine_view(key, state, stage.store.saved.watermarks)
+        occurrences = [*view.policy_errors, *view.refusals, *state.update_errors]
+        occurrences += [note for notes in view.notes.values() for note in notes]
+        story = public.Story(
+            subject={"machine": key},
+            summary=of_machine(
+                view, holders_during(state.holders, view.now, view.now), state.clock_offset()
+            ),
+            state="missing" if any(d.returned is None for d in view.dropouts) else "present",
+            now=view.now,
+            absences=[
+                public.Absence(d.time, d.returned, list(d.daemons), len(d.ads))
+                for d in view.dropouts
+            ],
+            slots=[
+                public.StorySlot(s.name, s.state, s.activity, s.since, s.job) for s in view.slots
+            ],
+        )
+        lines = [*state.timeline, *(item.line for item in occurrences)]
+        yield PartialStory(story, lines, stage.findings(key))
+
+
+def _pool_parts(stage: Stage, view: Pool | None, subject: Subject) -> Iterable[PartialStory]:
+    saved, name = stage.store.saved, subject.name.lower()
+    keys = {
+        saved.key_of_finding[header.id]
+        for header in saved.headers.values()
+        if _is_called(header.subject.get(subject.kind, ""), name)
+    }
+    for job in view.waiting if view else ():
+        if view and job.id == name:
+            story = public.Story(
+                subject={"job": job.id, "schedd": job.schedd},
+                summary=of_waits(job, view.idle),
+                owner=job.owner,
+            )
+            lines = [x for wait in job.waits for x in (wait.first, wait.last, wait.matched) if x]
+            yield PartialStory(story, lines, [])
+    for finding in (finding for key in sorted(keys) for finding in stage.findings(key)):
+        about = finding.header.subject
+        if _is_called(about.get(subject.kind, ""), name):
+            named = {key: about[key] for key in (subject.kind, "schedd") if key in about}
+            yield PartialStory(public.Story(subject=named), [], [finding])
+
+
+def _is_called(known: str, asked: str) -> bool:
+    """A host may be asked for without its domain."""
+    return known == asked or (
+        not asked.replace(".", "").isdigit() and known.startswith(asked + ".")
+    )

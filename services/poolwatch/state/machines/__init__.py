@@ -1,0 +1,1 @@
+"""A machine's slots, ads and daemons."""

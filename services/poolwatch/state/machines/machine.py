@@ -1,0 +1,201 @@
+"""All that is known of one machine, or of one address that no log has named yet."""
+
+from bisect import insort
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec import Struct, field
+
+from poolwatch.model import changes
+from poolwatch.model import events as e
+from poolwatch.model import facts as f
+from poolwatch.model.changes import Woken
+from poolwatch.model.evidence import Evidence, in_order
+from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence
+from poolwatch.model.machine import Death, PolicyError, Refusal
+from poolwatch.state import histories
+from poolwatch.state.detector_state import DetectorState
+from poolwatch.state.machines.activity import Activity
+from poolwatch.state.machines.addresses import Holder, holders_during
+from poolwatch.state.machines.ads import Ads
+from poolwatch.state.machines.skew import Skew
+from poolwatch.state.machines.slots import Slots, parent_of
+from poolwatch.state.notes import Notes, add_note
+
+_KEPT = 32
+_MOST_NAMES = 64
+
+
+class DaemonState(Struct, array_like=True, gc=False):
+    by_master: list[History[Death]] = []
+    by_itself: list[History[Death]] = []
+    exits: list[Occurrence] = []
+    starts: list[Occurrence] = []
+
+    def deaths(self) -> list[History[Death]]:
+        """The master sees every death. The daemon's own log stands in where it was not read."""
+        return self.by_master or self.by_itself
+
+
+class MachineState(Struct, array_like=True, gc=False):
+    changed: datetime
+    host: str
+    """The host whose log last told of it. Its marks age the machine."""
+    slots: Slots = field(default_factory=Slots)
+    ads: dict[str, Ads] = {}
+    """By collector."""
+    daemons: dict[str, DaemonState] = {}
+    policy_errors: list[History[PolicyError]] = []
+    update_errors: list[Occurrence] = []
+    refusals: dict[str, list[History[Refusal]]] = {}
+    """By the address that was refused."""
+    addresses: dict[str, datetime] = {}
+    """And when it last claimed each."""
+    holders: list[Holder] = []
+    """If this is an address: the machines that have had it."""
+    submitters: dict[str, str] = {}
+    activity: Activity = field(default_factory=Activity)
+    seen_at_work: Activity = field(default_factory=Activity)
+    skew: Skew = field(default_factory=Skew)
+    timeline: list[Evidence] = []
+    notes: Notes = {}
+    detector_states: dict[str, DetectorState] = {}
+    reported_until: datetime | None = None
+    reported_offset: float | None = None
+
+    def clock_offset(self) -> timedelta | None:
+        return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
+
+    def owner_of(self, refusals: History[Refusal]) -> str | None:
+        """The machine whose they are. Behind a shared address nobody can say."""
+        holders = holders_during(self.holders, *histories.span(refusals))
+        return holders[0] if len(holders) == 1 else None
+
+    def histories(self) -> list[list[History[Any]]]:
+        deaths = [
+            h for daemon in self.daemons.values() for h in (daemon.by_master, daemon.by_itself)
+        ]
+        return [*deaths, self.policy_errors, *self.refusals.values(), *self.notes.values()]
+
+    def apply_slot_event(self, event: e.Event) -> Woken:
+        if event.time != self.activity.latest:
+            self.activity.add(event.time)
+        if isinstance(event, e.SlotChangedEvent):
+            if self.slots.change(event):
+                self.skew.note(self.skew.claims, event.time, parent_of(event.slot))
+        elif isinstance(event, e.SlotSignalledEvent):
+            self.slots.signal(event)
+            if event.what not in ("released", "starter_exited"):
+                self._note(event)
+        elif isinstance(event, e.SlotActivatedEvent):
+            self.slots.activate(event)
+            self._note(event)
+        elif isinstance(event, e.SlotSizedEvent):
+            self.slots.size(event)
+        return changes.SlotChanged
+
+    def apply_ad_event(self, event: e.AdEvent | e.SweepEndedEvent) -> tuple[Woken, bool]:
+        """Also says whether an ad expired that had not been counted."""
+        ads = self.ads.get(event.host) or self.ads.setdefault(event.host, Ads())
+        if isinstance(event, e.SweepEndedEvent):
+            ads.end_sweep(event)
+        elif isinstance(event, e.AdExpiredEvent):
+            if ads.expire(event):
+                self._note(event)
+                return changes.AdChanged, True
+        elif isinstance(event, e.AdWithdrawnEvent):
+            ads.withdraw(event)
+            self._note(event)
+        elif isinstance(event, e.AdHeardEvent):
+            returned = ads.hear(event)
+            if not event.new:
+                return changes.Change, False
+            self.skew.note_ad(event.time, event.daemon, returned)
+            self._note(event)
+        return changes.AdChanged, False
+
+    def apply_other(self, event: e.Event) -> Woken:
+        match event:
+            case e.MatchedEvent():
+                self.skew.note(self.skew.matches, event.time, event.slot)
+                if event.victim:
+                    self._note(event)
+            case f.SeenAtWork():
+                self.seen_at_work.add(event.time)
+            case e.DaemonStartedEvent() | e.DaemonExitedEvent():
+                self._note(event)
+                return self._daemon_event(event)
+            case e.PolicyFailedEvent():
+                error = PolicyError(event.quote(), event.knob, event.expression)
+                histories.add(self.policy_errors, error, _KEPT)
+                return changes.PolicyFailed
+            case e.UpdateFailedEvent():
+                _insert(self.update_errors, event.quote(), 2 * _KEPT)
+            case e.PeerRefusedEvent():
+                refusal = Refusal(
+                    event.quote(), event.why, event.daemon, event.address, event.command,
+                    event.level, event.user,
+                )  # fmt: skip
+                histories.add(self.refusals.setdefault(event.address, []), refusal, _KEPT)
+                return changes.PeerRefused
+            case f.RefusalsTraced():
+                self._trace(event.address, event.refusals)
+                return changes.PeerRefused
+            case e.AddressNamedEvent() if event.name != event.host.lower():
+                if len(self.submitters) < _MOST_NAMES:
+                    self.submitters[event.address] = event.name
+            case e.NotedEvent():
+                add_note(self.notes, event)
+                return changes.Noted
+        return changes.Change
+
+    def _daemon_event(self, event: e.DaemonStartedEvent | e.DaemonExitedEvent) -> Woken:
+        daemon = self.daemons.setdefault(event.daemon, DaemonState())
+        line = event.quote()
+        if isinstance(event, e.DaemonStartedEvent):
+            _insert(daemon.starts, line, _KEPT // 4)
+            self.skew.note(self.skew.banners, event.time, event.daemon)
+            if event.daemon == "STARTD":
+                self.slots.clear(event)
+            return changes.Change
+        if event.daemon == "STARTD" and event.witness == "self":
+            self.slots.clear(event)
+        _insert(daemon.exits, line, _KEPT // 2)
+        if event.how == "planned":
+            return changes.Change
+        death = Death(line, event.how, event.detail)
+        if event.witness == "master":
+            histories.add(daemon.by_master, death, _KEPT)
+        elif not _same_death(daemon, event.time):
+            histories.add(daemon.by_itself, death, _KEPT)
+        return changes.DaemonDied
+
+    def _trace(self, address: str, episode: History[Refusal]) -> None:
+        first = episode.first or BEGINNING
+        last = episode[-1].time if episode else episode.first or FOREVER
+        known = self.refusals.pop(address, [])
+        known = [old for old in known if old[-1].time < first or histories.span(old)[0] > last]
+        if known := known + [episode] * bool(episode):
+            self.refusals[address] = sorted(known, key=histories.span)
+
+    def _note(self, event: e.Event) -> None:
+        line, timeline = event.quote(), self.timeline
+        if timeline and line.time <= timeline[-1].time:
+            insort(timeline, line, key=in_order)
+        else:
+            timeline.append(line)
+
+
+def _insert(latest: list[Occurrence], line: Evidence, limit: int) -> None:
+    insort(latest, Occurrence(line), key=lambda known: in_order(known.line))
+    del latest[:-limit]
+
+
+def _same_death(daemon: DaemonState, time: datetime) -> bool:
+    """A fatal error may be followed by a stack dump or an exit line, with no start between."""
+    return any(
+        abs((time - death.time).total_seconds()) <= 5
+        and not any(death.time < start.time <= time for start in daemon.starts)
+        for history in daemon.by_itself
+        for death in history.items[-1:]
+    )

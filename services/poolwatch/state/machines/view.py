@@ -1,0 +1,99 @@
+"""Builds the view of a machine that detectors get."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
+from poolwatch.model.idle import MOST_SKEW, Absence
+from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
+from poolwatch.model.watermarks import HostWatermark
+from poolwatch.state import histories
+from poolwatch.state.machines.ads import Outage
+from poolwatch.state.machines.dropouts import dropout_of
+from poolwatch.state.machines.machine import DaemonState, MachineState
+from poolwatch.state.notes import notes_view
+
+
+def machine_view(
+    name: str, state: MachineState, watermarks: Mapping[str, HostWatermark], end: datetime = FOREVER
+) -> Machine:
+    """Of each kind of trouble, it shows the last episode that began before `end`."""
+    own = watermarks.get(name)
+    refused = _refusals(state)
+    refusals = histories.before(refused, end)
+    # Its own logs may have ended long before another host last turned it away.
+    last_refused = refused[-1][-1].time - MOST_SKEW if refused else BEGINNING
+    witnesses = {name, *state.ads, *(refusal.line.host for refusal in refusals.items[-1:])}
+    read = [watermarks[host.lower()].time for host in witnesses if host.lower() in watermarks]
+    collector, outages = _outages(state, end)
+    seen = watermarks.get(collector.lower())
+    offset = state.clock_offset() if outages else None
+    return Machine(
+        name=name,
+        now=max(own.time, last_refused) if own else max([state.changed, *read]),
+        logs=own.logs if own else (),
+        slots=tuple(
+            Slot(slot, at.state, at.activity, at.since, at.slot_job.job if at.slot_job else "")
+            for slot, at in state.slots.slots.items()
+        ),
+        daemons=tuple(_daemon(each, known, end) for each, known in sorted(state.daemons.items())),
+        dropouts=tuple(
+            dropout_of(outage, state, name, offset, own, seen.time if seen else outage.time)
+            for outage in outages
+        ),
+        total_dropouts=outages[-1].number if outages else 0,
+        policy_errors=histories.before(state.policy_errors, end),
+        refusals=refusals,
+        notes=notes_view(state.notes, end),
+    )
+
+
+def restarts(state: MachineState) -> list[datetime]:
+    """The times at which a new episode of some trouble took the place of another."""
+    times = histories.restarts(state.policy_errors) + histories.restarts(_refusals(state))
+    times += [time for each in state.daemons.values() for time in histories.restarts(each.deaths())]
+    times += [time for known in state.notes.values() for time in histories.restarts(known)]
+    return times + [time for ads in state.ads.values() for time in ads.restarts()]
+
+
+def whole_since(state: MachineState) -> datetime:
+    """The time from which nothing that detectors count has been dropped."""
+    if state.holders:  # The refusals of an address are not dropped, but handed to its machine.
+        return BEGINNING
+    times = [ads.whole_since() for ads in state.ads.values()]
+    return max(times + list(map(histories.whole_since, state.histories())))
+
+
+def absences(name: str, state: MachineState) -> tuple[Absence, ...]:
+    collector, _ = _outages(state, FOREVER)
+    return tuple(
+        Absence(name, outage.lines[0], outage.back.get("STARTD"))
+        for outage in (state.ads[collector].outages if collector else ())
+        if "STARTD" in outage.ads and outage.back.get("STARTD") != outage.swept
+    )
+
+
+def _outages(state: MachineState, end: datetime) -> tuple[str, list[Outage]]:
+    """Where a pool has two collectors, both log the same drop-out, so the one with most counts."""
+    logged = [
+        (host, found) for host, ads in state.ads.items() if (found := ads.episode_before(end))
+    ]
+    if not logged:
+        return "", []
+    latest = episodes(logged, lambda item: (item[1][0].time, item[1][-1].time))[-1]
+    return max(sorted(latest, key=lambda item: item[0]), key=lambda item: item[1][-1].number)
+
+
+def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
+    own = histories.before(state.by_itself, end)
+    return Daemon(
+        name=name,
+        deaths=histories.before(state.deaths(), end),
+        last_words=own[-1] if own else None,
+        started=state.starts[-1].time if state.starts else None,
+    )
+
+
+def _refusals(state: MachineState) -> list[History[Refusal]]:
+    every = [history for known in state.refusals.values() for history in known]
+    return histories.joined(history for history in every if not state.owner_of(history))

@@ -1,0 +1,1 @@
+"""The negotiator's cycles, and the tallies that compare jobs and machines."""

@@ -1,0 +1,286 @@
+"""The rows of the pool's state, and how events change them."""
+
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from poolwatch.model import events as e
+from poolwatch.model.evidence import Evidence
+from poolwatch.model.facts import JobTroubled
+from poolwatch.model.history import BEGINNING, EPISODE_GAP
+from poolwatch.model.idle import MachineUse, Poll
+from poolwatch.model.pool import Cluster, Pause, RunTime, TroubledJob, Wait, WaitingJob
+from poolwatch.state import histories
+from poolwatch.state.detector_state import DetectorState
+from poolwatch.state.notes import Notes
+
+_CYCLES_KEPT = 64
+_WAITS_KEPT = 8
+_LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
+# Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
+_MOST_UNSEEN = 2048
+_PULSES_KEPT = 256
+_MOST_LEAD = 4
+_MACHINES_KEPT = 64
+_STRETCHES_KEPT = 4
+_DEFAULT_INTERVAL = timedelta(seconds=60)
+# A job that is not asked about for this long had left the queue, or waits behind others.
+_NEW_WAIT_AFTER = timedelta(hours=24)
+
+
+class Row(Struct, array_like=True, gc=False):
+    def trim(self) -> datetime:
+        """Drop what detectors have seen enough of, and say from when the rest is whole."""
+        return BEGINNING
+
+
+class NegotiatorRow(Row, tag="negotiator"):
+    cycles: list[datetime] = []
+    cycle: Evidence | None = None
+    finished: bool = False
+    interval: timedelta | None = None
+    pauses: list[Pause] = []
+    host_logged: list[datetime] = []
+    exits: list[Evidence] = []
+    ad_expiries: list[Evidence] = []
+
+    def start_cycle(self, event: e.CycleStartedEvent) -> None:
+        if self.cycle and event.time - self.cycle.time > 2 * (usual := self.usual_gap()):
+            self.pauses = [*self.pauses[-_MOST_UNSEEN:], Pause(self.cycle, event.time, usual)]
+        self.cycles = [*self.cycles[-_CYCLES_KEPT // 4 :], event.time]
+        self.cycle, self.finished = event.quote(), False
+
+    def note_host_logged(self, time: datetime) -> None:
+        self.host_logged.append(time)
+        if len(self.host_logged) > 2 * _PULSES_KEPT:
+            old, kept = self.host_logged[:-_PULSES_KEPT], set[datetime]()
+            # The last few of each pause are what shows that the host was up during it.
+            for pause in self.pauses:
+                kept.update([t for t in old if pause.cycle.time < t <= (pause.until or t)][-3:])
+            self.host_logged[:-_PULSES_KEPT] = sorted(kept)
+
+    def trim(self) -> datetime:
+        since = BEGINNING
+        while len(self.pauses) > _WAITS_KEPT + 1:
+            # Slow cycles are routine, and must not push a stall out. Only age does.
+            old = self.cycles[-1] - (self.pauses[0].until or BEGINNING) > 2 * EPISODE_GAP
+            dropped = self.pauses[0] if old else min(self.pauses[:-1], key=_length)
+            self.pauses.remove(dropped)
+            since = max(since, dropped.until or since)
+        return since
+
+    def usual_gap(self) -> timedelta:
+        """A submit starts a cycle early, so the usual gap is never under NEGOTIATOR_INTERVAL."""
+        gaps = sorted(later - earlier for earlier, later in pairwise(self.cycles))
+        if len(gaps) < 4:
+            # Too few to tell a pause from the rhythm. Up to 7.0 the default was five minutes.
+            return max([self.interval or 5 * _DEFAULT_INTERVAL, *gaps[:1]])
+        typical = gaps[len(gaps) * 3 // 4 - 1]
+        return max(typical, self.interval or _DEFAULT_INTERVAL)
+
+
+def _length(pause: Pause) -> timedelta:
+    return (pause.until or pause.cycle.time) - pause.cycle.time
+
+
+class UseRow(Row, tag="use"):
+    use: MachineUse
+
+    def trim(self) -> datetime:
+        """A job's rejections may arrive late, and only long spells can have lain beside them."""
+        closed = [(spell, spell.until) for spell in self.use.spells if spell.until]
+        if len(closed) <= _LATEST_SPELLS_KEPT + _LONGEST_SPELLS_KEPT:
+            return BEGINNING
+        recent = closed[-1][1] - EPISODE_GAP
+        older = closed[:-_LATEST_SPELLS_KEPT]
+        older.sort(key=lambda item: (item[1] >= recent, item[1] - item[0].since))
+        dropped = dict(older[:-_LONGEST_SPELLS_KEPT])
+        self.use = replace(self.use, spells=tuple(s for s in self.use.spells if s not in dropped))
+        return max(dropped.values())
+
+
+class WaitingRow(Row, tag="waiting"):
+    job: WaitingJob
+
+    def trim(self) -> datetime:
+        waits = self.job.waits
+        dropped = [wait.last.time for wait in waits[: -_WAITS_KEPT - 1]]
+        dropped += [wait.cycles[-_CYCLES_KEPT] for wait in waits if len(wait.cycles) > _CYCLES_KEPT]
+        if dropped:
+            kept = [replace(w, cycles=w.cycles[-_CYCLES_KEPT:]) for w in waits[-_WAITS_KEPT - 1 :]]
+            self.job = replace(self.job, waits=tuple(kept))
+        return max(dropped, default=BEGINNING)
+
+
+class TroubleRow(Row, tag="trouble"):
+    job: TroubledJob
+
+
+class ClusterRow(Row, tag="cluster"):
+    cluster: Cluster = Cluster(0, ())
+    highest: tuple[int, datetime] | None = None
+    """The highest job number that is known to have run, and a time by which it had."""
+    since: datetime | None = None
+    """When its number was given to a new cluster."""
+
+    def admit(self, job: str, submitted: datetime | None, ran: datetime) -> bool:
+        """Whether the job begins a new cluster of this number.
+
+        A cluster's jobs are submitted in order, so none comes after a higher one has run.
+        """
+        proc, highest = int(job.partition(".")[2]), self.highest
+        is_new = bool(highest and submitted and proc <= highest[0] and submitted > highest[1])
+        if is_new:
+            self.cluster, self.since = Cluster(0, ()), submitted
+        if is_new or highest is None or (proc > highest[0] and ran >= (self.since or ran)):
+            self.highest = proc, ran
+        return is_new
+
+
+class PollRow(Row, tag="polls"):
+    polls: list[Poll] = []
+    machines: dict[str, int] = {}
+
+    def add(self, event: e.SlotsPolledEvent) -> None:
+        previous = self.polls[-1].time if self.polls else None
+        if previous and event.time <= previous:
+            return
+        if previous and event.time - previous > timedelta(minutes=30):
+            previous = None
+        still = sum(min(count, self.machines.get(name, 0)) for name, count in event.idle.items())
+        poll = Poll(event.time, sum(event.idle.values()), still, previous)
+        self.polls, self.machines = [*self.polls[-4 * _CYCLES_KEPT :], poll], event.idle
+
+    def trim(self) -> datetime:
+        return self.polls[0].time if len(self.polls) > 4 * _CYCLES_KEPT else BEGINNING
+
+
+class GeneralRow(Row, tag="general"):
+    run_time: dict[datetime, RunTime] = {}
+    notes: Notes = {}
+
+    def add_run_time(self, added: RunTime) -> None:
+        if known := self.run_time.get(added.hour):
+            examples = [example for example in (known.example, added.example) if example]
+            example = min(examples, key=lambda line: (line.time, line.text), default=None)
+            added = RunTime(added.hour, known.spent + added.spent, known.lost + added.lost, example)
+        self.run_time[added.hour] = added
+
+    def trim(self) -> datetime:
+        since = BEGINNING
+        for hour in sorted(self.run_time)[:-48]:
+            del self.run_time[hour]
+            since = hour + timedelta(hours=1)
+        for known in self.notes.values():
+            histories.trim(known)
+        return since
+
+
+class DetectorRow(Row, tag="verdict"):
+    detector_states: dict[str, DetectorState]
+    """That of one detector, by its name."""
+
+
+PoolRow = (
+    NegotiatorRow
+    | UseRow
+    | WaitingRow
+    | TroubleRow
+    | ClusterRow
+    | PollRow
+    | GeneralRow
+    | DetectorRow
+)
+
+
+def rejected(job: WaitingJob, event: e.RejectedEvent) -> WaitingJob | None:
+    """None if the job was already rejected in this cycle."""
+    line, waits = event.quote(), job.waits
+    last = waits[-1] if waits else None
+    if last and last.cycles[-1] == event.cycle:
+        return None
+    if last is None or last.matched or abs(event.cycle - last.cycles[-1]) > _NEW_WAIT_AFTER:
+        # Short waits are routine, and must not push a long one out.
+        kept = [wait for wait in waits if wait.total > 2][-_MOST_UNSEEN:]
+        waits = (*kept, Wait((event.cycle,), 1, line, line, event.reason))
+    else:
+        cycles = (*last.cycles[-_MOST_UNSEEN:], event.cycle)
+        # The reason changes with what else is going on, so one odd cycle must not decide it.
+        lead = min(last.reason_lead + (1 if event.reason == last.reason else -1), _MOST_LEAD)
+        reason = event.reason if lead < 0 else last.reason
+        wait = Wait(cycles, last.total + 1, last.first, line, reason, reason_lead=max(lead, 0))
+        waits = (*waits[:-1], wait)
+    return replace(job, owner=event.owner, waits=waits)
+
+
+def matched(job: WaitingJob, event: e.MatchedEvent) -> WaitingJob | None:
+    if not job.waits or job.waits[-1].matched:
+        return None
+    ended = replace(job.waits[-1], matched=event.quote(), matched_machine=event.machine)
+    return replace(job, waits=(*job.waits[:-1], ended))
+
+
+def used(known: MachineUse | None, update: MachineUse) -> MachineUse:
+    closed = [spell for use in (known, update) if use for spell in use.spells if spell.until]
+    still_open = [spell for spell in update.spells if not spell.until]
+    return replace(update, spells=(*closed[-_MOST_UNSEEN:], *still_open))
+
+
+def news_in(known: MachineUse | None, update: MachineUse, time: datetime) -> datetime:
+    """The earliest time at which the update says that something changed."""
+    spells, absences = (known.spells, known.absences) if known else ((), ())
+    still_open = {spell for spell in spells if not spell.until}
+    times = [spell.until or spell.since for spell in update.spells if spell not in still_open]
+    times += [gone.until or gone.line.time for gone in update.absences if gone not in absences]
+    return min([time, *times])
+
+
+def split_trouble(job: TroubledJob, time: datetime) -> tuple[TroubledJob, TroubledJob]:
+    """What happened before that time, and what from then on."""
+    early = replace(
+        job,
+        holds=tuple(hold for hold in job.holds if hold.time < time),
+        failures=tuple(failure for failure in job.failures if failure.time < time),
+    )
+    return early, replace(
+        job,
+        holds=tuple(hold for hold in job.holds if hold.time >= time),
+        failures=tuple(failure for failure in job.failures if failure.time >= time),
+    )
+
+
+def troubled(known: TroubledJob | None, fact: JobTroubled) -> TroubledJob:
+    """The job's own stage keeps only its latest runs, so the first signs are kept here."""
+    job, since = fact.trouble, fact.since
+    if known is None or since is None:
+        return job
+    holds = {hold.cause: hold for hold in known.holds[::-1] if hold.time <= since}
+    failures = {
+        failure.machine: failure for failure in known.failures[::-1] if failure.time <= since
+    }
+    return replace(
+        job,
+        holds=(*(hold for hold in holds.values() if hold not in job.holds), *job.holds),
+        failures=(
+            *[old for old in failures.values() if old not in job.failures][:_MACHINES_KEPT],
+            *job.failures,
+        ),
+    )
+
+
+def with_success(known: Cluster, machine: str, started: datetime) -> Cluster:
+    stretches = known.stretches
+    others = [stretch for stretch in stretches if stretch[0] != machine]
+    own = [stretch for stretch in stretches if stretch[0] == machine]
+    if not any(since <= started <= until for _, since, until in own):
+        own = sorted([*own, (machine, started, started)])
+    if len(own) > _STRETCHES_KEPT:
+        # The longest gaps are where the machine may have been broken, so the shortest goes.
+        at = min(range(len(own) - 1), key=lambda n: own[n + 1][1] - own[n][2])
+        own[at : at + 2] = [(machine, own[at][1], own[at + 1][2])]
+    if len(others) > _MACHINES_KEPT * 2:
+        oldest = min(others, key=lambda stretch: (stretch[2], stretch[0]))
+        others.remove(oldest)
+    return Cluster(known.successes + 1, (*others, *own))

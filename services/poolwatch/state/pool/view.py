@@ -1,0 +1,86 @@
+"""Builds the view of the pool that detectors get."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from types import MappingProxyType
+
+from msgspec.structs import replace
+
+from poolwatch.model.idle import IdleSlots, MachineUse, Poll
+from poolwatch.model.ids import is_address
+from poolwatch.model.pool import Cluster, Negotiator, Pause, Pool, TroubledJob, WaitingJob
+from poolwatch.model.watermarks import HostWatermark
+from poolwatch.state.notes import notes_view
+from poolwatch.state.pool import rows
+
+
+def pool_view(
+    name: str,
+    now: datetime,
+    state: Iterable[tuple[str, rows.PoolRow]],
+    watermarks: Mapping[str, HostWatermark],
+) -> Pool:
+    uses: dict[str, MachineUse] = {}
+    clusters: dict[tuple[str, str], Cluster] = {}
+    renewed: dict[tuple[str, str], datetime] = {}
+    waiting, troubled, negotiators = list[WaitingJob](), list[TroubledJob](), list[Negotiator]()
+    polls, general = list[Poll](), rows.GeneralRow()
+    for key, row in state:
+        subject = key.partition("/")[2]
+        if isinstance(row, rows.UseRow):
+            uses[subject] = row.use
+        elif isinstance(row, rows.TroubleRow):
+            troubled.append(row.job)
+        elif isinstance(row, rows.WaitingRow):
+            waiting.append(row.job)
+        elif isinstance(row, rows.ClusterRow):
+            schedd, _, cluster = subject.rpartition("/")
+            if row.cluster.successes:
+                clusters[schedd, cluster] = row.cluster
+            if row.since:
+                renewed[schedd, cluster] = row.since
+        elif isinstance(row, rows.NegotiatorRow) and row.cycle:
+            negotiators.append(_negotiator(subject, row, watermarks.get(subject)))
+        elif isinstance(row, rows.PollRow):
+            polls = row.polls
+        elif isinstance(row, rows.GeneralRow):
+            general = row
+    if renewed:
+        # How a new cluster fares says nothing of the failures of an old one of the same number.
+        troubled = [
+            replace(job, failures=rows.split_trouble(job, renewed[job.cluster])[1].failures)
+            if job.cluster in renewed
+            else job
+            for job in troubled
+        ]
+    if any(is_address(job.schedd) for job in waiting):
+        # Old versions log only a schedd's address.
+        names = {address: host for host, use in uses.items() for address in use.addresses}
+        renamed = (replace(job, schedd=names.get(job.schedd, job.schedd)) for job in waiting)
+        waiting = list({(job.schedd, job.id): job for job in renamed}.values())
+    return Pool(
+        name,
+        now,
+        IdleSlots(uses.items(), polls),
+        tuple(sorted(negotiators, key=lambda negotiator: negotiator.host)),
+        tuple(sorted(waiting, key=lambda job: (job.schedd, job.id))),
+        tuple(sorted(troubled, key=lambda job: (job.schedd, job.id))),
+        MappingProxyType(clusters),
+        tuple(general.run_time[hour] for hour in sorted(general.run_time)),
+        notes_view(general.notes),
+    )
+
+
+def _negotiator(host: str, row: rows.NegotiatorRow, watermark: HostWatermark | None) -> Negotiator:
+    assert row.cycle
+    # While a backlog is read, the negotiator's own log may simply not have been reached yet.
+    last = min(watermark.logged, watermark.time) if watermark and watermark.logged else None
+    logged = [time for time in row.host_logged if watermark and time <= watermark.time]
+    return Negotiator(
+        host,
+        (*row.pauses, Pause(row.cycle, None, row.usual_gap())),
+        (*logged, last) if last else tuple(logged),
+        tuple(row.exits),
+        tuple(row.ad_expiries),
+        watermark.logs if watermark else (),
+    )

@@ -1,0 +1,124 @@
+"""A report, as `analyze` prints it."""
+
+import re
+from collections import Counter
+
+from rich.console import Console
+
+from poolwatch.model.subjects import Subject
+from poolwatch.model.words import listed, plural, when
+from poolwatch.reports import public
+from poolwatch.terminal.printer import STAMP, Printer, short_host, with_idle_slots
+
+_INCIDENTS_IN_FULL = 3
+_MOST_INCIDENTS = 12
+
+
+def print_report(console: Console, report: public.Report, verbose: bool = False) -> None:
+    out, incidents = Printer(console, verbose), report.incidents
+    if incidents:
+        still_open = sum(incident.state == "open" for incident in incidents)
+        out.say(
+            f"{plural(len(incidents), 'incident')}, {still_open or 'none'} still open.",
+            style="bold",
+        )
+    else:
+        out.say("Nothing wrong was found in these logs.", style="bold green")
+    by_id = {incident.id: incident for incident in incidents}
+    advised: set[str] = set()
+    for incident in incidents if verbose else incidents[:_MOST_INCIDENTS]:
+        console.print()
+        _print_incident(out, incident, by_id, advised, len(incidents) <= _INCIDENTS_IN_FULL)
+        if verbose and incident.findings > 1:
+            for finding in report.findings:
+                if finding.incident == incident.id:
+                    out.say(f"- {finding.summary}", 2, hang=2)
+    if not verbose and len(incidents) > _MOST_INCIDENTS:
+        rest = Counter(incident.detector for incident in incidents[_MOST_INCIDENTS:])
+        console.print()
+        out.say(f"And {listed((f'{n} {name}' for name, n in rest.items()), 9)}: see --verbose.")
+    if report.input:
+        console.print()
+        _print_input(out, report.input)
+
+
+def _print_incident(
+    out: Printer,
+    incident: public.Incident,
+    by_id: dict[str, public.Incident],
+    advised: set[str],
+    roomy: bool,
+) -> None:
+    worst = incident.examples[0]
+    state = incident.state if incident.open in (0, incident.findings) else f"{incident.open:,} open"
+    sure = "" if worst.confidence == "unknown" else f"{worst.confidence}, "
+    out.heading(
+        incident.severity,
+        incident.detector,
+        incident.cause,
+        f"{sure}{state}, last seen {when(incident.last_seen)}",
+    )
+    out.say(with_idle_slots(incident.summary, worst), 2)
+    if incident.findings > 1:
+        others = [f"{Subject.of(f.subject).short} ({f.count:,})" for f in incident.examples[1:]]
+        if more := incident.findings - 1 - len(others):
+            others.append(f"{more:,} more")
+        spread = [f"{short_host(name)} ({count:,})" for name, count in incident.machines.items()]
+        where = (
+            f"; most on {', '.join(spread[:3])}"
+            if "job" in worst.subject and len(spread) > 1
+            else ""
+        )
+        out.labelled("Also", listed(others, 9) + where)
+    if causes := [by_id[name] for name in incident.caused_by if name in by_id]:
+        names = (
+            f"{c.detector} on {Subject.of(c.examples[0].subject).short}" + "…" * (c.findings > 1)
+            for c in causes
+        )
+        out.labelled("Caused by", listed(names))
+    # A consequence is cured at its cause, so its own advice is the first thing to go.
+    if incident.advice and (
+        out.verbose or ((roomy or not causes) and incident.advice not in advised)
+    ):
+        out.labelled("What to do", incident.advice)
+        advised.add(incident.advice)
+    lines = _distinct(worst.evidence, 4 if len(by_id) == 1 else 2 if roomy else 1)
+    out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if len(by_id) == 1 else 1)
+
+
+def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:
+    """The latest lines that each say something new."""
+    chosen: dict[str, public.Quote] = {}
+    for line in reversed(lines):
+        chosen.setdefault(re.sub(r"[\d\W]+", "", STAMP.sub("", line.text, 1))[:30], line)
+    return list(chosen.values())[:most][::-1]
+
+
+def _print_input(out: Printer, read: public.Input) -> None:
+    hosts, lines = {file.host for file in read.files}, sum(file.lines for file in read.files)
+    span = f", {when(read.first)[:-4]} to {when(read.last)}" if read.first and read.last else ""
+    out.say(
+        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from "
+        f"{plural(len(hosts), 'host')}{span}.",
+        style="dim",
+    )
+    for file in read.files if out.verbose else ():
+        out.say(
+            f"{file.path}: {file.log} log of {file.host}, {plural(file.lines, 'line')}", 2, "dim"
+        )
+    by_reason: dict[str, list[str]] = {}
+    for path, reason in read.skipped.items():
+        by_reason.setdefault(reason, []).append(path if out.verbose else path.rpartition("/")[2])
+    for reason, names in list(by_reason.items())[: None if out.verbose else 5]:
+        out.say(
+            f"Skipped {listed(names, len(names) if out.verbose else 3)}: {reason}.", style="dim"
+        )
+    if unclear := [file for file in read.files if file.unrecognised]:
+        count, file = sum(file.unrecognised for file in unclear), unclear[0]
+        out.say(
+            f"Did not understand {plural(count, 'line')}, such as this in "
+            f"{file.path.rpartition('/')[2]}: {file.first_unrecognised[:70]}",
+            style="dim",
+        )
+    for note in read.notes:
+        out.say(note, style="yellow")

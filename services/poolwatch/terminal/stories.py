@@ -1,0 +1,90 @@
+"""A job's or a machine's story, as `explain` prints it."""
+
+from datetime import timedelta
+from itertools import groupby
+
+from rich.console import Console
+
+from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.subjects import Subject
+from poolwatch.model.words import duration, listed, when
+from poolwatch.reports import public
+from poolwatch.terminal.printer import Printer, with_idle_slots
+
+_MOST_RUNS, _MOST_LINES = 20, 60
+
+
+def print_stories(console: Console, stories: public.Stories, verbose: bool = False) -> None:
+    out = Printer(console, verbose)
+    for number, story in enumerate(stories.stories):
+        if number:
+            console.print()
+        out.say(str(Subject.of(story.subject)).removesuffix(f"@{UNKNOWN_HOST}"), style="bold")
+        if story.summary:
+            out.say(" ".join(story.summary), 2)
+        for finding in story.findings:
+            console.print()
+            out.heading(finding.severity, finding.detector, finding.cause, finding.state)
+            out.say(with_idle_slots(finding.summary, finding), 2)
+            if finding.advice:
+                out.labelled("What to do", finding.advice)
+        if story.runs:
+            console.print()
+            _print_runs(out, story)
+        if story.absences:
+            console.print()
+            _print_absences(out, story.absences)
+        _print_timeline(out, story.timeline)
+    if stories.missing_partitions:
+        out.say(f"No worker answered for {listed(stories.missing_partitions)}.", style="yellow")
+
+
+def _print_runs(out: Printer, story: public.Story) -> None:
+    runs = story.runs if out.verbose else story.runs[-_MOST_RUNS:]
+    before = story.earlier_runs + len(story.runs) - len(runs)
+    out.say(f"Runs (the last {len(runs)})" if before else "Runs", style="bold")
+    endings = [f"{run.ending}: {run.reason}" if run.reason else run.ending for run in runs]
+    # HTCondor's reasons are long, and a loop repeats them.
+    repeated = [n > 0 and run.reason and endings[n] == endings[n - 1] for n, run in enumerate(runs)]
+    out.table(
+        ("#", "Started (UTC)", "Slot", "Ran for", "Ending"),
+        (
+            (
+                str(before + n + 1),
+                when(run.started)[:-4],
+                "@".join(filter(None, (run.slot, run.machine))),
+                duration(timedelta(seconds=run.seconds)),
+                "the same" if repeated[n] else endings[n],
+            )
+            for n, run in enumerate(runs)
+        ),
+    )
+
+
+def _print_absences(out: Printer, every: list[public.Absence]) -> None:
+    absences = every if out.verbose else every[-_MOST_RUNS:]
+    out.say("Absences" + f" (the last {len(absences)})" * (absences != every), style="bold")
+    out.table(
+        ("Dropped (UTC)", "Missing for", "Ads"),
+        (
+            (
+                when(absence.since)[:-4],
+                duration(absence.until - absence.since) if absence.until else "still missing",
+                f"{absence.ads:,} ({', '.join(absence.daemons)})",
+            )
+            for absence in absences
+        ),
+    )
+
+
+def _print_timeline(out: Printer, timeline: list[public.Quote]) -> None:
+    lines = timeline if out.verbose else timeline[-_MOST_LINES:]
+    cut = (
+        f", the last {len(lines)} of {len(timeline):,} lines; see --verbose"
+        if len(lines) < len(timeline)
+        else ""
+    )
+    for number, (day, of_day) in enumerate(groupby(lines, lambda line: when(line.time)[:10])):
+        out.console.print()
+        out.say(f"Timeline, {day} (UTC{'' if number else cut})", style="bold")
+        out.quotes(list(of_day), 2)

@@ -1,0 +1,164 @@
+"""The JSON API. Any worker answers for the whole pool, by asking the others."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import aiohttp
+import msgspec
+from aiohttp import web
+
+from poolwatch.model.errors import UserError
+from poolwatch.model.ids import job_id, machine_name
+from poolwatch.model.subjects import Subject
+from poolwatch.reports import stories
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import (
+    FetchedFindings,
+    FetchQuery,
+    FindingQuery,
+    Related,
+    RelatedQuery,
+    Selection,
+    fetch,
+    look_up,
+)
+from poolwatch.reports.report import Draft
+from poolwatch.reports.service import Service
+from poolwatch.settings.values import convert
+from poolwatch.web.selector import Selector
+
+log = logging.getLogger(__name__)
+
+PAGE, LARGEST_PAGE = 500, 5000
+INCIDENTS = 200
+_LARGEST_OFFSET = 10**9
+_PEER_SECONDS = 4
+_A = TypeVar("_A")
+
+
+def problem(status: int, message: str) -> web.Response:
+    return _json({"error": message}, status)
+
+
+class Api:
+    def __init__(self, source: Service, token: Callable[[], str]) -> None:
+        self._source = source
+        self._token = token
+        self._answers: dict[str, tuple[type[Any], Callable[[Any], Any]]] = {
+            "select": (FindingQuery, Selector(source).select),
+            "fetch": (FetchQuery, lambda asked: fetch(source.stages(), asked)),
+            "look-up": (RelatedQuery, lambda asked: look_up(source.stages(), asked)),
+            "story-parts": (
+                Subject,
+                lambda asked: stories.StoryReader(source.stages()).parts(asked),
+            ),
+        }
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/findings", self._findings),
+            web.get("/api/jobs/{name}", self._job),
+            web.get("/api/machines/{name}", self._machine),
+            web.post("/api/internal/{query}", self._answer_peer),
+        ]
+
+    async def _findings(self, request: web.Request) -> web.Response:
+        source, query = self._source, _query(request)
+        peers = list(source.peers())
+        selections = await self._ask_all(peers, "select", query, Selection)
+        draft = Draft(Policy(source.plugins), query, selections)
+        draft.take(await self._ask_all(peers, "fetch", draft.wanted, FetchedFindings))
+        related = await self._ask_all(peers, "look-up", draft.related_query, Related)
+        return _json(
+            draft.report(source.plugins.settings.pool, related, source.expected(), source.knobs)
+        )
+
+    async def _job(self, request: web.Request) -> web.Response:
+        job, schedd = job_id(request.match_info["name"])
+        return await self._stories(Subject("job", job, request.query.get("schedd", schedd)))
+
+    async def _machine(self, request: web.Request) -> web.Response:
+        return await self._stories(Subject("machine", machine_name(request.match_info["name"])))
+
+    async def _stories(self, subject: Subject) -> web.Response:
+        source = self._source
+        peers = list(source.peers())
+        answers = await self._ask_all(peers, "story-parts", subject, stories.PartialStories)
+        related = await self._ask_all(peers, "look-up", stories.related_query_of(answers), Related)
+        told = stories.assemble(
+            answers, related, Policy(source.plugins), source.expected(), source.knobs
+        )
+        if told.stories:
+            return _json(told)
+        if told.missing_partitions:
+            return problem(503, "some workers did not answer, so it may be with them; try again")
+        why = "; a finished job is forgotten after retention.finished_jobs" * (
+            subject.kind == "job"
+        )
+        return problem(404, f"nothing is known of {subject.kind} {subject.name}{why}")
+
+    async def _answer_peer(self, request: web.Request) -> web.Response:
+        if (name := request.match_info["query"]) not in self._answers:
+            raise web.HTTPNotFound
+        kind, _ = self._answers[name]
+        try:
+            asked = msgspec.msgpack.decode(await request.read(), type=kind)
+        except ValueError as error:
+            raise UserError(f"bad query: {error}") from None
+        return web.Response(body=msgspec.msgpack.encode(await self._answer(name, asked)))
+
+    async def _answer(self, name: str, asked: object) -> Any:
+        answer = self._answers[name][1](asked)
+        return await answer if inspect.isawaitable(answer) else answer
+
+    async def _ask_all(
+        self, peers: list[str], name: str, asked: object, kind: type[_A]
+    ) -> list[_A]:
+        """A worker that does not answer is taken off `peers`. Its partitions show as missing."""
+        if not peers:
+            return [await self._answer(name, asked)]
+        answers: list[_A] = []
+        body, timeout = msgspec.msgpack.encode(asked), aiohttp.ClientTimeout(total=_PEER_SECONDS)
+
+        async def ask(peer: str) -> None:
+            try:
+                async with session.post(f"{peer}/api/internal/{name}", data=body) as reply:
+                    reply.raise_for_status()
+                    answers.append(msgspec.msgpack.decode(await reply.read(), type=kind))
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+                log.debug("the worker at %s did not answer: %s", peer, type(error).__name__)
+                peers.remove(peer)
+
+        headers = {"Authorization": f"Bearer {token}"} if (token := self._token()) else {}
+        async with aiohttp.ClientSession(timeout=timeout, headers=headers) as session:
+            own, *_ = await asyncio.gather(self._answer(name, asked), *map(ask, peers))
+        return [own, *answers]
+
+
+def _query(request: web.Request) -> FindingQuery:
+    given = {name: value for name, value in request.query.items() if value}
+    if repeated := next((name for name in given if len(request.query.getall(name)) > 1), None):
+        raise UserError(f"the parameter {repeated} is given twice; give it once")
+    try:
+        query: FindingQuery = convert(
+            {"state": "open", "limit": PAGE, "incidents": INCIDENTS, **given}, FindingQuery, ""
+        )
+    except UserError as error:
+        raise UserError(str(error).replace("setting", "parameter", 1)) from None
+    for name, value, most in (
+        ("offset", query.offset, _LARGEST_OFFSET),
+        ("limit", query.limit, LARGEST_PAGE),
+        ("incidents", query.incidents, LARGEST_PAGE),
+    ):
+        if value is None or not 0 <= value <= most:
+            raise UserError(f"bad parameter {name}: give a number from 0 to {most}")
+    return query
+
+
+def _json(content: object, status: int = 200) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(content), status=status, content_type="application/json"
+    )

@@ -1,0 +1,151 @@
+"""The page as one file, with as much of a report as suits a mail."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from poolwatch.model.subjects import Subject
+from poolwatch.model.words import listed, plural
+from poolwatch.reports import public
+from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import Stages
+from poolwatch.reports.stories import StoryReader
+from poolwatch.web.page.document import standalone_page
+from poolwatch.web.page.plain import plain_report
+
+MOST_INCIDENTS, MOST_FINDINGS, MOST_STORIES = 100, 1000, 200
+_BYTES_EACH = 1_000_000
+"""For each of incidents, findings and stories."""
+_MOST_LINES, _MOST_NAMES = 100, 100
+_LONGEST_LINE = 1000
+_T = TypeVar("_T")
+
+
+class _Attachment(msgspec.Struct):
+    report: public.Report
+    stories: list[public.Story]
+    left_out: str
+
+
+def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Knobs) -> str:
+    incidents = _within(map(_clipped_incident, report.incidents), MOST_INCIDENTS)
+    in_turn = _within(map(_clipped, _in_turn(report.findings, incidents)), MOST_FINDINGS)
+    chosen = {f.id: f for f in (*in_turn, *(f for i in incidents for f in i.examples))}
+    findings = [chosen[finding.id] for finding in report.findings if finding.id in chosen]
+    reader = StoryReader(stages)
+    subjects = list(dict.fromkeys(_subjects(chosen.values(), reader.machines())))
+    told = _within(
+        (
+            [_clipped_story(story) for story in reader.stories(policy, subject, (), knobs).stories]
+            for subject in subjects
+        ),
+        MOST_STORIES,
+    )
+    shown = replace(
+        report,
+        findings=findings,
+        incidents=incidents,
+        omitted=report.total - len(findings),
+        omitted_incidents=report.omitted_incidents + len(report.incidents) - len(incidents),
+        input=report.input and _clipped_input(report.input),
+    )
+    stories = {tuple(story.subject.values()): story for some in told for story in some}
+    left_out = _left_out(shown, len(subjects) - len(told))
+    return standalone_page(
+        f"poolwatch report: {report.pool}",
+        _Attachment(shown, list(stories.values()), left_out),
+        plain_report(shown, left_out),
+    )
+
+
+def _within(items: Iterable[_T], most: int) -> list[_T]:
+    taken, size = list[_T](), 0
+    for item in items:
+        taken.append(item)
+        encoded = msgspec.json.encode(item)
+        # The document spells each "<" in six bytes.
+        size += len(encoded) + 5 * encoded.count(b"<")
+        if len(taken) >= most or size >= _BYTES_EACH:
+            break
+    return taken
+
+
+def _in_turn(
+    findings: list[public.Finding], incidents: list[public.Incident]
+) -> list[public.Finding]:
+    """The worst of each incident, then the next of each, so that a large one crowds out none."""
+    shown, seen = {incident.id for incident in incidents}, Counter[str]()
+    turns = []
+    for finding in findings:
+        if finding.incident in shown and seen[finding.incident] < MOST_FINDINGS:
+            seen[finding.incident] += 1
+            turns.append((seen[finding.incident], finding))
+    return [finding for _, finding in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _subjects(findings: Iterable[public.Finding], machines: list[str]) -> Iterator[Subject]:
+    for about in (finding.subject for finding in findings):
+        if "job" in about:
+            yield Subject("job", about["job"], about.get("schedd", ""))
+        elif "machine" in about:
+            yield Subject("machine", about["machine"])
+    for name in machines:
+        yield Subject("machine", name)
+
+
+def _left_out(report: public.Report, stories: int) -> str:
+    parts = [
+        plural(report.omitted_incidents, "incident") if report.omitted_incidents else "",
+        plural(report.omitted, "finding") if report.omitted else "",
+        f"the timelines of {plural(stories, 'subject')}" if stories else "",
+    ]
+    if not any(parts):
+        return ""
+    return (
+        f"To stay small, this file leaves out {listed(parts)}. Each incident's counts are whole. "
+        "`poolwatch analyze --format json` gives every finding, and `poolwatch explain` any "
+        "timeline."
+    )
+
+
+def _clipped_incident(incident: public.Incident) -> public.Incident:
+    return replace(incident, examples=[_clipped(finding) for finding in incident.examples])
+
+
+def _clipped(finding: public.Finding) -> public.Finding:
+    return replace(finding, evidence=_clipped_lines(finding.evidence))
+
+
+def _clipped_story(story: public.Story) -> public.Story:
+    cut = len(story.timeline) > _MOST_LINES
+    note = f"This file has only the last {_MOST_LINES} of its {len(story.timeline):,} log lines."
+    return replace(
+        story,
+        summary=story.summary + [note] * cut,
+        findings=[_clipped(finding) for finding in story.findings[:_MOST_NAMES]],
+        timeline=_clipped_lines(story.timeline[-_MOST_LINES:]),
+    )
+
+
+def _clipped_lines(lines: list[public.Quote]) -> list[public.Quote]:
+    return [
+        replace(x, text=x.text[:_LONGEST_LINE] + "…") if len(x.text) > _LONGEST_LINE else x
+        for x in lines
+    ]
+
+
+def _clipped_input(read: public.Input) -> public.Input:
+    """A mail's reader needs to know what limits the diagnosis, and not each path."""
+    hosts, lines = {file.host for file in read.files}, sum(file.lines for file in read.files)
+    notes = [
+        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from "
+        f"{plural(len(hosts), 'host')}.",
+        *read.notes[:_MOST_NAMES],
+    ]
+    if more := read.notes[_MOST_NAMES:]:
+        notes.append(f"The terminal report has {plural(len(more), 'more note')}.")
+    return replace(read, files=[], skipped={}, notes=notes)

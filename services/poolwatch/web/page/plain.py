@@ -1,0 +1,37 @@
+"""What the one-file report shows where scripts do not run, as in a mail program's preview."""
+
+from html import escape
+
+from poolwatch.model.words import plural, when
+from poolwatch.reports import public
+from poolwatch.terminal.printer import safe, with_idle_slots
+
+
+def plain_report(report: public.Report, left_out: str) -> str:
+    count = len(report.incidents) + report.omitted_incidents
+    headline = plural(count, "incident") if count else "Nothing wrong was found"
+    notes = [left_out, *(report.input.notes if report.input else ())]
+    parts = [
+        _tag("h1", f"{headline} in pool {report.pool}"),
+        *map(_incident, report.incidents),
+        *(_tag("p", note) for note in notes if note),
+        _tag("p", "With JavaScript on, this file also has timelines and filters."),
+    ]
+    return '<main class="plain">\n' + "\n".join(parts) + "\n</main>"
+
+
+def _incident(incident: public.Incident) -> str:
+    worst, *others = incident.examples
+    parts = [
+        _tag("h2", f"{incident.severity.upper()} {incident.detector}: {incident.cause}"),
+        _tag("p", f"{incident.state.capitalize()}, last seen {when(incident.last_seen)}."),
+        _tag("p", with_idle_slots(incident.summary, incident.examples[0])),
+        _tag("p", f"What to do: {incident.advice}") if incident.advice else "",
+        *(_tag("pre", f"{line.host} {line.file}: {line.text}") for line in worst.evidence),
+        *(_tag("p", f"Also: {finding.summary}") for finding in others),
+    ]
+    return f'<section class="card {incident.severity}">' + "\n".join(parts) + "</section>"
+
+
+def _tag(name: str, text: str) -> str:
+    return f"<{name}>{escape(safe(text), quote=False)}</{name}>"
