@@ -18,6 +18,9 @@ _ADVICE = {
     "submit_directory": "Check that initialdir and the job's log file exist and that the job's "
     "user may write to them.",
     "container": "Check the image's name, and that the machine can pull and start it.",
+    "standard_streams": "Check that the folders of the job's input, output and error exist where "
+    "it runs, and that its user may use them. Without a shared file system, set "
+    "should_transfer_files = YES.",
     "hook": "Run the hook or script that the reason names by hand, as the job's user.",
     "other": "`condor_q -hold` gives the reason, and HTCondor's manual explains its code.",
     "unknown": "These logs do not give the reason. `condor_q -hold` does, and so does the job's "

@@ -50,3 +50,31 @@ def test_cause_file_side_and_machine(reason, code, subcode, told):
         JobHeldEvent(START, "ap", "log", "s", 0, "", "7.0", "events", 12, reason, code, subcode)
     )
     assert (hold.cause, hold.file, hold.side, hold.machine) == told
+
+
+FULL = "/x/dir_3/a: (errno 28) No space left on device"
+UPLOAD = "Transfer output files failure at execution point n1 using protocol https. Details: {}"
+
+
+@pytest.mark.parametrize(
+    ("reason", "code", "told"),
+    [
+        (f"STARTER at 192.0.2.5 failed to write to file {FULL}", 12, "input execute no_space"),
+        (f"STARTER at 192.0.2.5 - |Error: writing to file {FULL}", 12, "input execute no_space"),
+        (f"SHADOW at 192.0.2.1 failed to write to file {FULL}", 12, "output submit no_space"),
+        (OLD_FULL_DISK, 12, "output submit quota"),
+        (
+            "SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.5:9618>; STARTER at 192.0.2.5 "
+            "failed to write to file /x/a: (errno 122) Disk quota exceeded",
+            12,
+            "input execute quota",
+        ),
+        (NEW_INPUT, 13, "input submit missing"),
+        (UPLOAD.format("returned error: 404 ( URL file = https://s.test/a )|"), 12, "output url"),
+        (UPLOAD.format("server says: No space left on device"), 12, "output url"),
+        ("sending file /a: max total upload bytes exceeded", 32, "input too_large"),
+    ],
+)
+def test_which_side_is_at_fault_and_how(reason, code, told):
+    hold = classify(JobHeldEvent(START, "ap", "log", "s", 0, "", "7.0", "events", 12, reason, code))
+    assert [hold.cause.partition("_")[0], *filter(None, [hold.side]), hold.fault] == told.split()

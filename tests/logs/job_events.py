@@ -97,7 +97,8 @@ CASES = [
     (24, "Job reconnection failed\n    Job disconnected too long: JobLeaseDuration (20 seconds) "
          f"expired\n    Can not reconnect to {SLOT}, rescheduling job",
      ended("lost", cause="lease_expired", machine=EP)),
-    (28, 'Job ad information event triggered.\nOwner = "ada"\nProc = 0', a(e.JobOtherEvent)),
+    (28, 'Job ad information event triggered.\nOwner = "ada"\nProc = 0',
+     a(e.JobDescribedEvent, owner="ada")),
     (40, "Started transferring input files", a(e.JobOtherEvent)),
 ]  # fmt: skip
 

@@ -42,7 +42,8 @@ def check_parser(kind, data, seed):
     assert all(0 <= event.offset < len(data) for event in events)
     assert not any(mark in event.text for event in events for mark in "\x1b\x9b\r\0")
     if events:
-        assert wire.decode(b"\n".join(wire.encode(events))) == (events, [])
+        sent = [msgspec.structs.replace(event, v=event.added_in) for event in events]
+        assert wire.decode(b"\n".join(wire.encode(events))) == (sent, [])
     restored = new_parser(kind, ZONE)
     restored.restore(msgspec.json.decode(msgspec.json.encode(whole.save())))
     assert restored.save() == whole.save()

@@ -8,9 +8,10 @@ from poolwatch.redaction import redact
 
 _TEXTS = (
     "MyType", "EventTime", "SubmitHost", "ExecuteHost", "SlotName", "StartdName",
+    "RunRemoteUsage", "Owner", "AcctGroup", "AccountingGroup",
     "Reason", "HoldReason", "Message", "ErrorMsg", "DisconnectReason",
 )  # fmt: skip
-REASONS = _TEXTS[6:]
+REASONS = _TEXTS[-5:]
 
 
 def read_ad(raw: str) -> dict[str, Any] | None:
@@ -29,7 +30,7 @@ def read_ad(raw: str) -> dict[str, Any] | None:
         for name in _TEXTS
         if isinstance(value := ad.get(name), str)
     }
-    return {name: value for name, value in ad.items() if isinstance(value, int)} | texts
+    return {name: value for name, value in ad.items() if isinstance(value, int | float)} | texts
 
 
 def _from_xml(text: str) -> dict[str, Any]:
@@ -40,6 +41,8 @@ def _from_xml(text: str) -> dict[str, Any]:
         for value in attribute:
             if value.tag == "i":
                 ad[attribute.get("n", "")] = int(value.text or "")
+            elif value.tag == "r":
+                ad[attribute.get("n", "")] = float(value.text or "")
             elif value.tag == "b":
                 ad[attribute.get("n", "")] = value.get("v") == "t"
             elif value.tag == "s":

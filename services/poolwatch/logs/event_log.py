@@ -7,17 +7,31 @@ from functools import lru_cache
 from poolwatch.logs.decoding import BLANKS
 from poolwatch.logs.event_ads import REASONS, read_ad
 from poolwatch.logs.event_text import SINFUL, read_body
+from poolwatch.logs.event_usage import (
+    MEMORY_USAGE,
+    NO_TABLE,
+    TRANSFER_STEPS,
+    OpenRuns,
+    cpu_seconds,
+    read_table,
+    usage_in_ad,
+    usage_in_text,
+)
 from poolwatch.logs.job_events import MEANINGFUL_CODES, job_event
 from poolwatch.logs.names import address_of, split_slot
 from poolwatch.logs.parser import Ending, Parser, excerpt
 from poolwatch.logs.stamps import BUILT_IN
 from poolwatch.model.events import (
+    JobEvent,
+    JobHeldEvent,
     JobOtherEvent,
+    JobRemovedEvent,
     JobSubmittedEvent,
     Origin,
     RunEndedEvent,
     RunStartedEvent,
 )
+from poolwatch.model.usage import NO_USAGE, Usage
 from poolwatch.redaction import is_plain
 
 # Starts at the bracket, which is rarer than a newline, and so also finds a header that follows
@@ -34,7 +48,13 @@ _LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)[ \t]*
 _TERMINATOR = re.compile(rf"\n{_LAST_LINE.pattern}")
 _AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
 _SLOT_NAME = re.compile(r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)", re.ASCII)
-_NORMAL_END = re.compile(r"\n\t\(1\) Normal termination \(return value ([0-9]{1,10})\)")
+_NORMAL_END = re.compile(
+    r"\n\t\(1\) Normal termination \(return value ([0-9]{1,10})\) *+"
+    r"\n\t\t(Usr .{1,40}?)  -  Run Remote.*+\n\t.*+\n\t.*+\n\t.*+"
+    r"\n\t([0-9]{1,15})  -  Run Bytes Sent.*+\n\t([0-9]{1,15})  -  Run Bytes Rec.*+\n\t.*+\n\t.*+"
+    r"(?>(\n\tPartitionable Resources.*+(?:\n\t   (?!Time).*+){0,40})|(?!\n\t))"
+)
+_WITH_FIGURES = (4, 5, 7)
 _FILLER = re.compile(r"[\s>.,\[\]]*|<\?xml.*|<!DOCTYPE.*|</?classads>\s*")
 _LINE = re.compile(".+")
 _CODES = {f"{code:03}": code for code in range(1000)}
@@ -43,6 +63,11 @@ FILE_HEADER = "Global JobLog:"
 
 
 class EventLogParser(Parser):
+    memory: OpenRuns
+
+    def _new_memory(self) -> OpenRuns:
+        return OpenRuns()
+
     def _boundary(self, text: str, ending: Ending) -> int:
         """Up to the end of the last finished event, or the start of the one being written."""
         end = text.rfind("\n") + 1
@@ -71,7 +96,7 @@ class EventLogParser(Parser):
         text, host, file, source = self._text, self.host, self.file, self.source
         add, everything, patterns = self._events.append, self._everything, self._patterns
         self._count_strays(start, end)
-        last_stamp, time = "", None
+        last_stamp, time, runs = "", None, self.memory
         for found in HEADER.finditer(text, start, end):
             ids, digits, stamp, title = found.groups()
             position, body = found.span()
@@ -89,6 +114,12 @@ class EventLogParser(Parser):
             if time is None:
                 self._unrecognised(position, body)
                 continue
+            if code == 40:
+                runs.transferred(_job_id(ids), TRANSFER_STEPS.get(title.strip(), 0), time)
+            elif code == 6 and (memory := MEMORY_USAGE.match(text, body)):
+                runs.measured(_job_id(ids), int(memory[1]))
+            elif code == 3:
+                runs.checkpointed(_job_id(ids), time)
             meaningful = code in MEANINGFUL_CODES
             if not (meaningful or everything or patterns):
                 continue
@@ -108,10 +139,15 @@ class EventLogParser(Parser):
                     )
                 )
             elif code == 1 and (name := _SLOT_NAME.match(text, body)) and (on := _slot(name[1])):
-                add(RunStartedEvent(time, host, file, source, offset, line, job, "events", 1, *on))
+                began = RunStartedEvent(time, host, file, source, offset, line, job, "events", 1)
+                (began.machine, began.slot), began.earlier_usage = on, runs.began(job, time)
+                add(began)
             elif code == 5 and (status := _NORMAL_END.match(text, body)):
                 ended = RunEndedEvent(time, host, file, source, offset, line, job, "events", 5)
-                ended.outcome, ended.exit_code = "completed", int(status[1])
+                value, cpu, sent, received, rows = status.groups()
+                ended.outcome, ended.exit_code = "completed", int(value)
+                table = read_table(rows) if rows else NO_TABLE
+                ended.usage = runs.completed(job, table, cpu_seconds(cpu), int(sent), int(received))
                 add(ended)
             else:
                 self._read_event((time, host, file, source, offset, line), job, found, end)
@@ -122,12 +158,22 @@ class EventLogParser(Parser):
         if code in MEANINGFUL_CODES:
             ad, reason = read_body(code, line, body)
             quoted = (*at[:5], f"{line}\n{reason}") if reason else at
-            self._events.append(job_event(quoted, job, code, ad))
+            stated = usage_in_text(body) if code in _WITH_FIGURES else NO_USAGE
+            self._add(job_event(quoted, job, code, ad), stated)
         elif self._everything:
             self._events.append(JobOtherEvent(*at, job, "events", code))
         if self._patterns:
             message = (header["title"] + body).strip(BLANKS)
             self._note_patterns(at, excerpt(message), job, self.host)
+
+    def _add(self, event: JobEvent, stated: Usage) -> None:
+        if isinstance(event, RunStartedEvent):
+            event.earlier_usage = self.memory.began(event.job, event.time)
+        elif isinstance(event, RunEndedEvent | JobHeldEvent | JobRemovedEvent):
+            evicted = isinstance(event, RunEndedEvent) and event.outcome == "evicted"
+            event.usage = self.memory.ended(event.job, event.time, stated, evicted)
+        if self._everything or type(event) is not JobOtherEvent:
+            self._events.append(event)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:
         ad = read_ad(raw) or {}
@@ -146,8 +192,14 @@ class EventLogParser(Parser):
         reason = next((ad[name] for name in REASONS if isinstance(ad.get(name), str)), "")
         text = f"{kind[0] if kind else raw[0]}\n{reason or f'event {code:03} of job {job}'}"
         at = (time, self.host, self.file, self.source, base + position, text)
-        if self._everything or code in MEANINGFUL_CODES:
-            self._events.append(job_event(at, job, code, ad))
+        if code == 40:
+            self.memory.transferred(job, ad.get("Type", 0), time)
+        elif code == 6 and (memory := usage_in_ad(ad).used.memory) is not None:
+            self.memory.measured(job, memory)
+        elif code == 3:
+            self.memory.checkpointed(job, time)
+        stated = usage_in_ad(ad) if code in _WITH_FIGURES else NO_USAGE
+        self._add(job_event(at, job, code, ad), stated)
         self._note_patterns(at, text, job, self.host)
 
     def _count_strays(self, start: int, end: int) -> None:

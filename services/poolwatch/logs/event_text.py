@@ -18,6 +18,10 @@ _NOT_A_REASON = re.compile(
     r"\(\d\) |\S{0,9}Usr +\d|[\d.e+-]+ +- +|Code -?\d+ Subcode|Partitionable Resources"
     r"|Trying to reconnect|Can not reconnect|Reason unspecified"
 )
+_DESCRIBING = re.compile(
+    r"\n[ >]*+(Owner|AcctGroup|AccountingGroup|Request[A-Za-z]{3,6}|TriggerEventTypeNumber) = "
+    r'(?:"([^"\n]{1,200})"|(\d{1,15}) *+(?=\n|\Z))'
+)
 _REASON_ATTRIBUTES = {7: "Message", 12: "HoldReason", 21: "ErrorMsg", 22: "DisconnectReason"}
 
 
@@ -31,6 +35,9 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
             return {"SubmitHost": sinful}, ""
         slot = _SLOT.search(body)
         return {"ExecuteHost": sinful, "SlotName": excerpt(slot[1]) if slot else ""}, ""
+    if code == 28:
+        stated = _DESCRIBING.findall(body)
+        return {name: excerpt(text) if text else int(number) for name, text, number in stated}, ""
     ad: dict[str, Any] = {}
     requeued = code == 4 and _REQUEUED.match(body) is not None
     if (code == 5 or requeued) and (ended := _EXIT.search(body, 0, 600)):

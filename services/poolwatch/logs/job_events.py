@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from poolwatch.logs.event_usage import requests_in_ad
 from poolwatch.logs.names import address_of, host_of, split_slot
 from poolwatch.logs.reasons import (
     NEVER_STARTED_CODES,
@@ -12,6 +13,7 @@ from poolwatch.logs.reasons import (
     vacate_meaning,
 )
 from poolwatch.model.events import (
+    JobDescribedEvent,
     JobEvent,
     JobHeldEvent,
     JobLog,
@@ -24,8 +26,10 @@ from poolwatch.model.events import (
     RunEndedEvent,
     RunStartedEvent,
 )
+from poolwatch.model.ids import group_of
+from poolwatch.model.usage import NO_RESOURCES
 
-MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24})
+MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24, 28})
 
 _Head = tuple[datetime, str, str, str, int, str, str, JobLog, int]
 Attributes = Mapping[str, Any]
@@ -79,6 +83,12 @@ def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
             slot, machine = split_slot(_text(ad, "StartdName"))
             cause = reconnect_failure(reason := _text(ad, "Reason"))
             return RunEndedEvent(*head, "lost", cause, reason, machine=machine, slot=slot)
+        # It follows every event, but those of the submit and the starts are enough.
+        case 28 if ad.get("TriggerEventTypeNumber", 0) in (0, 1):
+            group = _text(ad, "AcctGroup") or group_of(_text(ad, "AccountingGroup"))
+            owner, requested = _text(ad, "Owner"), requests_in_ad(ad)
+            if owner or group or requested != NO_RESOURCES:
+                return JobDescribedEvent(*head, owner, group, requested)
     return JobOtherEvent(*head)
 
 

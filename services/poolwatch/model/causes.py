@@ -29,6 +29,7 @@ HOLD_CAUSES = {
     "credentials": "its credentials or account could not be used",
     "submit_directory": "its directory or log on the submit host could not be used",
     "container": "its container could not be started",
+    "standard_streams": "its standard input, output or error could not be opened",
     "hook": "a hook or script around it failed",
     "other": "",
     "unknown": "",

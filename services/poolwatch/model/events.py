@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from poolwatch.model.evidence import Evidence
+from poolwatch.model.usage import NO_RESOURCES, Resources, Usage
 
 Time = Annotated[datetime, Meta(tz=True)]
 Offset = Annotated[int, Meta(ge=0, lt=2**43)]
@@ -99,11 +100,15 @@ class JobSubmittedEvent(JobEvent, tag="job_submitted"):
 
 
 class RunStartedEvent(JobEvent, tag="run_started"):
-    """The job was placed on a slot. `machine` is a name where the log has one, else an address."""
+    """The job was placed on a slot. `machine` is a name where the log has one, else an address.
+
+    `earlier_usage` is that of the run before, if no event ended it.
+    """
 
     machine: str = ""
     slot: str = ""
     owner: str = ""
+    earlier_usage: Usage | None = None
 
 
 class RunEndedEvent(JobEvent, tag="run_ended"):
@@ -117,6 +122,7 @@ class RunEndedEvent(JobEvent, tag="run_ended"):
     checkpointed: bool = False
     machine: str = ""
     slot: str = ""
+    usage: Usage | None = None
 
 
 class RunDisturbedEvent(JobEvent, tag="run_disturbed"):
@@ -143,6 +149,7 @@ class JobHeldEvent(JobEvent, tag="job_held"):
     reason: str = ""
     hold_code: Number | None = None
     hold_subcode: Number = 0
+    usage: Usage | None = None
 
 
 class JobReleasedEvent(JobEvent, tag="job_released"):
@@ -155,6 +162,16 @@ class JobRemovedEvent(JobEvent, tag="job_removed"):
     """The job was removed from the queue."""
 
     reason: str = ""
+    usage: Usage | None = None
+
+
+class JobDescribedEvent(JobEvent, tag="job_described"):
+    """Attributes of the job's ad. They say nothing of its state."""
+
+    added_in = 2
+    owner: str = ""
+    accounting_group: str = ""
+    requested: Resources = NO_RESOURCES
 
 
 class JobOtherEvent(JobEvent, tag="job_other"):

@@ -26,3 +26,9 @@ def machine_name(typed: str) -> str:
 @lru_cache(maxsize=32768)
 def is_address(name: str) -> bool:
     return ":" in name or name.replace(".", "").isdigit()
+
+
+def group_of(accounting_name: str) -> str:
+    """The group in `group_cms.ada`. The negotiator, too, takes all before the last dot."""
+    name = accounting_name.partition("@")[0]
+    return name.rpartition(".")[0] or name

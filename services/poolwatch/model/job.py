@@ -10,11 +10,15 @@ from poolwatch.model.causes import HOLD_CAUSES
 from poolwatch.model.events import Outcome
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
+from poolwatch.model.usage import NO_RESOURCES, Resources, Usage
 
 Confidence = Literal["confirmed", "likely", "unknown"]
 JobState = Literal["idle", "running", "held", "completed", "removed"]
 Trouble = Literal["evictions", "losses", "exceptions", "holds"]
 WASTEFUL_OUTCOMES = ("evicted", "held", "lost", "exception")
+Side = Literal["submit", "execute", ""]
+Fault = Literal["no_space", "quota", "missing", "denied", "too_large", "url", ""]
+_NO_TIME = timedelta()
 
 
 class Run(Struct, frozen=True, array_like=True, gc=False):
@@ -48,6 +52,8 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     ending_index: int | None = None
     cause_index: int | None = None
     """Places in `evidence`, so that no line is stored twice."""
+    usage: Usage | None = None
+    """What it asked for and used, once it has ended, if a job event log is read."""
 
     @property
     def ending_line(self) -> Evidence | None:
@@ -73,6 +79,24 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     def evicted(self) -> bool:
         return self.outcome == "evicted"
 
+    @property
+    def committed(self) -> timedelta:
+        """How much of it a checkpoint has saved."""
+        return committed(self.duration, self.checkpointed, self.usage)
+
+    @property
+    def lost(self) -> timedelta:
+        """How much of it must be done again."""
+        return self.duration - self.committed if self.outcome in WASTEFUL_OUTCOMES else _NO_TIME
+
+
+def committed(duration: timedelta, checkpointed: bool, usage: Usage | None) -> timedelta:
+    if checkpointed:
+        return duration
+    if usage and usage.committed_seconds:
+        return timedelta(seconds=min(usage.committed_seconds, duration.total_seconds()))
+    return _NO_TIME
+
 
 class Hold(Occurrence, frozen=True):
     """One hold. `cause` is as in `hold_loop`, or `requested` or `routine`."""
@@ -82,9 +106,17 @@ class Hold(Occurrence, frozen=True):
     code: int | None
     subcode: int
     file: str
-    side: Literal["submit", "execute", ""]
-    """The side on which a file transfer failed."""
+    side: Side
+    """The side on which a file could not be read or written. Empty for a URL's server."""
     machine: str
+    """The execute host, whichever side failed."""
+    fault: Fault = ""
+    """What was wrong with the file. `too_large` is over a limit on transfers."""
+
+    @property
+    def disk_full(self) -> bool:
+        """Whether a disk or quota was full, on its `side`. Passing request_disk is not that."""
+        return self.fault in ("no_space", "quota")
 
     @property
     def meaning(self) -> str:
@@ -126,6 +158,9 @@ class Job(Struct, frozen=True, gc=False):
     holds: tuple[Hold, ...]
     totals: Totals
     notes: Mapping[str, History[Note]]
+    requested: Resources = NO_RESOURCES
+    """What it asks for, by its latest ad or run."""
+    accounting_group: str = ""
 
     @property
     def finished(self) -> bool:

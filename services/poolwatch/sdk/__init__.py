@@ -35,6 +35,7 @@ from poolwatch.model.pool import (
     Wait,
     WaitingJob,
 )
+from poolwatch.model.usage import Resources, Usage
 from poolwatch.model.words import duration, listed, plural, times, when
 from poolwatch.sdk._detectors import (
     Count,
@@ -86,6 +87,7 @@ __all__ = [
     "PoolDetector",
     "QuickFailure",
     "Refusal",
+    "Resources",
     "Result",
     "Run",
     "RunEnded",
@@ -99,6 +101,7 @@ __all__ = [
     "Tell",
     "Totals",
     "TroubledJob",
+    "Usage",
     "Wait",
     "WaitingJob",
     "WakeAt",

@@ -34,9 +34,9 @@ def add_causes(totals: dict[str, float], runs: Sequence[Run], holds: Sequence[Ho
         if run.cause:
             key = f"run_causes|{run.outcome}|{run.cause}"
             totals[key] = totals.get(key, 0) + 1
-            if run.outcome in WASTEFUL_OUTCOMES and not run.checkpointed:
+            if run.outcome in WASTEFUL_OUTCOMES:
                 key = f"cause_lost_seconds|{run.cause}"
-                totals[key] = totals.get(key, 0) + run.duration.total_seconds()
+                totals[key] = totals.get(key, 0) + run.lost.total_seconds()
 
 
 def trouble_of(job: Job, runs: list[Run], submitted: datetime | None) -> TroubledJob | None:

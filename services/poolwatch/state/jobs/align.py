@@ -143,6 +143,8 @@ def _better(known: LoggedRun, other: LoggedRun, than: float) -> bool:
     return misfit is not None and misfit < than and than > _SLACK.total_seconds()
 
 
-def _knows(other: LoggedRun) -> tuple[bool, bool, bool, bool]:
+def _knows(other: LoggedRun) -> tuple[bool, ...]:
     ended = other.outcome != "running" and not other.silent
-    return ended, other.outcome in ("held", "removed"), other.began, bool(other.hint)
+    # A DAG's node log leaves out the transfers.
+    timed = other.usage is not None and other.usage.input_seconds is not None
+    return ended, other.outcome in ("held", "removed"), other.began, bool(other.hint), timed

@@ -10,7 +10,8 @@ from poolwatch.model import events as e
 from poolwatch.model.causes import CAUSES
 from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.job import Hold, JobState
+from poolwatch.model.job import Hold, JobState, committed
+from poolwatch.model.usage import Usage, combined
 from poolwatch.state.jobs.hold_reasons import classify
 from poolwatch.state.jobs.tally import Tally
 
@@ -50,6 +51,7 @@ class LoggedRun(Struct, array_like=True, gc=False):
     hint: str = ""
     """What disturbed it, which explains its ending if it ends."""
     hint_offset: int = -1
+    usage: Usage | None = None
 
     @property
     def hint_line(self) -> Evidence | None:
@@ -112,12 +114,9 @@ class JobLog(Struct, array_like=True, gc=False):
     def trim(self, keep: int) -> None:
         for logged_run in self.runs[:-keep]:
             self.past = self.past or Tally()
-            self.past.add(
-                logged_run.outcome,
-                logged_run.start,
-                logged_run.end or logged_run.start,
-                logged_run.checkpointed,
-            )
+            start, end = logged_run.start, logged_run.end or logged_run.start
+            saved = committed(end - start, logged_run.checkpointed, logged_run.usage)
+            self.past.add(logged_run.outcome, start, end, saved)
             if logged_run.exception or logged_run.outcome == "exception":
                 self.past.add_exception(logged_run.reason, logged_run.machine)
         self.past_holds += sum(not hold.deliberate for hold in self.holds[:-keep])
@@ -153,6 +152,7 @@ class JobLog(Struct, array_like=True, gc=False):
             if repeated and (running.start == event.time or (not event.machine and event.code)):
                 return changes.Change
             running.lose(event.time)
+            running.usage = event.earlier_usage
             woken = changes.RunLost
         elif self.runs and self.runs[-1].outcome in ("lost", "exception"):
             woken = changes.RunLost  # Only now has the job started over.
@@ -164,7 +164,7 @@ class JobLog(Struct, array_like=True, gc=False):
     def _end(self, event: e.RunEndedEvent, logged_run: LoggedRun | None) -> Woken:
         if logged_run is None:
             if not self._is_a_run(event):
-                return changes.Change
+                return self._add_to_last(event)
             logged_run = LoggedRun(event.time, False, "", "", [])
             self.runs.append(logged_run)
         # A cause becomes a counter, so another producer must not be able to invent them.
@@ -186,16 +186,28 @@ class JobLog(Struct, array_like=True, gc=False):
         )
         logged_run.reason = event.reason or logged_run.reason
         logged_run.exit_code, logged_run.signal = event.exit_code, event.signal
-        logged_run.checkpointed = event.checkpointed
+        logged_run.checkpointed, logged_run.usage = event.checkpointed, event.usage
         logged_run.machine, logged_run.slot = (
             event.machine or logged_run.machine,
             event.slot or logged_run.slot,
         )
         logged_run.lines.append(event.quote())
-        # The shadow is told to remove a job that is only being held, too.
-        self.state = "idle" if hint == "removing" else _STATE_AFTER.get(outcome, "idle")
+        if outcome == "exception" and self.state == "held" and not logged_run.began:
+            logged_run.outcome = "held"  # The hold was logged first.
+        else:
+            # The shadow is told to remove a job that is only being held, too.
+            self.state = "idle" if hint == "removing" else _STATE_AFTER.get(outcome, "idle")
         self.awaited = "eviction" if outcome == "lost" and event.code == 24 else ""
         return _WOKEN.get(outcome, changes.RunEnded)
+
+    def _add_to_last(self, event: e.RunEndedEvent) -> Woken:
+        last = self.runs[-1] if self.runs else None
+        if last and last.until and event.time - last.until <= _SAME_ENDING:
+            last.usage = combined(last.usage, event.usage)
+            if last.outcome == "held" and event.outcome == "exception" and not last.reason:
+                last.reason = event.reason
+                return changes.JobHeld
+        return changes.Change
 
     def _is_a_run(self, event: e.RunEndedEvent) -> bool:
         """Whether an ending that follows no start is a run, or one more line about the last."""
@@ -244,7 +256,7 @@ class JobLog(Struct, array_like=True, gc=False):
         """A hold or removal ends the run, or turns out to be why it just ended."""
         if last and last.outcome == "running":
             last.outcome, last.end, last.until = outcome, event.time, event.time
-            last.reason = event.reason or last.reason
+            last.reason, last.usage = event.reason or last.reason, event.usage
             last.lines.append(event.quote())
             self.awaited = "eviction"
         elif last and last.until and self.state == "idle":

@@ -13,6 +13,7 @@ from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Hold, JobState, Run, Trouble
 from poolwatch.model.rotation import family_of
+from poolwatch.model.usage import NO_RESOURCES, Resources
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.align import TRUST, AlignedRun, align
 from poolwatch.state.jobs.episodes import Trimmed
@@ -24,6 +25,15 @@ _OVER = ("completed", "removed")
 _SLACK = timedelta(seconds=2)
 _PAST = attrgetter("past")
 _OF_A_RUN = (e.RunStartedEvent, e.RunEndedEvent, e.RunDisturbedEvent)
+
+
+class Description(Struct, frozen=True, array_like=True, gc=False):
+    """What the job's latest ad said."""
+
+    time: datetime
+    owner: str = ""
+    accounting_group: str = ""
+    requested: Resources = NO_RESOURCES
 
 
 class QueuedJob(Struct, array_like=True, gc=False):
@@ -52,6 +62,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
     """When another job was submitted under its number, as after the queue was wiped."""
     trimmed: dict[Trouble, Trimmed] = {}
     detector_states: dict[str, DetectorState] = {}
+    description: Description | None = None
 
     @property
     def since(self) -> datetime:
@@ -64,6 +75,12 @@ class QueuedJob(Struct, array_like=True, gc=False):
 
     def apply(self, event: e.JobEvent) -> Woken:
         time = event.time
+        if type(event) is e.JobDescribedEvent:
+            if self.description is None or time >= self.description.time:
+                self.description = Description(
+                    time, event.owner, event.accounting_group, event.requested
+                )
+            return changes.Change
         if self.final_until and time <= self.final_until and isinstance(event, _OF_A_RUN):
             return changes.Change
         name = event.log if event.log != "events" else "events/" + family_of(event.file)
@@ -95,6 +112,8 @@ class QueuedJob(Struct, array_like=True, gc=False):
         """The job that was submitted then, with all that was taken for this one's since."""
         later = QueuedJob(self.schedd, max(self.changed, submitted), submitted=submitted)
         later.replaced, self.replaced, time = self.replaced, submitted, later.since
+        if self.description and self.description.time >= time:
+            later.description, self.description = self.description, None
         if self.changed < time:
             return later
         # What was trimmed cannot be sorted any more, so it goes with the job of its latest part.

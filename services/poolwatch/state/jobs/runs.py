@@ -138,6 +138,7 @@ def _run(run: AlignedRun, seen: StartdRun | None, failure: StartdRun | None, is_
         tuple(lines),
         ending_index,
         _index(lines, why[2] or (failure.line if failure else None)),
+        logged.usage if logged else None,
     )
 
 

@@ -37,20 +37,20 @@ class Tally(Struct, array_like=True, gc=False):
             holds,
         )
 
-    def add(self, outcome: str, start: datetime, end: datetime, checkpointed: bool) -> None:
+    def add(self, outcome: str, start: datetime, end: datetime, saved: timedelta) -> None:
         seconds = (end - start).total_seconds() if end > start else 0
         if outcome in self.runs:
             self.runs[outcome] += 1
             self.seconds[outcome] += seconds
         else:
             self.runs[outcome], self.seconds[outcome], self.first[outcome] = 1, seconds, end
-        if outcome in WASTEFUL_OUTCOMES and not checkpointed:
-            self.lost[outcome] = self.lost.get(outcome, 0) + seconds
+        if outcome in WASTEFUL_OUTCOMES:
+            self.lost[outcome] = self.lost.get(outcome, 0) + max(seconds - saved.total_seconds(), 0)
 
     def add_runs(self, runs: Iterable[Run]) -> None:
         for run in runs:
             if run.ended:
-                self.add(run.outcome, run.started, run.ended, run.checkpointed)
+                self.add(run.outcome, run.started, run.ended, run.committed)
                 if run.exception:
                     self.add_exception(run.reason, run.machine)
 

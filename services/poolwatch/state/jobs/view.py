@@ -4,10 +4,13 @@ from collections.abc import Mapping
 
 from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER, History, Note
-from poolwatch.model.job import Job
+from poolwatch.model.ids import group_of
+from poolwatch.model.job import Job, Run
+from poolwatch.model.usage import NO_RESOURCES, Resources
 from poolwatch.model.watermarks import HostWatermark
+from poolwatch.state.jobs.hold_reasons import explained
 from poolwatch.state.jobs.number import JobNumber
-from poolwatch.state.jobs.queued import QueuedJob
+from poolwatch.state.jobs.queued import Description, QueuedJob
 from poolwatch.state.jobs.runs import STARTER_FAILED, run_by_startd
 from poolwatch.state.jobs.tally import Tally
 from poolwatch.state.notes import Notes, notes_of_job, notes_view, schedds_named
@@ -22,17 +25,33 @@ def job_view(
     startd_runs, doubtful = number.startd_runs_of(queued) if number.startd_runs else ([], set())
     runs = queued.runs(startd_runs, doubtful)
     holds, total_holds = queued.holds()
+    described = queued.description
+    owner = queued.owner or (described.owner if described else "")
+    owner = owner or next((v.owner for n, v in enumerate(startd_runs) if n not in doubtful), "")
+    # The schedd logs the name that a job is charged to. Only custom tells a group from `ada.king`.
+    group = group_of(owner) if owner.startswith("group_") else ""
     return Job(
         job,
         queued.schedd,
-        queued.owner or next((v.owner for n, v in enumerate(startd_runs) if n not in doubtful), ""),
+        owner,
         queued.state,
         max(queued.changed, read.time) if read else queued.changed,
         tuple(runs),
-        tuple(holds),
+        tuple([explained(hold, runs) for hold in holds]) if holds else (),
         queued.tally(runs).totals(total_holds),
         notes_view(job_notes(number, queued.schedd, queued)) if number.notes else _NO_NOTES,
+        _requested(runs, described),
+        (described.accounting_group if described else "") or group,
     )
+
+
+def _requested(runs: list[Run], described: Description | None) -> Resources:
+    by_ad = described.requested if described else NO_RESOURCES
+    for run in reversed(runs):
+        if run.usage and run.usage.requested != NO_RESOURCES:
+            newer = described and described.time > run.time and by_ad != NO_RESOURCES
+            return by_ad if newer else run.usage.requested
+    return by_ad
 
 
 def job_views(job: str, number: JobNumber, watermarks: Mapping[str, HostWatermark]) -> list[Job]:
