@@ -229,6 +229,25 @@ groups:
         }}{{ end }}/detectors/policy_error.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchScheddLimit
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="schedd_limit"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: A limit of a schedd holds jobs back.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} check{{ if ne .Value
+        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/schedd_limit.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchShadowExceptionLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="shadow_exception_loop"}
     for: 30s
@@ -306,7 +325,7 @@ groups:
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchSiteFinding
-    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|crash_loop|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|shadow_exception_loop|stale_ad|unmatched_job"}
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|crash_loop|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|shadow_exception_loop|stale_ad|unmatched_job"}
     for: 30s
     keep_firing_for: 30s
     labels:

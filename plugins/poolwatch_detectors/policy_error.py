@@ -12,6 +12,7 @@ from poolwatch.sdk import (
     PolicyFailed,
     Result,
     WakeAt,
+    listed,
     times,
 )
 from poolwatch_detectors._causes import commonest
@@ -22,8 +23,9 @@ _RANK_ADVICE = (
     'the running job. Use TARGET and =?=, as in RANK = (TARGET.AccountingGroup =?= "NAME") * 20.'
 )
 _OTHER_ADVICE = (
-    "{knob} is neither true nor false for these jobs. Guard each attribute that may be missing "
-    "with =?= or ?:. The StartLog prints both ads after the line."
+    "{knob} is neither true nor false for these jobs, so it does not act on them. Most often it "
+    "reads an attribute that they lack, or do not have yet. `condor_config_val -v {knob}` on the "
+    "machine shows it: give each such attribute a default, as in (TARGET.NAME ?: 0)."
 )
 
 
@@ -45,9 +47,13 @@ class PolicyError(MachineDetector):
         shown = [error for error in errors if error.knob == knob] or list(errors)
         expression, last = shown[-1].expression, errors[-1].time
         what = "was not a number" if knob == "RANK" else "could not be evaluated"
+        # Totals are kept for the machine, and not for each expression.
+        knobs = listed(sorted({error.knob for error in errors}), 9)
+        if len(shown) < len(errors):
+            what = "could not be evaluated"
         yield WakeAt(last + self.quiet)
         yield Finding(
-            summary=f"{knob} on {machine.name} {what} {times(errors.total)}"
+            summary=f"{knobs} on {machine.name} {what} {times(errors.total)}"
             + (f": {expression}" if expression else "."),
             advice=_RANK_ADVICE if knob == "RANK" else _OTHER_ADVICE.format(knob=knob),
             cause="rank_not_a_number" if knob == "RANK" else "not_a_boolean",

@@ -13,7 +13,9 @@ from poolwatch.sdk import (
     Evidence,
     Finding,
     JobRejected,
+    LimitReached,
     Limits,
+    MatchAnalysis,
     Pool,
     PoolDetector,
     Result,
@@ -26,12 +28,20 @@ from poolwatch.sdk import (
     listed,
     plural,
 )
+from poolwatch_detectors._waits import beside_idle_slots
 
-_LIMITS = ("concurrency limit", "group quota", "fair share", "submitter limit")
-_FEWEST_CYCLES = 3
+_ORDINARY = ("limit_reached", "slots_busy", "flocking")
 _ADVICE = {
     "limit_reached": "A quota, share or concurrency limit keeps the job from idle slots, as it is "
     "meant to. If they should be used, raise the limit, or set GROUP_ACCEPT_SURPLUS = True.",
+    "slots_busy": "Nothing needs mending: it starts when a slot that suits it is free and its "
+    "owner's turn has come. To start sooner, it must ask for what the idle slots have.",
+    "flocking": "Nothing needs mending if it is meant to run there. If it never starts, run "
+    "`condor_q -better-analyze {job} -pool POOL` for each pool.",
+    "fragmented": "Small jobs take each part of a machine as it comes free, so the job may wait "
+    "for ever. Ask for less, or have condor_defrag drain a few machines: add DEFRAG to "
+    "DAEMON_LIST on the central manager, and set DEFRAG_DRAINING_MACHINES_PER_HOUR. Draining "
+    "evicts jobs that outlast their MaxJobRetirementTime, so set that first.",
     "slot_ad_stale": "The negotiator matches only against ads that the collector holds, so an "
     "idle slot whose ad has expired does not exist for it. Mend the machine's updates.",
     "start_refuses": "The job would take these slots, but their START is not true for it. Change "
@@ -59,7 +69,7 @@ class UnmatchedJob(PoolDetector):
     unit = "rejection"
     alert_summary = "Jobs are rejected while slots stand idle."
     explained_by = {"stale_ad": ["slot_ad_stale"]}
-    wakes_on = {JobRejected, SlotChanged}
+    wakes_on = {JobRejected, LimitReached, SlotChanged}
 
     cycles: Annotated[Count, "How many such cycles make a finding.", Limits(most=64)] = 10
     waited: Annotated[timedelta, "Or how long they must go on for."] = timedelta(minutes=15)
@@ -82,33 +92,50 @@ class UnmatchedJob(PoolDetector):
                 yield found
 
     def _beside_idle_slots(self, pool: Pool, wait: Wait) -> tuple[int, int] | None:
-        """The fewest slots, seen and unseen by the negotiator, that were idle in enough cycles.
-
-        A slot must stay idle from one cycle to the next: in a full pool some are between jobs.
-        """
         cycles = wait.cycles
         if wait.total < self.cycles and cycles[-1] - cycles[0] < self.waited:
             return None
-        visible, hidden, beside, span = list[int](), list[int](), set[datetime](), timedelta()
-        for earlier, later in pairwise(cycles):
-            seen, unseen = pool.idle.during(earlier, later), pool.idle.hidden_during(earlier, later)
-            if seen or unseen:
-                visible.append(seen)
-                hidden.append(unseen)
-                beside.update((earlier, later))
-                span += later - earlier
-        if len(beside) >= self.cycles or (span >= self.waited and len(beside) >= _FEWEST_CYCLES):
-            mostly_visible = 2 * sum(map(bool, visible)) > len(visible)
-            return min(filter(None, visible)) if mostly_visible else 0, max(hidden)
-        return None
+        return beside_idle_slots(pool.idle, cycles, self.cycles, self.waited)
 
 
 def _diagnose(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnosis:
-    if wait.reason.startswith(_LIMITS):
-        return _Diagnosis("limit_reached", f'The negotiator says "{wait.reason}".', "confirmed")
+    found = _mismatch(pool, job, wait, visible)
+    analysis = _analysis_of(job, wait)
+    said = f'The negotiator says "{wait.reason}".'
+    if found.cause != "slot_ad_stale" and (flocked := pool.flocking_of(job, wait)):
+        why = f"Its owner's jobs flock to {flocked.detail}, which has matched some."
+        return _Diagnosis("flocking", why, "likely", [flocked.last])
+    # No limit is to blame for a job that could run nowhere without it.
+    if found.cause == "job_requirements":
+        return found
+    if wait.is_limited:
+        return _Diagnosis("limit_reached", said, "confirmed")
+    if quota := pool.quota_of(job, wait):
+        why = f"Its group {job.group} was at its quota{f' of {quota.detail}' * bool(quota.detail)}."
+        return _Diagnosis("limit_reached", why, "confirmed", [quota.last])
+    if found.cause != "no_slot_accepts":
+        return found
+    if analysis and analysis.verdict == "would_match":
+        why = (
+            f"{analysis.explanation} So a quota, a share or the negotiator's policy holds it back."
+        )
+        return _Diagnosis("limit_reached", why)
+    if analysis:
+        return _Diagnosis("slots_busy", analysis.explanation, "confirmed")
+    if wait.is_outranked:
+        return _Diagnosis("slots_busy", f"{said} So slots that would take it are busy.")
+    return found
+
+
+def _analysis_of(job: WaitingJob, wait: Wait) -> MatchAnalysis | None:
+    """Ads from after its match are about a later wait."""
     analysis = job.analysis
-    if analysis and wait.matched and analysis.time > wait.matched.time:
-        analysis = None
+    return None if analysis and wait.matched and analysis.time > wait.matched.time else analysis
+
+
+def _mismatch(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnosis:
+    """Why it and the idle slots did not come together, if no limit kept them apart."""
+    analysis = _analysis_of(job, wait)
     absent = pool.idle.absences(wait.cycles[-2], wait.cycles[-1])
     needed = [
         gone
@@ -137,7 +164,11 @@ def _diagnose(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
         return _Diagnosis(
             analysis.verdict, analysis.explanation, "confirmed", [], list(analysis.machines)
         )
-    why = analysis.explanation if analysis else f'The negotiator says "{wait.reason}".'
+    if analysis and analysis.fragmented:
+        return _Diagnosis(
+            "fragmented", analysis.explanation, "confirmed", [], list(analysis.machines)
+        )
+    why = f'The negotiator says "{wait.reason}".'
     if absent:
         why += f" The ads of {listed(gone.machine for gone in absent)} had expired, too."
     return _Diagnosis("no_slot_accepts", why)
@@ -162,7 +193,7 @@ def _finding(job: WaitingJob, wait: Wait, found: _Diagnosis, idle: int) -> Findi
         subject={"job": job.id, "schedd": job.schedd},
         cause=found.cause,
         confidence=found.confidence,
-        severity="info" if found.cause == "limit_reached" else "warning",
+        severity="info" if found.cause in _ORDINARY else "warning",
         evidence=[wait.first, wait.last, *found.lines, *filter(None, [wait.matched])],
         last_seen=wait.last.time,
         owner=job.owner,

@@ -2,17 +2,23 @@ import json
 import logging
 import os
 import sys
+import threading
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from poolwatch.ads import queries
 from poolwatch.ads.poller import Poller
+from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
 from poolwatch.ads.rejections import Rejections
+from poolwatch.cli.run import run
+from poolwatch.files.locate import has_own_logs
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import MatchAnalysedEvent, RejectedEvent, SlotsPolledEvent
-from poolwatch.settings.schema import PollSettings
+from poolwatch.model.events import MatchAnalysedEvent, RejectedEvent, SlotsPolledEvent, Watermark
+from poolwatch.settings.load import load_settings
+from poolwatch.settings.schema import PollSettings, Settings
 from tests.ads.builders import expr, job, partitionable, slot
 
 # It answers from a file, with the projection or the job ids that it was given.
@@ -210,3 +216,37 @@ def test_only_the_latest_jobs_are_remembered():
         for event in rejected(f"{number}.0", "ap"):
             rejections.add(event)
     assert rejections.take(9) == {"ap": ["4.0", "3.0"]}
+
+
+def polls_by_default(pool, logs, own=True, **settings):
+    (pool.folder / "condor_config_val").write_text(f"#!/bin/sh\necho {pool.folder}/log\n")
+    (pool.folder / "condor_config_val").chmod(0o755)
+    paths = [str(pool.folder / ("log/NegotiatorLog" if own else "copied"))]
+    settings = Settings(poll=PollSettings(**settings))
+    with closing(Polling(settings, "cm", NEGOTIATOR_LOGS, lambda: has_own_logs(paths))) as polling:
+        mark = Watermark(datetime.now(UTC), "cm", "", "", 0, "", "clock", logs=logs)
+        list(polling.beside([[mark]]))
+        started = any(thread.name == "poolwatch-poll" for thread in threading.enumerate())
+        return started and bool(until(lambda: pool.calls("slots")))
+
+
+def test_the_central_manager_polls_by_default(pool):
+    assert polls_by_default(pool, ("collector", "negotiator"))
+
+
+def test_nothing_else_does(pool, caplog):
+    caplog.set_level(logging.INFO)
+    assert not polls_by_default(pool, ("startd", "master"))
+    assert not polls_by_default(pool, ("negotiator",), own=False)
+    assert not polls_by_default(pool, ("negotiator",), enabled=False)
+    (pool.folder / "condor_status").unlink()
+    assert not polls_by_default(pool, ("negotiator",))
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize(
+    ("flags", "enabled"), [([], None), (["--poll"], True), (["--no-poll"], False)]
+)
+def test_the_flag(flags, enabled):
+    with run.make_context("run", flags) as context:
+        assert load_settings(poll__enabled=context.params["poll__enabled"]).poll.enabled is enabled

@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 import classad2
 import pytest
 
-from poolwatch.ads import AdsUnavailable, pool
-from poolwatch.ads.snapshots import is_ads, read_snapshots
+from poolwatch.ads import pool
+from poolwatch.ads.formats import is_ads
+from poolwatch.ads.snapshots import read_snapshots
 from poolwatch.ads.syntax import clauses
-from poolwatch.model.errors import UserError
+from poolwatch.model.events import IdleAdReadEvent
 from scripts.devtools import pools
 from tests.ads.builders import NOW, expr, job, partitionable, printed, slot
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(*contents):
+def snapshot(tmp_path):
+    def snapshot(*contents):
         files = []
         for number, content in enumerate(contents):
             path = tmp_path / f"ads{number}.json"
@@ -25,7 +26,12 @@ def read(tmp_path):
             files.append((path.name, path))
         return read_snapshots(files)
 
-    return read
+    return snapshot
+
+
+@pytest.fixture
+def read(snapshot):
+    return lambda *ads: [e for e in snapshot(*ads).events if not isinstance(e, IdleAdReadEvent)]
 
 
 @pytest.fixture
@@ -119,9 +125,9 @@ def test_the_newer_of_two_snapshots_counts(read):
     ("request_", "verdict", "words"),
     [
         ({"RequestMemory": 1000}, "would_match", "an idle slot on big"),
-        ({"RequestMemory": 16000}, "slots_busy", "Memory is 1024"),
+        ({"RequestMemory": 16000}, "slots_busy", "leave at most 1024 free on it"),
         ({"RequestMemory": 64000}, "job_requirements", "Memory is 32768"),
-        ({"RequestCpus": 4}, "slots_busy", "RequestCpus is 4 and the slot's Cpus is 2"),
+        ({"RequestCpus": 4}, "slots_busy", "asks for 4 cores"),
         ({"RequestCpus": 16}, "job_requirements", "RequestCpus is 16 and the slot's Cpus is 8"),
     ],
 )
@@ -250,27 +256,29 @@ def test_lists_of_several_schedds_in_one_file(read):
     assert [e.schedd for e in read(queues, [slot()])[1:]] == ["ap1.example.org", "ap2"]
 
 
-def test_empty_files(read, caplog):
+def test_empty_files(read):
     assert read() == read("", "[\n]\n") == []
     assert len(read("", [slot()])) == 1
     assert read([job()], "") == []
-    assert "add the output of `condor_status -json`" in caplog.text
 
 
 @pytest.mark.parametrize(
     "damaged",
     [printed([job()])[:-30], "[1]", printed([job("1 +")]), printed([job("A", A=expr("("))])],
 )
-def test_damage_names_the_file(read, damaged):
-    with pytest.raises(UserError, match=r"ads1\.json"):
-        read([slot()], damaged)
+def test_damage_names_the_file(snapshot, damaged):
+    found = snapshot([slot()], damaged)
+    (note,) = found.notes
+    assert "ads1.json" in note
+    assert found.events[0].idle == {"ep1": 1}
 
 
-def test_without_the_extra(read, monkeypatch):
+def test_without_the_extra(read, snapshot, monkeypatch):
     monkeypatch.setitem(sys.modules, "classad2", None)
     assert read([slot()])[0].idle == {"ep1": 1}
-    with pytest.raises(AdsUnavailable, match="pip install htcondor"):
-        read([slot()], [job()])
+    found = snapshot([slot()], [job()])
+    assert "pip install htcondor" in found.notes[0]
+    assert [ad.job for ad in found.jobs] == ["7.0"]
 
 
 @pytest.mark.parametrize(

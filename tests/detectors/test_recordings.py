@@ -65,6 +65,8 @@ def test_from_submit_hosts_alone(name):
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_taking_a_host_away_gives_no_wrong_cause(name):
     for host in pools.hosts(name):
+        if "flocking" in name and (host / "SchedLog").exists():
+            continue  # No other log shows that jobs run in another pool.
         events = [event for event in engine.events_of(name) if event.host != host.name]
         report = engine.Replay().feed(events).report()
         check(report, name, lambda want: [*want["causes"], "unknown"], lambda want: False)

@@ -64,7 +64,8 @@ def test_a_long_loop_is_cut_unless_verbose(explain, tmp_path):
 
 def test_an_idle_job_gets_the_negotiators_words_and_the_failing_clause_once(explain):
     told = explain("job", "101.0", pools.recording("unmatched-requirements"))
-    assert '"no match found". 6 or more slots stood idle' in told
+    assert '"no match found". It has been idle for' in told
+    assert "6 or more slots stood idle" in told
     assert told.count("TARGET.Memory >= RequestMemory") == 1
     assert "17 more like it" in told
 

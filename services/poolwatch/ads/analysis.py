@@ -8,6 +8,7 @@ from operator import or_
 from typing import Literal, NamedTuple
 
 from poolwatch.ads import jobs, slots, syntax
+from poolwatch.ads.fragments import fragmentation
 from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
 from poolwatch.ads.wording import Values, all_of, listed, quoted, shorten
@@ -32,6 +33,7 @@ class MatchVerdict(NamedTuple):
     clause: str
     explanation: str
     machines: tuple[str, ...]
+    fragmented: bool = False
 
     def event(
         self, origin: tuple[datetime, str, str, str, int], job: str, schedd: str
@@ -45,6 +47,7 @@ class MatchVerdict(NamedTuple):
             clause=self.clause,
             explanation=self.explanation,
             machines=self.machines,
+            fragmented=self.fragmented,
         )
 
 
@@ -110,6 +113,8 @@ class Analyser:
             refusing = passing(needs, pool.owned)
             if not passing(consents, refusing, most=1):
                 return self._refused(job, refusing, "Owner-state slot")
+        if found_split := fragmentation(pool, job, [*needs, *consents]):
+            return MatchVerdict("slots_busy", "", *found_split, fragmented=True)
         return self._busy(job, needs)
 
     def _busy(self, job: Row, needs: list[Test]) -> MatchVerdict:

@@ -10,8 +10,8 @@ def classad() -> Any:
         import classad2
     except ImportError:
         raise AdsUnavailable(
-            "saying why a job does not match needs HTCondor's ClassAd library; "
-            "install it beside poolwatch with `pip install htcondor`"
+            "matching ads, and reading -long or -xml output, needs HTCondor's ClassAd library, "
+            "which is the `ads` extra; install it beside poolwatch with `pip install htcondor`"
         ) from None
     return classad2
 

@@ -36,10 +36,13 @@ class Poller:
                 "run on a host with HTCondor's tools, or turn polling off"
             )
         self._settings, self._host = settings, host
+        # Where nobody asked for polling, its failure is no news.
+        self._level = logging.WARNING if settings.enabled else logging.INFO
         self._jobs = settings.jobs
         if self._jobs and not (library.available() and shutil.which("condor_q")):
             self._jobs = 0
-            log.warning(
+            log.log(
+                self._level,
                 "polling for idle slots only: to say why jobs do not match, %s",
                 "put condor_q on PATH" if library.available() else "run `pip install htcondor`",
             )
@@ -151,4 +154,5 @@ class Poller:
         if what not in self._failing and not self._closed.is_set():
             self._failing.add(what)
             unforeseen = not isinstance(error, UserError | UnreadableAd)
-            log.warning("cannot poll for %s, will retry: %s", what, error, exc_info=unforeseen)
+            message = "cannot poll for %s, will retry: %s"
+            log.log(self._level, message, what, error, exc_info=unforeseen)

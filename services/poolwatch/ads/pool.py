@@ -135,11 +135,12 @@ class Pool:
         self.whole = self.every & ~mask_of(used)
         self.idle = mask_of(i for i, row in enumerate(rows) if slots.is_idle(row))
         self.owned = mask_of(i for i, row in enumerate(rows) if text(row, "state") == "Owner")
-        self._originals = dict(enumerate(used, len(rows)))
+        self.originals = dict(enumerate(used, len(rows)))
+        """The slot that each emptied copy was made from."""
         # There is no total for the list of a slot's free devices, such as AvailableGPUs.
         self._unlisted = {
             f"available{resource}": mask_of(
-                copy for copy, index in self._originals.items() if resource in used[index]
+                copy for copy, index in self.originals.items() if resource in used[index]
             )
             for resource in {resource for taken in used.values() for resource in taken}
         }

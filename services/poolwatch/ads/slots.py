@@ -8,7 +8,7 @@ from poolwatch.ads.table import Row, number, text
 IDLE_STATES = ("Unclaimed", "Backfill")
 FACTS = frozenset(
     {"name", "machine", "state", "partitionableslot", "dynamicslot", "offline", "absent"}
-    | {"cpus", "memory", "disk"}
+    | {"cpus", "memory", "disk", "totalslotcpus", "totalslotmemory", "numdynamicslots"}
 )
 """The attributes that this module reads."""
 TOTAL = "totalslot"
@@ -31,7 +31,20 @@ def machine(slot: Row) -> str:
 
 
 def idle_by_machine(slots: Iterable[Row]) -> dict[str, int]:
-    return dict(sorted(Counter(machine(slot) for slot in slots if is_idle(slot)).items()))
+    """What is left of a partitionable slot counts only if it would hold its average job."""
+    idle = [
+        slot
+        for slot in slots
+        if is_idle(slot)
+        and all((number(slot, name) or 0) >= per_job(slot, name) for name in ("cpus", "memory"))
+    ]
+    return dict(sorted(Counter(map(machine, idle)).items()))
+
+
+def per_job(slot: Row, resource: str) -> float:
+    """How much of it the jobs on a partitionable slot have on average. Zero if that is unknown."""
+    jobs, total = number(slot, "numdynamicslots"), number(slot, TOTAL + resource)
+    return (total - (number(slot, resource) or 0)) / jobs if jobs and total else 0
 
 
 def taken(slot: Row) -> list[str]:

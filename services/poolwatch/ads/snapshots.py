@@ -1,97 +1,108 @@
-"""Turns saved output of `condor_status -json` and `condor_q -json` into events."""
+"""Turns saved output of `condor_status`, `condor_q` and `condor_history` into events."""
 
 import hashlib
-import logging
-import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from poolwatch.ads import jobs, slots
+from poolwatch.ads import AdsUnavailable, job_ads, jobs, slots
 from poolwatch.ads.analysis import Analyser, attributes_needed
+from poolwatch.ads.formats import to_json
+from poolwatch.ads.job_ads import JobAd, words
 from poolwatch.ads.pool import Pool, UnreadableAd
-from poolwatch.ads.table import AdTable, Reach, Row, number, text
+from poolwatch.ads.table import AdTable, Reach, Row, clock, number, text
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, SlotsPolledEvent
+from poolwatch.model.events import Event, IdleAdReadEvent, SlotsPolledEvent
+from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.words import plural
 
-log = logging.getLogger(__name__)
-
-_OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"')
 # The collector's clock comes first: it is one clock, and the one that the negotiator's log shares.
 _SLOT_CLOCKS = ("lastheardfrom", "mycurrenttime")
+_JOB_FACTS = jobs.FACTS | jobs.WAIT_FACTS | job_ads.FACTS
 
 
-class _File(NamedTuple):
+class AdFile(NamedTuple):
     table: AdTable
     source: str
-    saved: int
+    saved: datetime
+    lines: int
 
 
-def is_ads(head: bytes) -> bool:
-    """Whether a file that starts with these bytes holds slot ads or job ads."""
-    if not _OPENING.match(head):
-        return False
-    keys = set(re.findall(rb'"(\w+)"\s*:', head.lower()))
-    kinds = ({b"clusterid", b"jobstatus"}, {b"state", b"machine"}, {b"activity", b"cpus"})
-    return any(kind <= keys for kind in kinds)
+@dataclass
+class Snapshot:
+    files: list[AdFile] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    """The idle slots, and why each idle job waits."""
+    jobs: list[JobAd] = field(default_factory=list)
+    slots: int = 0
+    notes: list[str] = field(default_factory=list)
+    """What could not be used, and why."""
 
 
-def read_snapshots(files: Sequence[tuple[str, Path]]) -> list[Event]:
-    """The idle slots, and a verdict on each idle job. Of two ads of one thing, the newer counts."""
-    read = sorted((_read(*file) for file in files), key=lambda file: (file.source, file.table.name))
-    slot_files = [f for f in read if f.table.attributes & {"state", "jobstatus"} == {"state"}]
-    job_files = [file for file in read if "jobstatus" in file.table.attributes]
-    reach = Reach(file.table for file in (*slot_files, *job_files))
-    names = attributes_needed(reach) if job_files else slots.FACTS
+def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
+    """Of two ads of one thing, the newer counts. A damaged file costs only its own ads."""
+    found = Snapshot()
+    for name, path in files:
+        try:
+            found.files.append(_read(name, path))
+        except AdsUnavailable as error:
+            found.notes.append(f"The ads in {name} were not used: {error}.")
+        except UserError as error:
+            found.notes.append(f"Some ads were not used: {error}.")
+    found.files.sort(key=lambda file: (file.source, file.table.name))
+    slot_files = [file for file in found.files if "state" in file.table.attributes]
+    job_files = [file for file in found.files if "jobstatus" in file.table.attributes]
+    reach = Reach(file.table for file in found.files)
+    names = attributes_needed(reach) if job_files and slot_files else slots.FACTS
 
     rows, now, newest = _newest_slots(slot_files, names)
-    if newest is None:
-        if job_files:
-            log.warning(
-                "%s cannot be analysed without slot ads; add the output of `condor_status -json`",
-                job_files[0].table.name,
-            )
-        return []
-    idle = slots.idle_by_machine(rows)
-    summary = f"{sum(idle.values()):,} of {plural(len(rows), 'slot')} idle"
-    events: list[Event] = [
-        SlotsPolledEvent(_time(now), "", newest.table.name, newest.source, 0, summary, idle)
-    ]
-    waiting = _waiting_jobs(job_files, names, now)
-    if not waiting:
-        return events
-    analyser = Analyser(Pool(rows, reach, max(now, *(time for time, _, _ in waiting.values()))))
-    for offset, ((schedd, job), (time, file, row)) in enumerate(waiting.items(), 1):
+    found.slots, offsets = len(rows), count()
+    if newest and now:
+        idle = slots.idle_by_machine(rows)
+        summary = f"{sum(idle.values()):,} of {plural(len(rows), 'slot')} idle"
+        origin = (now, "", newest.table.name, newest.source, next(offsets), summary)
+        found.events.append(SlotsPolledEvent(*origin, idle))
+    found.jobs = _newest_jobs(job_files, names | _JOB_FACTS, now)
+    waiting = [ad for ad in found.jobs if jobs.wants_slot(ad.row)]
+    if newest and now and waiting:
         try:
-            verdict = analyser.verdict(row)
-        except UnreadableAd as error:
-            raise UserError(
-                f"job {job} in {file.table.name}, or a slot in {newest.table.name}, has an "
-                f"expression that does not parse (in {error}); save the ads again, unedited"
-            ) from None
-        origin = (_time(time), "", file.table.name, file.source, offset)
-        events.append(verdict.event(origin, job, schedd))
-    return events
+            time = max(now, *(ad.read for ad in waiting))
+            analyser = Analyser(Pool(rows, reach, int(time.timestamp())))
+            found.events += _verdicts(analyser, waiting, newest, offsets, found.notes)
+        except AdsUnavailable as error:
+            found.notes.append(f"The slot ads were not set against the idle jobs: {error}.")
+    found.events += _waits(found.jobs, offsets)
+    return found
 
 
-def _read(name: str, path: Path) -> _File:
+def _read(name: str, path: Path) -> AdFile:
     try:
         content, saved = path.read_bytes(), int(path.stat().st_mtime)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
-    return _File(AdTable(name, content), f"ads-{hashlib.sha256(content).hexdigest()[:16]}", saved)
+    return AdFile(
+        table=AdTable(name, to_json(name, content)),
+        source=f"ads-{hashlib.sha256(content).hexdigest()[:16]}",
+        saved=datetime.fromtimestamp(saved, UTC),
+        lines=len(content.splitlines()),
+    )
 
 
-def _newest_slots(files: list[_File], names: frozenset[str]) -> tuple[list[Row], int, _File | None]:
+def _newest_slots(
+    files: list[AdFile], names: frozenset[str]
+) -> tuple[list[Row], datetime | None, AdFile | None]:
     dated = []
     for file in files:
-        rows = [row for row in file.table.rows(names | {*_SLOT_CLOCKS}) if "state" in row]
-        times = (max(_clock(row, clock) for row in rows) for clock in _SLOT_CLOCKS)
-        dated.append((next(filter(None, times), file.saved), file, rows))
+        every = file.table.rows(names | {*_SLOT_CLOCKS, "jobstatus"})
+        if rows := [row for row in every if "state" in row and "jobstatus" not in row]:
+            times = (_latest(rows, name) for name in _SLOT_CLOCKS)
+            dated.append((next(filter(None, times), file.saved), file, rows))
     by_name: dict[str, Row] = {}
-    now, newest = 0, None
+    now, newest = None, None
     for now, newest, rows in sorted(dated, key=lambda entry: entry[0]):  # noqa: B007
         # A machine's newer ads replace all its older ones, since dynamic slots come and go.
         machines = {slots.machine(row) for row in rows}
@@ -100,22 +111,75 @@ def _newest_slots(files: list[_File], names: frozenset[str]) -> tuple[list[Row],
     return [by_name[name] for name in sorted(by_name)], now, newest
 
 
-def _waiting_jobs(
-    files: list[_File], names: frozenset[str], now: int
-) -> dict[tuple[str, str], tuple[int, _File, Row]]:
-    newest: dict[tuple[str, str], tuple[int, _File, Row]] = {}
+def _newest_jobs(files: list[AdFile], names: frozenset[str], now: datetime | None) -> list[JobAd]:
+    newest: dict[tuple[str, str, datetime | None], JobAd] = {}
     for file in files:
         for row in file.table.rows(names):
-            time = _clock(row, "servertime") or now
-            if (key := jobs.identity(row)) and (key not in newest or newest[key][0] < time):
-                newest[key] = (time, file, row)
-    return {key: entry for key, entry in newest.items() if jobs.wants_slot(entry[2])}
+            if "jobstatus" in row and (named := jobs.identity(row)):
+                schedd, job = words(row, "globaljobid").partition("#")[0].lower(), named[1]
+                read = clock(row, "servertime") or now or file.saved
+                ad = JobAd(job, schedd or UNKNOWN_HOST, row, file.table.name, file.source, read)
+                known = newest.setdefault(key := (ad.schedd, job, ad.submitted), ad)
+                if (known.changed, known.read) < (ad.changed, ad.read):
+                    newest[key] = ad
+    # Logs name a schedd by its host. That will do unless the host has several.
+    on_host = defaultdict(set)
+    for ad in newest.values():
+        on_host[ad.schedd.rpartition("@")[2]].add(ad.schedd)
+    for ad in newest.values():
+        if len(on_host[host := ad.schedd.rpartition("@")[2]]) == 1:
+            ad.schedd = host
+    return list(newest.values())
 
 
-def _clock(row: Row, name: str) -> int:
-    seconds = number(row, name) or 0
-    return int(seconds) if 0 < seconds < 2**33 else 0
+def _verdicts(
+    analyser: Analyser,
+    ads: list[JobAd],
+    slot_file: AdFile,
+    offsets: Iterator[int],
+    notes: list[str],
+) -> Iterator[Event]:
+    unreadable = 0
+    for ad in ads:
+        try:
+            verdict = analyser.verdict(ad.row)
+        except UnreadableAd as error:
+            if (unreadable := unreadable + 1) == 1:
+                notes.append(
+                    f"Some ads were not used: job {ad.job} in {ad.file}, or a slot in "
+                    f"{slot_file.table.name}, has an expression that does not parse (in {error}); "
+                    "save the ads again, unedited."
+                )
+        else:
+            yield verdict.event((ad.read, "", ad.file, ad.source, next(offsets)), ad.job, ad.schedd)
 
 
-def _time(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _waits(ads: list[JobAd], offsets: Iterator[int]) -> Iterator[Event]:
+    idle = [ad for ad in ads if jobs.is_idle(ad.row)]
+    # The schedd notes a rejection only on the first of a group of like jobs.
+    rejections: dict[tuple[object, ...], tuple[datetime, str]] = {}
+    for ad in idle:
+        time = clock(ad.row, "lastrejmatchtime") or ad.changed
+        if (said := words(ad.row, "lastrejmatchreason")) and time >= ad.changed:
+            rejections[_kind(ad)] = max((time, said), rejections.get(_kind(ad), (time, said)))
+    for ad in idle:
+        _, rejection = rejections.get(_kind(ad), (None, ""))
+        yield IdleAdReadEvent(
+            *(ad.read, "", ad.file, ad.source, next(offsets), f"Job {ad.job}: JobStatus = 1"),
+            job=ad.job,
+            schedd=ad.schedd,
+            owner=words(ad.row, "owner"),
+            since=clock(ad.row, "enteredcurrentstatus"),
+            rejection=rejection,
+            obstacle=jobs.obstacle(ad.row, ad.read.timestamp()),
+        )
+
+
+def _kind(ad: JobAd) -> tuple[object, ...]:
+    alike = number(ad.row, "autoclusterid")
+    group = ad.job.partition(".")[0] if alike is None or alike < 0 else alike
+    return ad.schedd, text(ad.row, "owner"), text(ad.row, "accountinggroup"), group
+
+
+def _latest(rows: list[Row], name: str) -> datetime | None:
+    return max(filter(None, (clock(row, name) for row in rows)), default=None)

@@ -7,6 +7,7 @@ only one of each kind goes to `classad2`.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -22,6 +23,7 @@ _LIST = msgspec.json.Decoder(list[msgspec.Raw])
 _AD = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _EXPRESSION = re.compile(rb'"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
 _SEAM = re.compile(rb"\n\]\s*\[\s*(?=\{)")
+_EMPTY_LIST = re.compile(rb"^\[\s*\]", re.MULTILINE)
 
 
 class AdTable:
@@ -60,7 +62,7 @@ class AdTable:
         except msgspec.DecodeError:
             pass
         try:  # Output for several schedds is one list after another.
-            return _LIST.decode(_SEAM.sub(b",", content))
+            return _LIST.decode(_SEAM.sub(b",", _EMPTY_LIST.sub(b"", content)))
         except msgspec.DecodeError as error:
             raise self._damaged(error) from None
 
@@ -147,6 +149,11 @@ def text(row: Row, name: str) -> str:
 def number(row: Row, name: str) -> float | None:
     value = literal(row.get(name))
     return value if isinstance(value, int | float) else None
+
+
+def clock(row: Row, name: str) -> datetime | None:
+    seconds = number(row, name) or 0
+    return datetime.fromtimestamp(int(seconds), UTC) if 0 < seconds < 2**33 else None
 
 
 def as_json(items: Iterable[tuple[str, bytes]]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from poolwatch.files.saved import saved_logs
-from poolwatch.files.snapshots import snapshot_events
+from poolwatch.files.snapshots import saved_ads, with_ads
 from poolwatch.model.events import Event, FileReadEvent, Watermark
 from poolwatch.model.rotation import family_of
 from poolwatch.registry.plugins import Plugins
@@ -21,9 +21,7 @@ _MOST_RECORDS = 200
 def read(paths: Sequence[str], plugins: Plugins) -> Records:
     """The events as `analyze` takes them, with those that the plugins' patterns give."""
     with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
-        ads, _ = snapshot_events(logs.catalogue)
-        logs.require_logs()
-        return list(logs.batches(ads))
+        return list(with_ads(logs, saved_ads(logs)))
 
 
 class Arrivals:

@@ -37,8 +37,8 @@ def analyze(
     """Say what saved logs show to be wrong.
 
     A PATH is a log, a folder of logs, a folder with one folder for each host, an archive of any of
-    these, or - for standard input. Output of `condor_status -json`, `condor_q -json` and
-    `condor_config_val -summary` among them is used too.
+    these, or - for standard input. Output of `condor_q`, `condor_history` and `condor_status` with
+    -json, -long or -xml is read too, alone or among logs, as is `condor_config_val -summary`.
     """
     plugins = options.plugins_from(flags)
     with progress_bar("Reading") as progress:

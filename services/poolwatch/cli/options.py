@@ -54,10 +54,12 @@ _OPTIONS = {
         "--advertise", metavar="HOST:PORT", help="Where other workers reach this one."
     ),
     "poll": click.option(
-        "--poll",
+        "--poll/--no-poll",
         "poll__enabled",
-        is_flag=True,
-        help="Also ask the pool for idle slots and for the ads of rejected jobs.",
+        default=None,
+        # The settings take a false flag for one that was not given.
+        callback=lambda _context, _option, value: value if value is None else str(value).lower(),
+        help="Ask the pool for idle slots and the ads of rejected jobs. By default, where it can.",
     ),
 }
 _COMMON = ("config", "pool", "host", "timezone", "state_dir", "listen")

@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from poolwatch.ads.joining import ADS
+from poolwatch.ads.snapshots import Snapshot
 from poolwatch.drivers.coverage import Coverage
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.catalogue import NOT_A_LOG
+from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs, saved_logs
-from poolwatch.files.snapshots import claim_skipped, snapshot_events
+from poolwatch.files.snapshots import claim_skipped, saved_ads, with_ads
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, Watermark
 from poolwatch.model.machine import UNKNOWN_HOST
@@ -18,6 +21,7 @@ from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
+from poolwatch.reports.waiting import waiting_groups
 
 Progress = Callable[[int, int], None]
 """Called with the bytes that have been read, and the bytes that there are."""
@@ -33,11 +37,14 @@ class Analysis:
     pipeline: Pipeline
     input: public.Input
     knobs: Knobs
+    ads: Snapshot
 
     def report(self) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
         report = local_report(pool, self.pipeline.stages, policy, FindingQuery(), self.knobs)
         report.input = self.input
+        if self.ads.jobs:
+            report.waiting = waiting_groups(self.pipeline.stages)
         return report
 
 
@@ -53,18 +60,18 @@ def analyse(
     context = plugins.context(keep_findings=True)
     if history:
         context = replace(context, history=history, every_line=True, finished_jobs=context.findings)
-    pipeline = pipeline or Pipeline(context)
     with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
-        ads, notes = snapshot_events(logs.catalogue)
-        if not (ads and history):
-            logs.require_logs()
+        ads = saved_ads(logs)
+        if ads.jobs:  # They come after the logs, and must find every job that those told of.
+            context = replace(context, finished_jobs=context.findings)
+        pipeline = pipeline or Pipeline(context)
         knobs, coverage = _read_configuration(logs), Coverage()
         now = reviewed = 0.0
-        for events in logs.batches(ads):
+        for events in with_ads(logs, ads):
             coverage.observe(events)
-            now = max(
-                [now, *(event.time.timestamp() for event in events if type(event) is Watermark)]
-            )
+            # Ads may be weeks newer than the logs, and must not age what those told of.
+            marks = [event for event in events if type(event) is Watermark and event.file != ADS]
+            now = max([now, *(mark.time.timestamp() for mark in marks)])
             pipeline.feed(sift(events), now)
             if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
                 pipeline.commit()
@@ -73,8 +80,22 @@ def analyse(
                 reviewed = now
             progress(logs.done, logs.size)
         pipeline.commit()
-        read = coverage.describe(logs, plugins, notes)
-    return Analysis(plugins, pipeline, read, knobs)
+        read = coverage.describe(logs, plugins, ads.notes)
+    _add_ad_files(read, ads)
+    return Analysis(plugins, pipeline, read, knobs, ads)
+
+
+def _add_ad_files(read: public.Input, ads: Snapshot) -> None:
+    hosts = {ad.source: ad.schedd for ad in ads.jobs}
+    for file in ads.files:
+        name, host = printable(file.table.name), hosts.get(file.source, "")
+        read.files.append(public.FileRead(name, host, "ads", file.lines, 0, 0, ""))
+    if ads.slots and not (ads.jobs or read.first):
+        read.notes.insert(
+            0,
+            f"The ads show {ads.events[0].text}. To learn why a job waits, add the output of "
+            "`condor_q -json`.",
+        )
 
 
 def _read_configuration(logs: SavedLogs) -> Knobs:

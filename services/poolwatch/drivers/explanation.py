@@ -8,7 +8,7 @@ from poolwatch.engine.pipeline import Pipeline
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
 from poolwatch.model.subjects import Subject
-from poolwatch.model.words import listed
+from poolwatch.model.words import listed, plural
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public
 from poolwatch.reports.policy import Policy
@@ -30,6 +30,8 @@ def explain(
             if isinstance(event, e.MatchedEvent | e.RejectedEvent) and event.job.startswith(
                 cluster
             ):
+                if isinstance(event, e.RejectedEvent) and event.after_match:
+                    continue
                 if event.job == subject.name and len(matches) < _MOST_MATCHES:
                     story = public.Story(subject={"job": event.job, "schedd": event.schedd})
                     if event.schedd.startswith(subject.schedd.lower()):
@@ -57,14 +59,14 @@ def explain(
             hint = f"the negotiator names only the first of like jobs, so try {listed(siblings)}"
         raise UserError(f"these logs do not tell of {subject.kind} {subject.name}; {hint}")
     for story in told.stories:
-        if siblings and story.state == "idle" and not matches:
-            story.summary.append(
-                "The negotiator names only the first of a group of like jobs. Of this cluster it "
-                f"rejected {listed(siblings)}, so explain that."
-            )
+        for ad in analysis.ads.jobs:
+            if ad.job == subject.name and ad.starts > story.earlier_runs + len(story.runs):
+                story.summary.insert(
+                    1, f"Its ad counts {plural(ad.starts, 'start')}, which its log would tell of."
+                )
         if not story.summary and story.timeline and not story.findings:
             story.summary.append("Only the negotiator's log tells of it. Add its submit host's.")
         story.summary += [
-            note for note in analysis.input.notes if "--timezone" in note or "ads were" in note
+            note for note in analysis.input.notes if "--timezone" in note or " were not " in note
         ]
     return told

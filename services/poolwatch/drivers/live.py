@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from poolwatch.ads.polling import Polling
+from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
 from poolwatch.drivers.pace import Pace
 from poolwatch.drivers.signals import stop_on_signals
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.live import LiveLogs
+from poolwatch.files.locate import has_own_logs
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports.service import Service
 from poolwatch.settings.load import state_dir
@@ -21,6 +22,8 @@ from poolwatch.web.server import serving, url_of
 log = logging.getLogger(__name__)
 
 _CHECKPOINT_EVERY = 1
+# Execute hosts are too many for each to ask the collector.
+_POLLING_LOGS = NEGOTIATOR_LOGS | {"collector", "schedd"}
 
 
 class _Run(Service):
@@ -68,7 +71,9 @@ async def run(paths: Sequence[str], plugins: Plugins) -> None:
     path = state_dir(settings) / f"{settings.pool}.state.sqlite"
     with locked(path), closing(StateFile(path)) as state:
         running = _Run(paths, plugins, state)
-        with closing(Polling(settings, running.logs.host)) as polling:
+        logs = running.logs
+        polling = Polling(settings, logs.host, _POLLING_LOGS, lambda: has_own_logs(logs.paths))
+        with closing(polling):
             async with serving(running) as address:
                 followed = ", ".join(running.logs.paths)
                 log.info("following %s; findings are at %s", followed, url_of(*address))

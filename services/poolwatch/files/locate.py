@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
+from pathlib import Path
 
 from poolwatch.model.errors import UserError
 
@@ -19,6 +21,19 @@ def own_logs() -> list[str]:
         raise UserError(f"condor_config_val was asked for the logs, but {problem}; give a PATH")
     inside = folder.rstrip("/") + "/"
     return [folder, *(f for f in files if os.path.isabs(f) and not f.startswith(inside))]
+
+
+def has_own_logs(paths: Sequence[str]) -> bool:
+    """Whether some path is in this host's log folder, or holds it. Others may be any pool's."""
+    try:
+        folder = _value("LOG")
+    except UserError:
+        return False
+    if not os.path.isabs(folder):
+        return False
+    own = Path(folder).resolve()
+    given = [Path(path).resolve() for path in paths]
+    return any(path.is_relative_to(own) or own.is_relative_to(path) for path in given)
 
 
 def _value(knob: str) -> str:

@@ -1,10 +1,14 @@
-"""Saved `condor_status` and `condor_q` output that lies among the logs."""
+"""Saved `condor_status`, `condor_q` and `condor_history` output that lies among the logs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from poolwatch.ads.formats import is_ads
+from poolwatch.ads.joining import Joiner
+from poolwatch.ads.snapshots import Snapshot, read_snapshots
 from poolwatch.files.catalogue import NOT_A_LOG, SAMPLE, Catalogue
 from poolwatch.files.listing import Found
+from poolwatch.files.saved import SavedLogs
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
 
@@ -20,14 +24,18 @@ def claim_skipped(catalogue: Catalogue, fits: Callable[[bytes], bool]) -> list[F
     return claimed
 
 
-def snapshot_events(catalogue: Catalogue) -> tuple[list[Event], list[str]]:
-    """The events that the ads give, and why there are none if they cannot be used."""
-    if not catalogue.skipped:
-        return [], []
-    from poolwatch.ads.snapshots import is_ads, read_snapshots
+def saved_ads(logs: SavedLogs) -> Snapshot:
+    """Raises `UserError` if there is neither a log nor an ad to go on."""
+    files = claim_skipped(logs.catalogue, is_ads)
+    ads = read_snapshots([(file.name, Path(file.path)) for file in files])
+    if not (ads.events or ads.jobs):
+        if files and not logs.by_host:
+            lacking = f"the ads in {files[0].name} lack ClusterId, ProcId and JobStatus, or State"
+            raise UserError(" ".join(ads.notes) or f"{lacking}; save them without -attributes")
+        logs.require_logs()
+    return ads
 
-    files = claim_skipped(catalogue, is_ads)
-    try:
-        return read_snapshots([(f.name, Path(f.path)) for f in files]) if files else [], []
-    except UserError as error:
-        return [], [f"The ads were not used: {error}"]
+
+def with_ads(logs: SavedLogs, ads: Snapshot) -> Iterator[list[Event]]:
+    batches = logs.batches(ads.events) if logs.by_host else iter([ads.events])
+    return Joiner(ads.jobs).after(batches) if ads.jobs else batches

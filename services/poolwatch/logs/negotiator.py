@@ -1,6 +1,6 @@
-"""NegotiatorLog and MatchLog: cycles, matches and rejections."""
+"""NegotiatorLog and MatchLog: cycles, matches, rejections and quotas."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -10,16 +10,31 @@ from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
     CycleFinishedEvent,
     CycleStartedEvent,
+    LimitReachedEvent,
     MatchedEvent,
     NegotiatorConfiguredEvent,
     Origin,
     RejectedEvent,
 )
 
+_NUMBER = r"(\d{1,12}(?:\.\d+)?(?:e[+-]\d\d)?)"
+_NO_GROUP = "<none>"
+# A MatchLog does not say where a cycle ends.
+_SAME_CYCLE = timedelta(seconds=3)
+_MOST_MATCHES = 50_000
+
 
 class _Memory(Struct):
     cycle: datetime | None = None
     match_without_slot: tuple[str, str, str, str] | None = None
+    matched: set[tuple[str, str]] = set()
+    """The jobs that were matched in this cycle, each with its schedd."""
+    last_match: datetime | None = None
+    claimed: dict[str, float] = {}
+    """The cores that each accounting group has. A new match counts as one."""
+    group: str = ""
+    quota: float | None = None
+    """The limit of the group whose turn it is, until it is known to be reached."""
 
 
 class NegotiatorParser(ServiceParser):
@@ -35,12 +50,12 @@ class NegotiatorParser(ServiceParser):
 
     @rule(r"--++ Started Negotiation Cycle")
     def _cycle_started(self, at: Origin, _: str) -> None:
-        self.memory.cycle = at[0]
+        self.memory = _Memory(cycle=at[0])
         self._events.append(CycleStartedEvent(*at))
 
     @rule(r"--++ Finished Negotiation Cycle")
     def _cycle_finished(self, at: Origin, _: str) -> None:
-        self.memory.cycle = None
+        self.memory = _Memory()
         self._events.append(CycleFinishedEvent(*at))
 
     @rule(rf"Matched {JOB} \S+ {SINFUL} preempting (\S++)[^<\n]*+{SINFUL}\x20*(\S*)")
@@ -48,7 +63,14 @@ class NegotiatorParser(ServiceParser):
         self, at: Origin, _: str, job: str, schedd: str, victim: str, startd: str, slot: str
     ) -> None:
         match = job, host_of(schedd), address_of(startd), "" if victim == "none" else victim
-        self.memory.match_without_slot = match
+        memory = self.memory
+        memory.match_without_slot = match
+        if not self._is_same_cycle(at[0]) or len(memory.matched) >= _MOST_MATCHES:
+            memory.matched.clear()
+        memory.matched.add(match[:2])
+        memory.last_match = at[0]
+        if memory.group in memory.claimed:
+            memory.claimed[memory.group] += 1
         if slot:
             self._slot_named(at, _, slot)
 
@@ -62,6 +84,40 @@ class NegotiatorParser(ServiceParser):
 
     @rule(rf"Rejected {JOB} (\S+) {SINFUL}: (.*)")
     def _rejected(self, at: Origin, _: str, job: str, owner: str, schedd: str, why: str) -> None:
-        cycle = self.memory.cycle or at[0]
-        owner = owner.partition("@")[0]
-        self._events.append(RejectedEvent(*at, job, host_of(schedd), owner, why.strip(), cycle))
+        memory, schedd = self.memory, host_of(schedd)
+        event = RejectedEvent(
+            *at, job, schedd, owner.partition("@")[0], why.strip(), memory.cycle or at[0]
+        )
+        event.after_match = (job, schedd) in memory.matched and self._is_same_cycle(at[0])
+        event.group = memory.group
+        self._events.append(event)
+        # Past its quota a group may still preempt by rank, so it is told only "no match found".
+        if memory.quota is not None and memory.claimed[memory.group] + 1 > memory.quota:
+            self._at_quota(at, _, memory.group, f"{memory.quota:g}", index=1)
+            memory.quota = None
+
+    def _is_same_cycle(self, time: datetime) -> bool:
+        memory = self.memory
+        return bool(memory.cycle or (memory.last_match and time - memory.last_match <= _SAME_CYCLE))
+
+    @rule(rf"(\S++) [\d.e+-]++ [\d.e+-]++ [YN] [YN] [YN] {_NUMBER} ")
+    def _group_listed(self, at: Origin, _: str, group: str, claimed: str) -> None:
+        self.memory.claimed[group] = float(claimed)
+
+    @rule(rf"Group (\S+) - BEGIN NEGOTIATION(?: with a quota limit of {_NUMBER})?")
+    def _group_begun(self, at: Origin, _: str, group: str, quota: str | None) -> None:
+        memory = self.memory
+        memory.group = "" if group == _NO_GROUP else group
+        memory.quota = float(quota) if quota and memory.group in memory.claimed else None
+
+    @rule(rf"Group (\S+) - skipping, at or over quota(?: \(quota={_NUMBER})?")
+    @rule(rf"Group (\S+) is using its quota {_NUMBER}")
+    def _at_quota(self, at: Origin, _: str, group: str, quota: str | None, index: int = 0) -> None:
+        if group != _NO_GROUP:
+            self._events.append(
+                LimitReachedEvent(*at, "group_quota", group, quota or "", index=index)
+            )
+
+    @rule(r"Negotiation with ([^@\s]+)\S* skipped because submitterCeiling")
+    def _at_ceiling(self, at: Origin, _: str, submitter: str) -> None:
+        self._events.append(LimitReachedEvent(*at, "ceiling", submitter))

@@ -1,13 +1,16 @@
-"""SchedLog: shadows that start and end, and holds."""
+"""SchedLog: shadows that start and end, holds, and limits."""
 
 from msgspec import Struct
 
 from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import host_of, split_slot
 from poolwatch.logs.service import ServiceParser
+from poolwatch.logs.transfer_queue import STATS, QueueSample, waiting_transfers
 from poolwatch.model.events import (
     JobHeldEvent,
     JobReleasedEvent,
+    JobsFlockedEvent,
+    LimitReachedEvent,
     Origin,
     Outcome,
     RunDisturbedEvent,
@@ -37,6 +40,7 @@ class _Memory(Struct):
     shadow_of_job: dict[str, str] = {}
     next_match: tuple[str, str, str, str] = ("", "", "", "")
     signalled: dict[str, bool] = {}
+    transfer_queue: QueueSample | None = None
 
 
 class ScheddParser(ServiceParser):
@@ -131,6 +135,20 @@ class ScheddParser(ServiceParser):
     @rule(rf"Job {JOB} released from hold: (.*)")
     def _released(self, at: Origin, _: str, job: str, reason: str) -> None:
         self._events.append(JobReleasedEvent(*at, job, "schedd", reason=reason.strip()))
+
+    @rule(r"Reached MAX_JOBS_RUNNING")
+    def _at_max_jobs(self, at: Origin, _: str) -> None:
+        self._events.append(LimitReachedEvent(*at, "max_jobs_running"))
+
+    @rule(STATS)
+    def _transfer_queue(self, at: Origin, _: str, *numbers: str) -> None:
+        sample = QueueSample.of(at[0], numbers, self.memory.transfer_queue)
+        self.memory.transfer_queue = sample
+        self._events += waiting_transfers(at, sample)
+
+    @rule(r"Finished negotiating for ([^@\s]++)\S*+ in pool (\S+): [1-9]\d*+ matched")
+    def _flocked(self, at: Origin, _: str, owner: str, pool: str) -> None:
+        self._events.append(JobsFlockedEvent(*at, owner, pool))
 
     def _track(self, job: str, pid: str) -> None:
         memory = self.memory

@@ -31,12 +31,16 @@ _REASONS: dict[str, Any] = {
     "starter exited": "starter_exited",
 }
 
+_POLICIES = r"(?:PREEMPT|SUSPEND|CONTINUE|KILL)(?:_VANILLA|_VM)?|WANT_\w+|IS_?OWNER|\w+_BACKFILL"
+
 
 class _Memory(Struct):
     shadow: str = ""
     owners: dict[str, str] = {}
     dead_starter: str = ""
     deleted: str = ""
+    warned: tuple[str, str] = ("", "")
+    """The slot and the expression of the last warning."""
 
 
 class StartdParser(ServiceParser):
@@ -120,6 +124,15 @@ class StartdParser(ServiceParser):
     def _rank_failed(self, at: Origin, slot: str | None, expression: str) -> None:
         self._events.append(PolicyFailedEvent(*at, slot or "", "RANK", expression.strip()))
 
-    @rule(r"Can't evaluate (START|PREEMPT|SUSPEND|CONTINUE|KILL|WANT_\w+|IS_OWNER)\b")
-    def _policy_failed(self, at: Origin, slot: str | None, knob: str) -> None:
+    # START is undefined whenever there is no job to judge, so its warning shows no fault.
+    @rule(rf"WARNING: EvalBool of ((?i:{_POLICIES})) resulted in")
+    def _policy_undefined(self, at: Origin, slot: str | None, knob: str) -> None:
+        self.memory.warned = slot or "", knob
         self._events.append(PolicyFailedEvent(*at, slot or "", knob, ""))
+
+    @rule(rf"Can't evaluate ((?i:START|{_POLICIES}))\b")
+    def _policy_failed(self, at: Origin, slot: str | None, knob: str) -> None:
+        # Where the failure is fatal, this line follows the warning.
+        if self.memory.warned != (slot or "", knob):
+            self._events.append(PolicyFailedEvent(*at, slot or "", knob, ""))
+        self.memory.warned = "", ""

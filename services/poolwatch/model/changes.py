@@ -65,4 +65,8 @@ class Noted(Change):
     """A line fitted a plugin's pattern, or a detector sent a note."""
 
 
+class LimitReached(Change):
+    """For a pool detector: a limit held jobs back, or jobs flocked to another pool."""
+
+
 Woken = type[Change]

@@ -370,7 +370,11 @@ class MatchedEvent(Event, tag="matched"):
 
 
 class RejectedEvent(Event, tag="rejected"):
-    """The negotiator found no slot for the job, nor for the jobs like it."""
+    """The negotiator found no slot for the job, nor for the jobs like it.
+
+    It names a group of like jobs by the first. With `after_match`, that one has just had its slot,
+    so only the others are rejected. `group` is the accounting group whose turn it was.
+    """
 
     route = TO_POOL
     job: str
@@ -378,6 +382,49 @@ class RejectedEvent(Event, tag="rejected"):
     owner: str
     reason: str
     cycle: Time
+    after_match: bool = False
+    group: str = ""
+
+
+class LimitReachedEvent(Event, tag="limit_reached"):
+    """A limit of the schedd or the negotiator on this host holds jobs back.
+
+    `name` is the accounting group, the submitter, or `upload` or `download`. A transfer has waited
+    for `waited` seconds or more.
+    """
+
+    route = TO_POOL
+    added_in = 2
+    limit: Literal["max_jobs_running", "transfer_queue", "group_quota", "ceiling"]
+    name: str = ""
+    detail: str = ""
+    waited: Amount = 0
+
+
+class JobsFlockedEvent(Event, tag="jobs_flocked"):
+    """Another pool matched jobs that `owner` has on this host."""
+
+    route = TO_POOL
+    added_in = 2
+    owner: str
+    pool: str
+
+
+class IdleAdReadEvent(Event, tag="idle_ad_read"):
+    """What an idle job's own ad says of its wait.
+
+    `rejection` is the negotiator's last reason for it or for a job like it. `obstacle` is a
+    sentence, if the job is not waiting for a slot at all.
+    """
+
+    route = TO_POOL
+    added_in = 2
+    job: str
+    schedd: str
+    owner: str = ""
+    since: Time | None = None
+    rejection: str = ""
+    obstacle: str = ""
 
 
 class SlotsPolledEvent(Event, tag="slots_polled"):
@@ -391,7 +438,8 @@ class MatchAnalysedEvent(Event, tag="match_analysed"):
     """What an idle job's ad and the slot ads say of each other.
 
     `explanation` is a sentence that names the failing `clause`, its values and on how many idle
-    slots it fails. `machines` are the first few that it speaks of.
+    slots it fails. `machines` are the first few that it speaks of. Busy slots are `fragmented` if
+    a machine is large enough for the job, but smaller jobs have a part of it.
     """
 
     route = TO_POOL
@@ -401,6 +449,7 @@ class MatchAnalysedEvent(Event, tag="match_analysed"):
     clause: str
     explanation: str
     machines: tuple[str, ...] = ()
+    fragmented: bool = False
 
 
 class NotedEvent(Event, tag="noted"):

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from poolwatch.model.errors import UserError
+from poolwatch.model.machine import UNKNOWN_HOST
 
 _JOB = re.compile(r"(?:([^#]+)#)?\(?(\d{1,10})(?:\.(\d{1,10}))?(?:\.\d+)?\)?(?:#\d+|@(.+))?")
 
@@ -21,6 +22,15 @@ def machine_name(typed: str) -> str:
     if not (name := typed.strip().rpartition("@")[2].lower()):
         raise UserError(f"{typed!r} names no machine; give its host name")
     return name
+
+
+def may_be_one_host(one: str, other: str) -> bool:
+    """Logs and ads name a host in full, without its domain, by an address, or not at all."""
+    if one == other or not {one, other}.isdisjoint(("", UNKNOWN_HOST)):
+        return True
+    if is_address(one) or is_address(other):
+        return is_address(one) != is_address(other)
+    return one.startswith(other + ".") or other.startswith(one + ".")
 
 
 @lru_cache(maxsize=32768)

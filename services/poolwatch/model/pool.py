@@ -10,6 +10,12 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
 from poolwatch.model.idle import IdleSlots
 from poolwatch.model.job import Hold
+from poolwatch.model.waits import IdleAd, Stretch
+
+LIMIT_REASONS = ("concurrency limit", "group quota", "fair share", "submitter limit")
+PRIORITY_REASONS = ("PREEMPTION_REQUIREMENTS", "insufficient priority")
+# Jobs that flocked may fill the other pool for hours. It has a cycle of its own, too.
+_FLOCKED_BEFORE, _FLOCKED_AFTER = timedelta(hours=12), timedelta(minutes=10)
 
 
 class MatchAnalysis(Occurrence, frozen=True):
@@ -19,6 +25,8 @@ class MatchAnalysis(Occurrence, frozen=True):
     clause: str
     explanation: str
     machines: tuple[str, ...]
+    fragmented: bool = False
+    """Of `slots_busy`: a machine is large enough, but smaller jobs have a part of it."""
 
 
 class Wait(Struct, frozen=True, array_like=True, gc=False):
@@ -35,15 +43,28 @@ class Wait(Struct, frozen=True, array_like=True, gc=False):
     reason_lead: int = 0
     """How many cycles with another reason it would outlast. `reason` is the usual one of late."""
 
+    @property
+    def is_limited(self) -> bool:
+        """Whether the negotiator names a quota, a share or a concurrency limit."""
+        return self.reason.startswith(LIMIT_REASONS)
+
+    @property
+    def is_outranked(self) -> bool:
+        """Whether it says that busy slots would take the job, but that it may not preempt."""
+        return self.reason.startswith(PRIORITY_REASONS)
+
 
 class WaitingJob(Struct, frozen=True, array_like=True, gc=False):
-    """A job that the negotiator has rejected. It stands for the jobs like it, too."""
+    """A job that was rejected, or whose ad was read. It stands for the jobs like it, too."""
 
     id: str
     schedd: str
     owner: str = ""
     waits: tuple[Wait, ...] = ()
     analysis: MatchAnalysis | None = None
+    group: str = ""
+    """Its accounting group, if the pool has quotas."""
+    ad: IdleAd | None = None
 
 
 class QuickFailure(Occurrence, frozen=True):
@@ -128,3 +149,17 @@ class Pool(Struct, frozen=True, gc=False):
     """By schedd and cluster number."""
     run_time: tuple[RunTime, ...]
     notes: Mapping[str, History[Note]]
+    limits: tuple[Stretch, ...] = ()
+    flocking: tuple[Stretch, ...] = ()
+
+    def quota_of(self, job: WaitingJob, wait: Wait) -> Stretch | None:
+        """The stretch in which its group was at its quota, if it was for most of the wait."""
+        own = [s for s in self.limits if s.kind == "group_quota" and s.name == job.group]
+        covering = [s for time in wait.cycles for s in own if s.covers(time)]
+        return covering[-1] if 2 * len(covering) > len(wait.cycles) else None
+
+    def flocking_of(self, job: WaitingJob, wait: Wait) -> Stretch | None:
+        """The last stretch in which another pool took its owner's jobs, in or near the wait."""
+        own = [s for s in self.flocking if (s.host, s.name) == (job.schedd, job.owner)]
+        since, until = wait.first.time - _FLOCKED_BEFORE, wait.last.time + _FLOCKED_AFTER
+        return next((s for s in own[::-1] if s.last.time >= since and s.first.time <= until), None)

@@ -11,7 +11,6 @@ from poolwatch.model.machine import Machine
 from poolwatch.model.pool import WaitingJob
 from poolwatch.model.words import duration, listed, plural, times, when
 
-_NO_MATCH = "no match"
 _OUTCOMES = {
     "running": "still running",
     "evicted": "evicted (the machine's StartLog says why)",
@@ -80,6 +79,7 @@ def _why(run: Run) -> str:
 
 
 def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
+    """What the negotiator did. Why a job still waits is for `why_idle` to say."""
     told = []
     for wait in job.waits[-2:]:
         first, last = wait.cycles[-2:][0], wait.cycles[-1]
@@ -89,26 +89,10 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
             else f"from {when(wait.first.time)[:-4]} to {when(last)}"
         )
         told.append(f'The negotiator rejected it {times(wait.total)} {span}: "{wait.reason}".')
-        # A quota or a limit keeps a job from slots that would have taken it.
-        is_mismatch = wait.reason.startswith(_NO_MATCH)
-        if free := idle.during(first, last):
-            mismatch = ", and it and they did not accept each other" * is_mismatch
-            told.append(f"{free:,} or more slots stood idle then{mismatch}.")
-        elif idle.known:
-            told.append("No slot is known to have stood idle then, so it may have had to queue.")
-        else:
-            told.append("These logs do not show which slots were idle: StartLogs or ads would.")
         if gone := idle.absences(first, last):
             told.append(f"The ads of {listed(absence.machine for absence in gone)} had expired.")
         if wait.matched:
             told.append(f"It was matched to {wait.matched_machine} at {when(wait.matched.time)}.")
-    if job.analysis:
-        told.append(job.analysis.explanation)
-    elif job.waits and not job.waits[-1].matched and job.waits[-1].reason.startswith(_NO_MATCH):
-        told.append(
-            "To learn which clause fails, add the output of `condor_status -json` and `condor_q "
-            "-json`."
-        )
     return told
 
 

@@ -117,6 +117,22 @@ class Input(Struct):
     notes: list[str]
 
 
+class WaitingJobs(Struct, kw_only=True):
+    """Idle jobs whose ads were given, and that wait for one reason. `jobs` are the first few.
+
+    They are `stuck` if their turn will not come unless something is changed.
+    """
+
+    schedd: str
+    count: int
+    jobs: list[str]
+    longest_seconds: float | None
+    cause: str
+    stuck: bool
+    summary: str
+    advice: str
+
+
 class Report(Struct, kw_only=True, omit_defaults=True):
     """Findings, worst first.
 
@@ -137,6 +153,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     missing_partitions: list[str]
     read_to: datetime | None
     input: Input | None = None
+    waiting: list[WaitingJobs] = []
 
 
 class StoryRun(Struct):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from msgspec import Struct
@@ -11,9 +11,8 @@ from msgspec import Struct
 from poolwatch.engine.stage import Stage
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import StoredFinding
-from poolwatch.model.ids import is_address
+from poolwatch.model.ids import is_address, may_be_one_host
 from poolwatch.model.job import Run
-from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.pool import Pool
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import public
@@ -22,6 +21,7 @@ from poolwatch.reports.narrative import ending, of_job, of_machine, of_reuse, of
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
 from poolwatch.reports.report import Presenter, related_query
+from poolwatch.reports.why_idle import Waits, waits_near, why_idle
 from poolwatch.state.jobs.view import job_views
 from poolwatch.state.machines.addresses import holders_during
 from poolwatch.state.machines.view import machine_view
@@ -35,11 +35,14 @@ class PartialStory(Struct):
     story: public.Story
     lines: list[Evidence]
     findings: list[StoredFinding]
+    group: str = ""
+    """A job's accounting group."""
 
 
 class PartialStories(Struct):
     parts: list[PartialStory]
     partitions: list[str]
+    waits: Waits | None = None
 
 
 class StoryReader:
@@ -59,7 +62,9 @@ class StoryReader:
                 found += _pool_parts(stage, self._pool if subject.kind == "job" else None, subject)
         if wanted := subject.schedd.lower():
             found = [c for c in found if _is_called(c.story.subject.get("schedd", ""), wanted)]
-        return PartialStories(found, [place_name(place) for place in self._stages])
+        pool = self._pool if subject.kind == "job" else None
+        waits = waits_near(subject.name, pool) if pool else None
+        return PartialStories(found, [place_name(place) for place in self._stages], waits)
 
     def stories(
         self,
@@ -98,6 +103,8 @@ def assemble(
     parts.sort(key=lambda part: not part.story.state)
     stories: dict[tuple[str, ...], public.Story] = {}
     lines: dict[tuple[str, ...], list[Evidence]] = {}
+    groups: dict[tuple[str, ...], str] = {}
+    changed: dict[tuple[str, ...], datetime | None] = {}
     for part in parts:
         key = _key_for(part.story, stories)
         story = stories.setdefault(key, part.story)
@@ -107,7 +114,19 @@ def assemble(
         findings = [r for r in part.findings if r.header.detector not in policy.hidden]
         story.findings += [presenter.finding(finding) for finding in findings]
         lines.setdefault(key, []).extend([*part.lines, *(x for r in findings for x in r.evidence)])
+        groups[key] = groups.get(key) or part.group
+        if part.story.state:
+            changed[key] = max((line.time for line in part.lines), default=None)
+    waits = next((answer.waits for answer in answers if answer.waits), Waits())
     for key, story in stories.items():
+        if job := story.subject.get("job"):
+            # With no submit host's log, only the negotiator can show that it still waits.
+            unsettled = story.state in ("", "unknown") and any(w.job == job for w in waits.waiters)
+            if story.state == "idle" or unsettled:
+                schedd = story.subject.get("schedd", "")
+                story.summary += why_idle(
+                    waits, job, schedd, story.owner, groups[key], changed.get(key)
+                )
         said = [finding.summary for finding in story.findings]
         story.summary = [text for text in story.summary if not any(text in s for s in said)]
         story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
@@ -123,8 +142,7 @@ def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) ->
     schedd = story.subject.get("schedd")
     if schedd is not None and not story.state and len(known) == 1:
         ((key, only),) = known.items()
-        theirs = only.subject["schedd"]
-        if not schedd or is_address(schedd) or is_address(theirs) or theirs == UNKNOWN_HOST:
+        if is_address(schedd) or may_be_one_host(schedd, only.subject["schedd"]):
             return key
     return tuple(story.subject.values())
 
@@ -165,7 +183,10 @@ def _job_parts(stage: Stage, job: str) -> Iterable[PartialStory]:
         if queued and (earlier := sum(job.schedd == view.schedd for job in number.earlier)):
             story.summary.append(of_reuse(earlier, queued.submitted))
         yield PartialStory(
-            story, lines, [r for r in findings if r.header.subject["schedd"] == view.schedd]
+            story,
+            lines,
+            [r for r in findings if r.header.subject["schedd"] == view.schedd],
+            view.accounting_group,
         )
 
 

@@ -7,6 +7,7 @@ from poolwatch.model.changes import (
     JobHeld,
     JobRejected,
     JobsSettled,
+    LimitReached,
     Negotiated,
     Noted,
     PeerRefused,
@@ -36,6 +37,7 @@ from poolwatch.model.pool import (
     WaitingJob,
 )
 from poolwatch.model.usage import Resources, Usage
+from poolwatch.model.waits import IdleAd, Stretch
 from poolwatch.model.words import duration, listed, plural, times, when
 from poolwatch.sdk._detectors import (
     Count,
@@ -64,12 +66,14 @@ __all__ = [
     "Gauge",
     "History",
     "Hold",
+    "IdleAd",
     "IdleSlots",
     "Job",
     "JobDetector",
     "JobHeld",
     "JobRejected",
     "JobsSettled",
+    "LimitReached",
     "Limits",
     "Machine",
     "MachineDetector",
@@ -98,6 +102,7 @@ __all__ = [
     "RunTime",
     "Slot",
     "SlotChanged",
+    "Stretch",
     "Tell",
     "Totals",
     "TroubledJob",

@@ -59,8 +59,12 @@ class ApiSettings(_Section, frozen=True, kw_only=True):
 
 class PollSettings(_Section, frozen=True, kw_only=True):
     enabled: Annotated[
-        bool, _doc("Ask the pool which slots are idle and why rejected jobs do not match.")
-    ] = False
+        bool | None,
+        _doc(
+            "Ask the pool which slots are idle and why rejected jobs do not match. "
+            "If unset, it does so wherever it can."
+        ),
+    ] = None
     interval: Annotated[timedelta, _doc("Time between polls. At least 5s.")] = timedelta(minutes=1)
     jobs: Annotated[int, _doc("Most job ads to fetch in one poll.", ge=0)] = 20
     collector: Annotated[str, _doc("The collector to ask, if not this host's own.")] = ""

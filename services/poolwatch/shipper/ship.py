@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from poolwatch.ads.polling import Polling
+from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
 from poolwatch.files.live import LiveLogs
-from poolwatch.files.locate import own_logs
+from poolwatch.files.locate import has_own_logs, own_logs
 from poolwatch.files.saved import saved_logs
-from poolwatch.files.snapshots import snapshot_events
+from poolwatch.files.snapshots import saved_ads, with_ads
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.settings.load import state_dir
@@ -36,7 +36,9 @@ def follow(
         positions = PositionFile(path)
         logs = LiveLogs(paths, settings, patterns, positions.load(), path.with_suffix(".unpacked"))
         with (
-            closing(Polling(settings, logs.host)) as polling,
+            closing(
+                Polling(settings, logs.host, NEGOTIATOR_LOGS, lambda: has_own_logs(logs.paths))
+            ) as polling,
             closing(Publisher(settings, stop, None)) as publisher,
         ):
             log.info("shipping %s to %s", ", ".join(logs.paths), settings.brokers)
@@ -70,13 +72,11 @@ def once(
     paths = paths or [found for found in own_logs() if os.path.exists(found)]
     positions, host = PositionFile(path), settings.host or socket.getfqdn().lower()
     with locked(path), saved_logs(paths, settings, patterns, positions.load(), host) as logs:
-        ads, notes = snapshot_events(logs.catalogue)
-        if not ads:
-            logs.require_logs()
+        ads = saved_ads(logs)
         with closing(Publisher(settings, stop, _PATIENCE_ONCE)) as publisher:
             aliases = Aliases(logs.catalogue.files, publisher.partitions)
             saved = time.monotonic()
-            for events in logs.batches(ads):
+            for events in with_ads(logs, ads):
                 if stop.is_set() or not publisher.publish(aliases.route(events)):
                     return None
                 sent += sum(type(event) not in (Watermark, FileReadEvent) for event in events)
@@ -86,6 +86,6 @@ def once(
                     saved = time.monotonic()
             positions.save(logs.positions())
             publisher.publish(aliases.progress(now=True))
-        for note in notes + logs.problems():
+        for note in ads.notes + logs.problems():
             log.warning("%s", note)
     return sent

@@ -9,6 +9,7 @@ from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural, when
 from poolwatch.reports import public
 from poolwatch.terminal.printer import STAMP, Printer, short_host, with_idle_slots
+from poolwatch.terminal.waiting import print_waiting
 
 _INCIDENTS_IN_FULL = 3
 _MOST_INCIDENTS = 12
@@ -22,7 +23,7 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
             f"{plural(len(incidents), 'incident')}, {still_open or 'none'} still open.",
             style="bold",
         )
-    else:
+    elif not report.waiting:
         out.say("Nothing wrong was found in these logs.", style="bold green")
     by_id = {incident.id: incident for incident in incidents}
     advised: set[str] = set()
@@ -37,6 +38,9 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
         rest = Counter(incident.detector for incident in incidents[_MOST_INCIDENTS:])
         console.print()
         out.say(f"And {listed((f'{n} {name}' for name, n in rest.items()), 9)}: see --verbose.")
+    if report.waiting:
+        console.print()
+        print_waiting(out, report.waiting)
     if report.input:
         console.print()
         _print_input(out, report.input)

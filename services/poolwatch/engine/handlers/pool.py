@@ -28,6 +28,7 @@ _READERS = {
     "use": WAKES[changes.SlotChanged],
     "polls": WAKES[changes.SlotChanged],
     "waiting": WAKES[changes.JobRejected],
+    "stretches": WAKES[changes.LimitReached],
     "trouble": WAKES[changes.JobHeld] | WAKES[changes.JobsSettled],
     "cluster": WAKES[changes.JobsSettled],
     "general": WAKES[changes.JobsSettled],

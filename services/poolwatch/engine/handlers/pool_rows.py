@@ -14,8 +14,9 @@ from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import in_order
 from poolwatch.model.history import BEGINNING
 from poolwatch.model.pool import MatchAnalysis, TroubledJob, WaitingJob
+from poolwatch.model.waits import IdleAd
 from poolwatch.state.notes import add_note
-from poolwatch.state.pool import rows
+from poolwatch.state.pool import rows, stretches
 from poolwatch.storage.checkpoint import IndexEntry
 
 CYCLE_BUCKETS = (1, 5, 15, 60, 300, 900)
@@ -61,8 +62,15 @@ class PoolRows:
                 self._hear_of(rows.news_in(known, event.use, event.time))
                 self._put(key, rows.UseRow(rows.used(known, event.use)), event, DAY)
                 return changes.SlotChanged
-            case e.MatchedEvent() | e.RejectedEvent() | e.MatchAnalysedEvent():
+            case (
+                e.MatchedEvent() | e.RejectedEvent() | e.MatchAnalysedEvent() | e.IdleAdReadEvent()
+            ):
                 return self._apply_to_waiting(event)
+            case e.LimitReachedEvent() | e.JobsFlockedEvent():
+                row = get(key := "/".join(("stretches", *stretches.subject_of(event))))
+                earlier = row.stretches if isinstance(row, rows.StretchRow) else []
+                self._put(key, rows.StretchRow(stretches.extended(earlier, event)), event, DAY)
+                return changes.LimitReached
             case f.JobSucceeded():
                 cluster = self._cluster(event, event.job, event.submitted, event.started, DAY / 4)
                 if event.started >= (cluster.since or BEGINNING):
@@ -129,7 +137,7 @@ class PoolRows:
         return row
 
     def _apply_to_waiting(
-        self, event: e.MatchedEvent | e.RejectedEvent | e.MatchAnalysedEvent
+        self, event: e.MatchedEvent | e.RejectedEvent | e.MatchAnalysedEvent | e.IdleAdReadEvent
     ) -> Woken:
         row = self._store.get(key := f"waiting/{event.schedd}/{event.job}")
         known = row.job if isinstance(row, rows.WaitingRow) else None
@@ -141,14 +149,22 @@ class PoolRows:
             job = rows.rejected(known or WaitingJob(event.job, event.schedd), event)
             reason = next((v for k, v in _REASONS.items() if event.reason.startswith(k)), "other")
             self._store.count(f"rejections|{reason}")
+        elif isinstance(event, e.IdleAdReadEvent):
+            ad = IdleAd(event.quote(), event.since, event.rejection, event.obstacle)
+            job = replace(known or WaitingJob(event.job, event.schedd, event.owner), ad=ad)
         else:
             analysis = MatchAnalysis(
-                event.quote(), event.verdict, event.clause, event.explanation, event.machines
+                line=event.quote(),
+                verdict=event.verdict,
+                clause=event.clause,
+                explanation=event.explanation,
+                machines=event.machines,
+                fragmented=event.fragmented,
             )
             job = replace(known or WaitingJob(event.job, event.schedd), analysis=analysis)
         if job is None:
             return changes.Change
-        long = job.analysis or any(wait.total > 2 for wait in job.waits)
+        long = job.analysis or job.ad or any(wait.total > 2 for wait in job.waits)
         self._put(key, rows.WaitingRow(job), event, DAY if long else _ROUTINE_WAIT)
         return changes.JobRejected
 

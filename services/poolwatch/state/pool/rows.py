@@ -12,6 +12,7 @@ from poolwatch.model.facts import JobTroubled
 from poolwatch.model.history import BEGINNING, EPISODE_GAP
 from poolwatch.model.idle import MachineUse, Poll
 from poolwatch.model.pool import Cluster, Pause, RunTime, TroubledJob, Wait, WaitingJob
+from poolwatch.model.waits import Stretch
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.notes import Notes
@@ -114,6 +115,22 @@ class WaitingRow(Row, tag="waiting"):
         return max(dropped, default=BEGINNING)
 
 
+class StretchRow(Row, tag="stretches"):
+    stretches: list[Stretch]
+
+    def trim(self) -> datetime:
+        dropped = [s.times[-_CYCLES_KEPT] for s in self.stretches if len(s.times) > _CYCLES_KEPT]
+        kept = [replace(s, times=s.times[-_CYCLES_KEPT:]) for s in self.stretches]
+        while len(kept) > 2 * _WAITS_KEPT:
+            # Short ones are routine, and must not push a long one out. Only age does.
+            old = kept[-1].last.time - kept[0].last.time > 2 * EPISODE_GAP
+            gone = kept[0] if old else min(kept[:-1], key=lambda s: (s.waited, s.total))
+            kept.remove(gone)
+            dropped.append(gone.last.time)
+        self.stretches = kept
+        return max(dropped, default=BEGINNING)
+
+
 class TroubleRow(Row, tag="trouble"):
     job: TroubledJob
 
@@ -192,14 +209,15 @@ PoolRow = (
     | PollRow
     | GeneralRow
     | DetectorRow
+    | StretchRow
 )
 
 
 def rejected(job: WaitingJob, event: e.RejectedEvent) -> WaitingJob | None:
-    """None if the job was already rejected in this cycle."""
+    """None if the job was already rejected or matched in this cycle."""
     line, waits = event.quote(), job.waits
     last = waits[-1] if waits else None
-    if last and last.cycles[-1] == event.cycle:
+    if event.after_match or (last and last.cycles[-1] == event.cycle):
         return None
     if last is None or last.matched or abs(event.cycle - last.cycles[-1]) > _NEW_WAIT_AFTER:
         # Short waits are routine, and must not push a long one out.
@@ -212,7 +230,7 @@ def rejected(job: WaitingJob, event: e.RejectedEvent) -> WaitingJob | None:
         reason = event.reason if lead < 0 else last.reason
         wait = Wait(cycles, last.total + 1, last.first, line, reason, reason_lead=max(lead, 0))
         waits = (*waits[:-1], wait)
-    return replace(job, owner=event.owner, waits=waits)
+    return replace(job, owner=event.owner, waits=waits, group=event.group)
 
 
 def matched(job: WaitingJob, event: e.MatchedEvent) -> WaitingJob | None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from poolwatch.model.idle import IdleSlots, MachineUse, Poll
 from poolwatch.model.ids import is_address
 from poolwatch.model.pool import Cluster, Negotiator, Pause, Pool, TroubledJob, WaitingJob
+from poolwatch.model.waits import Stretch
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.notes import notes_view
 from poolwatch.state.pool import rows
@@ -25,6 +26,7 @@ def pool_view(
     renewed: dict[tuple[str, str], datetime] = {}
     waiting, troubled, negotiators = list[WaitingJob](), list[TroubledJob](), list[Negotiator]()
     polls, general = list[Poll](), rows.GeneralRow()
+    stretches: list[Stretch] = []
     for key, row in state:
         subject = key.partition("/")[2]
         if isinstance(row, rows.UseRow):
@@ -45,6 +47,9 @@ def pool_view(
             polls = row.polls
         elif isinstance(row, rows.GeneralRow):
             general = row
+        elif isinstance(row, rows.StretchRow):
+            stretches += row.stretches
+    stretches.sort(key=lambda stretch: (stretch.first.time, stretch.host, stretch.name))
     if renewed:
         # How a new cluster fares says nothing of the failures of an old one of the same number.
         troubled = [
@@ -68,6 +73,8 @@ def pool_view(
         MappingProxyType(clusters),
         tuple(general.run_time[hour] for hour in sorted(general.run_time)),
         notes_view(general.notes),
+        limits=tuple(stretch for stretch in stretches if stretch.kind != "flocking"),
+        flocking=tuple(stretch for stretch in stretches if stretch.kind == "flocking"),
     )
 
 
