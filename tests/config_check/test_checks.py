@@ -31,6 +31,46 @@ def test_recordings_raise_what_their_configuration_caused_and_no_more(name, eith
         assert {found.check for found in run_checks(load_hosts([one]))} <= expected
 
 
+NEVER_FIRES = [
+    "JobStatus == 2 && time() - EnteredCurrentStatus > 3600 && LongJob != True",
+    "False || (DiskUsage > 9 && !MY.Exempt)",
+    'MemoryUsage > 9 || (ImageSize > 9 && AcctGroup != "staff")',
+    "JobStatus == 1 && JobStatus == 2",
+    'JobStatus == "Running"',
+    "JobStatus == 5",
+    "MemoryUsage > Memory",
+    "TARGET.MemoryUsage > 9",
+    "MemoryUsge > 9",
+    "MemoryUsage > MOST_MEMORY\nMOST_MEMORY = 9",
+]
+FIRES = [
+    "JobStatus == 2 && MemoryUsage > RequestMemory && LongJob =!= True",
+    "DiskUsage > 9 && (isUndefined(Exempt) || !Exempt)",
+    "DiskUsage > 9 && Exempt != True\nSUBMIT_ATTRS = Exempt\nExempt = False",
+    'ExitCode != 0 && Owner != "root" && JobUniverse != 7 && !ExitBySignal',
+    "ShortJob == True && time() - JobCurrentStartDate > MaxRuntime",
+    "(JobStatus == 1 || JobStatus == 2) && NumJobStarts > $(MOST)",
+    "ifThenElse(JobStatus == 5, false, Memory =!= undefined)",
+    "False",
+]
+NO_CAP = [
+    "HoldReasonCode =?= 34 && RequestMemory < 16384",
+    'AccountingGroup =?= "a"',
+    "HoldReasonCode == 13 && NumHolds > 0",
+    "time() - EnteredCurrentStatus > 60 * NumHolds",
+    "(time() - QDate) > 600",
+    "time() - JobCurrentStartDate < 600",
+]
+CAPS = [
+    "5 >= NumHolds",
+    "NumHolds < MaxRetries",
+    "NumHolds == 1",
+    "time() - QDate < 86400",
+    "QDate > time() - 86400",
+    "time() < QDate + 86400",
+    "!(NumHolds > 4)",
+    "(NumHolds ?: 0) < 5",
+]
 CASES = [
     # Preemption
     (RANK, ["rank-preempts warning 1"]),
@@ -63,11 +103,24 @@ CASES = [
         NO_PREEMPTION + 'RANK = Owner == "a"\nSTARTD_JOB_ATTRS = Owner',
         ["rank-without-target warning 2"],
     ),
-    (NO_PREEMPTION + 'Ours = TARGET.Dept == "x"\nRANK = 5 * $(Ours)', ["rank-undefined warning 2"]),
+    (NO_PREEMPTION + 'Ours = TARGET.Dept == "x"\nRANK = 5*($(Ours))', ["rank-undefined warning 2"]),
     (NO_PREEMPTION + 'RANK = (TARGET.Dept =?= "x") * 20', []),
     (NO_PREEMPTION + "RANK = ifThenElse(isUndefined(TARGET.Level), 0, TARGET.Level)", []),
     (NO_PREEMPTION + "RANK = TARGET.Level =!= UNDEFINED && TARGET.Level > 1", []),
     (NO_PREEMPTION + "RANK = TARGET.Level\nSUBMIT_ATTRS = Level\nLevel = 1", []),
+    ('RANK = TARGET.Dept =?= "x" * 10', ["comparison-without-brackets warning 1"]),
+    ('RANK = (10 * Owner == "a") + (Owner == "b" + 1)', ["comparison-without-brackets warning 1"]),
+    (
+        'RANK = (TARGET.Dept =?= "x" * 10) + TARGET.JobPrio',
+        ["comparison-without-brackets warning 1", "rank-preempts warning 1"],
+    ),
+    ('W = 0\nRANK = $(W) * (TARGET.Owner == "a") + 0.0 * TARGET.JobPrio', []),
+    ('RANK = False && TARGET.Owner == "a"', []),
+    ('RANK = 0 + 0.5 * (TARGET.Owner == "a")', ["rank-preempts warning 1"]),
+    ('RANK = $(W) * ifThenElse(TARGET.Owner == "a", 1, 0)', ["rank-preempts warning 1"]),
+    ('RANK = 10 * (MY.RemoteUser =?= "a@b")', ["rank-reads-claim warning 1"]),
+    ("RANK = RemoteOwner =?= UNDEFINED", []),
+    (NO_PREEMPTION + "RANK = TARGET.User =?= RemoteOwner", []),
     # Expressions
     ("A = Dept == undefined\nSTART = True && $(A)", ["compared-with-undefined warning 1"]),
     ("START = UNDEFINED != Dept", ["compared-with-undefined warning 1"]),
@@ -92,7 +145,41 @@ CASES = [
     ("RANK = 0\nSTART @=end\n True\n", ["syntax critical 2"]),
     ("if true\nSTART = True", ["syntax critical 1"]),
     ("START = True\nendif", ["syntax critical 2"]),
+    ("A = 1\nHAS-SCRATCH = True\n", ["syntax critical 2"]),
+    ("\ufeff# Site policy\nSTART = True\n", ["syntax critical 1"]),
+    ("START = True\n  RANK = 0", ["syntax critical 2"]),
+    ("if $(DETECTED_CPUS) > 8\nNUM_SLOTS = 1\nendif", ["syntax critical 1"]),
+    ("BIG = $(DETECTED_CPUS) > 8\nif $(BIG)\nendif\nif $INT(BIG)\nendif", ["syntax critical 2"]),
+    ("if $(IsWindows)\nuse ROLE : Worker\nendif", ["syntax warning 2"]),
+    ("if ! $(SITE:false)\nerror : set SITE\nendif\nif version >= $(V)\nendif", []),
+    ("use POLICY : Want_Hold_If(BIG, 1)", ["syntax critical 1"]),
+    ("use FEATURE : Librarian", ["needs-version info 1"]),
+    ("if version >= 25.11\nuse FEATURE : Librarian\nA += b\nendif", []),
+    ("STARTD_ATTRS += A", ["misread-line warning 1"]),
+    ("START = True\nMemory >= 5", ["misread-line warning 2"]),
+    (
+        "START = True\nuse ROLE = Execute\nuse = Execute",
+        ["misread-line warning 2", "misread-line warning 3"],
+    ),
+    ("if false\nelse if false\nendif", ["misread-line warning 2"]),
+    ("ALLOW_READ = a, \\\n# b\n", ["misread-line warning 1"]),
+    ("START : True", []),
+    # Values
+    ("USE_SHARED_PORT = yes", ["bad-value critical 1"]),
+    ("NUM_CPUS = 4 # of 8", ["bad-value critical 1"]),
+    ("MEMORY = 16GB", ["bad-value critical 1"]),
+    ("MEMORY = 1.5e4\nNUM_CPUS = $(DETECTED_CPUS) - 1\nUSE_SHARED_PORT = 1\nNUM_SLOTS =", []),
+    ("DAEMON_LIST = MASTER STARD", ["bad-value critical 1"]),
+    ("DAEMON_LIST = MASTER STARTD # a worker", ["bad-value critical 1"]),
+    ("DAEMON_LIST = MASTER KBDD HAD SCHEDD2 JOB_ROUTER STARTX\nSTARTX = /bin/x", []),
+    # Templates of other tools
+    ("<% if @a -%>\nSTART = <%= @b %>\n<% end -%>\nRANK = (", ["template warning 1"]),
+    ("UID_DOMAIN = a\n{% for x in y %}\nSLOT_{{ x }} = 1\n{% endfor %}", ["template warning 2"]),
+    ("UID_DOMAIN = a\nNUM_CPUS = ${CPUS}\nSTART = @START@", ["template warning 2"]),
+    ("GOOD = True\nSTART = ${GOOD}", ["does-not-parse critical 2"]),
+    ('# {{ managed }}\nL = {{1, 2}, {3}}\nARGS = --format {{.Id}} ${HOME}\nSTART = A != "$B"', []),
     # Spelling
+    ("IsOwner = False\nANNEXD_LOG = a", []),
     ("NEGOTIATIOR_INTERVAL = 20", ["misspelt-knob warning 1"]),
     ("startd.Prempt = False", ["misspelt-knob warning 1"]),
     ("MAX_JOB_RETIREMENT_TIME = 60", ["misspelt-knob warning 1"]),
@@ -129,7 +216,15 @@ CASES = [
     ("UPDATE_INTERVAL = 900\nClassAdLifetime = 3600\nSTARTD_ATTRS = ClassAdLifetime", []),
     ("UPDATE_COLLECTOR_WITH_TCP = false", ["udp-updates warning 1"]),
     ("UPDATE_COLLECTOR_WITH_TCP = false\nTCP_UPDATE_COLLECTORS = cm", []),
+    # Holds
+    *((f"SYSTEM_PERIODIC_HOLD = {text}", ["policy-never-fires warning 1"]) for text in NEVER_FIRES),
+    *((f"SYSTEM_PERIODIC_HOLD = {text}", []) for text in FIRES),
+    ("SYSTEM_PERIODIC_HOLD_Big = MemoryUsage > 9", ["policy-never-fires warning 1"]),
+    ("SYSTEM_PERIODIC_HOLD_Big = MemoryUsage > 9\nSYSTEM_PERIODIC_HOLD_NAMES = big", []),
+    ("SYSTEM_PERIODIC_RELEASE = JobStatus == 2 && NumHolds < 3", ["policy-never-fires warning 1"]),
     # Releases
+    *((f"SYSTEM_PERIODIC_RELEASE = {text}", ["release-without-cap warning 1"]) for text in NO_CAP),
+    *((f"SYSTEM_PERIODIC_RELEASE = {text}", []) for text in CAPS),
     ("SYSTEM_PERIODIC_RELEASE = True", ["release-without-cap warning 1"]),
     (
         "SYSTEM_PERIODIC_RELEASE = time() - EnteredCurrentStatus > 600",
@@ -159,7 +254,8 @@ def test_one_file(check, either_way, text, expected):
     ("text", "expected"),
     [
         ("START = Cpus > 1 AND Memory > 1", ["does-not-parse critical 1"]),
-        ("UPDATE_INTERVAL = 5 min", ["does-not-parse critical 1"]),
+        ("UPDATE_INTERVAL = 5 60", ["does-not-parse critical 1"]),
+        ("START = Cpus) || (Memory", ["does-not-parse critical 1"]),
         ("CLASSAD_LIFETIME = 600 + 1", ["lifetime-too-short warning 1"]),
         ("DAGMAN_MAX_JOBS_IDEL = 9", ["misspelt-knob warning 1"]),
         (
@@ -219,7 +315,7 @@ def test_a_quota_on_the_wrong_host(check):
 def test_includes_are_followed_and_commands_never_run(check, tmp_path):
     (tmp_path / "more").write_text("\nUPDATE_COLLECTOR_WITH_TCP = $(TCP)\ninclude : more")
     ran = tmp_path / "ran"
-    results = check(f"TCP = no\ninclude : more\ninclude : touch {ran} |")
+    results = check(f"TCP = false\ninclude : more\ninclude : touch {ran} |")
     assert brief(results) == [
         "include-not-read info 3",
         "syntax critical 3",
@@ -227,3 +323,27 @@ def test_includes_are_followed_and_commands_never_run(check, tmp_path):
     ]
     assert results[1].file == str(tmp_path / "more")
     assert not ran.exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "text", "expected"),
+    [
+        ("25.14.1", "A = 1\nA += 2\nuse FEATURE : Librarian", []),
+        ("25.0.1", "A += 2", ["misread-line warning 1"]),
+        ("23.9.6", "use SECURITY : Recommended", ["syntax critical 1"]),
+        ("23.9.6", "if version >= 24.0\nuse SECURITY : Recommended\nendif", []),
+        ("8.8.17", "use FEATURE : VMware", []),
+        ("26.0.1", "use FEATURE : YetToCome", []),
+        (
+            "24.0.1",
+            "SYSTEM_PERIODIC_RELEASE = True\nSYSTEM_MAX_RELEASES = 3",
+            ["release-without-cap warning 1"],
+        ),
+    ],
+)
+def test_a_file_is_judged_by_the_version_of_the_dump_before_it(check, version, text, expected):
+    assert brief(check(dump("SCHEDD").replace("25.0.1", version), text)) == expected
+
+
+def test_htcondor_wrote_a_dump_so_no_line_of_it_is_refused(check):
+    assert check(dump("SCHEDD", "ROUTES = [ a = 1;\n]\nif x\nA = {{ b }}\n[me@ap ~]$ exit")) == []

@@ -100,3 +100,43 @@ def test_poolwatchs_own_settings_are_checked(tmp_path):
     (tmp_path / "settings.toml").write_text("pool = ")
     with pytest.raises(UserError, match="not valid TOML"):
         run("-", "--config", tmp_path / "settings.toml", stdin=UDP)
+
+
+def test_the_version_that_will_read_it():
+    text = "use SECURITY : Recommended\n"
+    assert report("-", stdin=text)["results"] == []
+    (found,) = report("-", "--htcondor-version=23.0", stdin=text)["results"]
+    assert "HTCondor 23.0 has no template" in found["problem"]
+    assert run("-", "--htcondor-version=new", stdin=text).exit_code == 2
+
+
+def test_a_file_past_the_limit_is_named_and_the_others_are_checked(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(300 * 2**20)
+    with pytest.raises(UserError, match="huge is over the limit of 16 MB"):
+        run(tmp_path / "huge")
+    done = CliRunner().invoke(check_config, [str(tmp_path / "huge"), "-"], input=UDP)
+    assert "[udp-updates]" in done.output
+    assert "huge is over the limit" in str(done.exception)
+
+
+@pytest.mark.parametrize("files", [12, 21])
+def test_includes_that_multiply(tmp_path, files):
+    for number in range(files):
+        (tmp_path / f"f{number}").write_text(f"include : f{number + 1}\n" * 3)
+    with pytest.raises(UserError, match=r"f\d+ takes one host past the limit of 1,000 included"):
+        run(tmp_path / "f0")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A = 1\n" * 50_001,
+        f"A = {'x' * 90_000}\n" + "A = $(A)x\n" * 2_000,
+        f"A = {'x' * 90_000}\nSTART = {'$(A)' * 20_000}",
+    ],
+    ids=["lines", "appending", "expanding"],
+)
+def test_small_files_that_grow(text):
+    with pytest.raises(UserError, match="<stdin> takes one host past the limit"):
+        run("-", stdin=text)

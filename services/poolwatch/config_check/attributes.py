@@ -1,5 +1,8 @@
 """What slot ads and job ads hold, for reasoning about an expression without a pool."""
 
+import re
+from collections.abc import Sequence
+
 from poolwatch.ads import syntax
 from poolwatch.config_check.config import Config
 from poolwatch.config_check.expressions import code, published_attributes
@@ -28,7 +31,7 @@ IDLE_SLOT: dict[str, object] = {
     "activity": "Idle",
 }
 BUSY_SLOT = IDLE_SLOT | {
-    **dict.fromkeys(("remoteowner", "remoteuser", "clientmachine", "jobid"), "y"),
+    **dict.fromkeys(("remoteowner", "remoteuser", "remotegroup", "clientmachine", "jobid"), "y"),
     **dict.fromkeys(("jobstart", "totaljobruntime", "totalclaimruntime"), 1),
     "state": "Claimed",
     "activity": "Busy",
@@ -39,6 +42,24 @@ _COPIED = """
     cpususage residentsetsize memoryusage diskusage
 """
 _OPTIONAL_IN_JOBS = "acctgroup acctgroupuser projectname requestgpus department jobbatchname"
+
+# HTCondor sets these in the course of a job's life, so a test that waits for one is meant to.
+SET_BY_HTCONDOR = re.compile(
+    r"^(job|num|hold|last|remote|exit|request|transfer|cumulative|committed|match|machineattr|orig"
+    r"|recent|block|bytes|total|grid|globus|ec2|gce|x509|auth|dag|docker|container|vm|shadow|startd"
+    r"|activation|current|entered|release|remove|vacate|periodic|onexit|want|should|stream|max|min"
+    r"|resident|proportional|allowed|spool|stage|kill|first|public|nice|server|local|isnoop|cpus)"
+    r"|(usage|provisioned|date|time|status|size|reason|code|_raw)$"
+    r"|^(args|arguments|env|environment|err|in|out|rank|requirements|userlog|mytype)$",
+    re.IGNORECASE,
+)
+
+
+def supplied_to_jobs(hosts: Sequence[Config]) -> str:
+    """Text that names each attribute that a schedd may put into every job, or insist on."""
+    stems = ("SUBMIT_", "JOB_TRANSFORM_", "JOB_ROUTER_")
+    values = {d.value for host in hosts for d in host.live() if d.knob.startswith(stems)}
+    return " ".join(values).lower()
 
 
 def copied_from_job(config: Config) -> set[str]:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from poolwatch.config_check.defaults import DEFAULTS
+from poolwatch.config_check.limits import LONGEST_VALUE, Budget
 from poolwatch.config_check.macros import Macro, has_macros, names_used, substitute
+from poolwatch.config_check.statements import Slip
+from poolwatch.config_check.versions import Version
 
-_LONGEST = 200_000
 _DEEPEST = 50
 # Setting these to nothing turns them off. For the rest, the daemon then takes the default.
 _MAY_BE_EMPTY = ("PREEMPTION_REQUIREMENTS", "NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
@@ -18,6 +20,14 @@ class Place(NamedTuple):
     file: str
     line: int
     origin: str = ""
+
+
+class Fault(NamedTuple):
+    """Something wrong with a line itself, whatever it sets."""
+
+    kind: Literal["refused", "perhaps refused", "misread", "too new", "unrendered"]
+    place: Place
+    slip: Slip
 
 
 @dataclass(frozen=True)
@@ -64,17 +74,31 @@ def split_prefix(name: str) -> tuple[str, str]:
 
 
 class Config:
-    def __init__(self) -> None:
+    def __init__(self, version: Version | None = None) -> None:
+        self.version = version
         self.definitions: dict[str, Definition] = {}
         self.mentioned: set[str] = set()
         """Every word in a value, a condition or a template's arguments, in upper case."""
-        self.faults: list[tuple[Place, str]] = []
+        self.faults: list[Fault] = []
         self.unread: list[tuple[Place, str]] = []
         """Includes that were not followed, and why."""
+        self.partial = False
+        """Some file was not read, so an unset knob may not have its default."""
+        self.too_large: list[str] = []
+        self.budget = Budget()
+        self._file = ""
         self._values: dict[tuple[str, str], Value] = {}
+
+    def give_up(self, why: str) -> None:
+        """Half of an input could mislead, so only what is wrong with its lines is kept."""
+        if self.budget.used_up:
+            self.definitions, self._values, self.budget = {}, {}, Budget()
+        self.too_large.append(why)
+        self.partial = True
 
     def define(self, name: str, written: str, place: Place, certain: bool = True) -> None:
         key, knob = name.upper(), split_prefix(name)[1]
+        self._file = place.file
         earlier = self.definitions.get(key) or self.definitions.get(knob)
         before = earlier.value if earlier else DEFAULTS.get(knob)
 
@@ -82,11 +106,13 @@ class Config:
             target, colon, fallback = macro.body.partition(":")
             if macro.function or target.upper() not in (key, knob):
                 return None
-            return fallback if colon and not (earlier and before) else before
+            if target.upper() != knob and key not in self.definitions:
+                return fallback if colon else None  # `$(STARTD.RANK)` does not fall back on RANK.
+            return self._spent(fallback if colon and not (earlier and before) else before)
 
         value = substitute(written, own)
         builds_on = value != written
-        if len(value) > _LONGEST:
+        if len(value) > LONGEST_VALUE:
             value = f"$TOO_LONG({knob})"
         sure = certain and not (builds_on and earlier and not earlier.certain)
         kept = earlier if builds_on or not certain else None
@@ -104,7 +130,7 @@ class Config:
         definition = self.find(name, daemon)
         if definition and (definition.value or name.upper() in _MAY_BE_EMPTY):
             return self.value(definition, daemon)
-        return Value(DEFAULTS.get(name.upper(), ""), None, not self.unread)
+        return Value(DEFAULTS.get(name.upper(), ""), None, not self.partial)
 
     def value(self, definition: Definition, daemon: str = "") -> Value:
         value = self.expand(definition.value, daemon, (definition.name.upper(),))
@@ -115,6 +141,7 @@ class Config:
 
         def fill(macro: Macro) -> str | None:
             nonlocal certain
+            self._spent(macro.body)
             if macro.function or len(within) > _DEEPEST:
                 return None
             name, colon, fallback = macro.body.partition(":")
@@ -125,10 +152,15 @@ class Config:
             if found is None:
                 return None
             certain &= found.certain
-            return found.text
+            return self._spent(found.text)
 
         expanded = substitute(text, fill)
-        return Value(text if len(expanded) > _LONGEST else expanded.strip(), None, certain)
+        return Value(text if len(expanded) > LONGEST_VALUE else expanded.strip(), None, certain)
+
+    def _spent(self, text: str | None) -> str | None:
+        # Short macros cost time too.
+        self.budget.spend(len(text or "") + 200, "characters of expanded text", self._file)
+        return text
 
     def _macro(self, name: str, daemon: str, within: tuple[str, ...]) -> Value | None:
         definition = self.find(name, daemon)

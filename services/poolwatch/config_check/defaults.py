@@ -1,7 +1,5 @@
 """What current HTCondor assumes where a site says nothing, as far as the checks need it."""
 
-import re
-
 DEFAULTS = {
     "CLASSAD_LIFETIME": "900",
     "CONTINUE": "True",
@@ -31,36 +29,3 @@ DEFAULTS = {
     "WANT_SUSPEND": "False",
     "WANT_VACATE": "True",
 }
-
-_OWNER_POLICY = "START SUSPEND CONTINUE PREEMPT KILL WANT_SUSPEND WANT_VACATE IS_OWNER"
-_NEGOTIATOR_POLICY = "PREEMPTION_REQUIREMENTS PREEMPTION_RANK NEGOTIATOR_PRE_JOB_RANK"
-
-
-def _unknown(names: str) -> dict[str, str]:
-    return {name: f"$TEMPLATE({name})" for name in names.split()}
-
-
-# The first pattern that fits counts. A template that none fits sets no knob that is checked.
-_TEMPLATES = {
-    r"ROLE:(GET_HTCONDOR_)?EXECUTE": {"DAEMON_LIST": "$(DAEMON_LIST) STARTD"},
-    r"ROLE:(GET_HTCONDOR_)?SUBMIT": {"DAEMON_LIST": "$(DAEMON_LIST) SCHEDD"},
-    r"ROLE:(GET_HTCONDOR_)?CENTRAL_?MANAGER": {
-        "DAEMON_LIST": "$(DAEMON_LIST) COLLECTOR NEGOTIATOR"
-    },
-    r"ROLE:PERSONAL": {"DAEMON_LIST": "MASTER COLLECTOR NEGOTIATOR STARTD SCHEDD"},
-    r"POLICY:ALWAYS_RUN_JOBS": {
-        **{name: DEFAULTS[name] for name in _OWNER_POLICY.split()},
-        "PREEMPTION_REQUIREMENTS": "False",
-        "NEGOTIATOR_CONSIDER_PREEMPTION": "False",
-        "MAXJOBRETIREMENTTIME": "2147483647",
-    },
-    r"POLICY:UWCS_DESKTOP": _unknown(f"{_OWNER_POLICY} {_NEGOTIATOR_POLICY} MAXJOBRETIREMENTTIME"),
-    r"POLICY:DESKTOP\w*": _unknown(f"{_OWNER_POLICY} MAXJOBRETIREMENTTIME"),
-    r"POLICY:(\w+_IF\w*|LIMIT_JOB_RUNTIMES)": {"PREEMPT": "$TEMPLATE(PREEMPT) || $(PREEMPT)"},
-}
-
-
-def template(category: str, name: str) -> dict[str, str]:
-    """What `use CATEGORY : NAME` sets. A value that is not known here is an opaque macro."""
-    key = f"{category}:{name}".upper()
-    return next((knobs for pattern, knobs in _TEMPLATES.items() if re.fullmatch(pattern, key)), {})

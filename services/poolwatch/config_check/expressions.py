@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import count, product
 from typing import Any
 
@@ -12,20 +13,26 @@ from poolwatch.config_check.config import Config, Definition, Value
 from poolwatch.config_check.knobs import reader_of
 from poolwatch.config_check.macros import macros, substitute
 
-_STRING_OR_COMMENT = re.compile(r'"(?:\\"|[^"])*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_STRING_OR_COMMENT = re.compile(
+    r""""(?>\\"|[^"])*"|'[^'"\n]*'|(//[^\n]*|/\*.*?(?:\*/|$))""", re.DOTALL
+)
+# Not a grammar: each of these is a mistake wherever it stands. They give the words for a refusal
+# by HTCondor's parser, and where that is not installed they are all that is found.
 _SLIPS = (
     ("[\u201c\u201d\u2018\u2019]", 'it has a typographic quote, where a plain " is needed'),
+    ('"', "a quote is not closed"),
     ("#", "a # after a value does not begin a comment"),
+    (r"\$\{", "a macro is written $(NAME), with round brackets"),
     ("\u00a0", "it has a no-break space"),
     (r"\\", "it has a backslash that does not end its line"),
     (r"^[^\[]*(?<![=!<>?])=(?![=?!])", "it has a single =, where == compares"),
-    (r"(&&|\|\|)\s*(\)|$|&&|\|\|)|(^|\()\s*(&&|\|\|)", "an && or || lacks one of its sides"),
-    (r"[-+*<>=!,;]\s*$", "it ends in an operator or a separator"),
+    (r"(^|\(|&&|\|\|)\s*+(&&|\|\|)|[-+*<>=!,;&|]\s*+($|\))", "an operator lacks one of its sides"),
 )
 # What a macro that cannot be expanded might stand for.
 _STAND_INS = ("x", "", "&& x", "x &&")
 _MOST_UNKNOWN = 4
+# HTCondor's parser recurses for each of these, and a few thousand would overflow the stack.
+_MOST_OPERATORS = 2_000
 
 
 def live_expressions(config: Config) -> Iterator[tuple[Definition, Value]]:
@@ -36,6 +43,7 @@ def live_expressions(config: Config) -> Iterator[tuple[Definition, Value]]:
             "SYSTEM_PERIODIC_HOLD",
             "SYSTEM_PERIODIC_RELEASE",
             "SYSTEM_PERIODIC_REMOVE",
+            "SYSTEM_PERIODIC_VACATE",
             "SUBMIT_REQUIREMENT",
         )
         for item in config.get(f"{stem}_NAMES", "SCHEDD").items
@@ -56,46 +64,47 @@ def published_attributes(config: Config) -> list[str]:
     return [item for value in lists for item in value.items]
 
 
-def code(text: str) -> str:
+def code(text: str, string: str = "0") -> str:
     """The expression without comments, and with 0 for each string and unexpanded macro."""
     text = substitute(text, lambda _: "0")
-    return _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else "0", text)
-
-
-def unbalanced(text: str) -> str:
-    bare = code(text)
-    if '"' in bare:
-        return "a quote is not closed"
-    expected: list[str] = []
-    for bracket in re.findall(r"[()\[\]{}]", bare):
-        if bracket in _CLOSERS:
-            expected.append(_CLOSERS[bracket])
-        elif not expected or expected.pop() != bracket:
-            return f"a {bracket} closes nothing"
-    return f"a {expected[-1]} is missing" if expected else ""
+    return _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else string, text)
 
 
 def slip(text: str) -> str:
     """A mistake that shows without a parser."""
-    bare = code(text).replace("\n", " ").strip()
+    bare = code(text).replace("\n", " ").strip(" \t")
     found = next((why for pattern, why in _SLIPS if re.search(pattern, bare)), "")
-    return found if found == _SLIPS[0][1] else unbalanced(text) or found
+    return found or unbalanced(bare)
+
+
+def unbalanced(text: str) -> str:
+    bare = code(text)
+    for opening, closing in ("()", "[]", "{}"):
+        if surplus := bare.count(opening) - bare.count(closing):
+            return f"a {closing} is missing" if surplus > 0 else f"a {closing} closes nothing"
+    return ""
+
+
+@lru_cache(maxsize=1024)
+def _parses(text: str) -> bool:
+    choices = product(_STAND_INS, repeat=len(list(macros(text))))
+    return any(_parse(_filled(text, choice)) is not None for choice in choices)
 
 
 def fault(text: str) -> str:
     """Why the expression does not parse. Nothing, if it does or may."""
-    unknown = len(list(macros(text)))
-    if not library.available() or unknown > _MOST_UNKNOWN or unbalanced(text):
+    if not _fit_for_library(text) or len(list(macros(text))) > _MOST_UNKNOWN:
         return slip(text)
-    for choice in product(_STAND_INS, repeat=unknown):
-        if _parse(_filled(text, choice)) is not None:
-            return ""
-    return slip(text) or "HTCondor's parser refuses it"
+    return "" if _parses(text) else slip(text) or "HTCondor's parser refuses it"
+
+
+def _fit_for_library(text: str) -> bool:
+    return library.available() and len(re.findall(r"[^\w\s]", code(text))) <= _MOST_OPERATORS
 
 
 def evaluate(text: str, slot: Mapping[str, Any], job: Mapping[str, Any]) -> Any:
     """The value in the slot's ad, or None if it cannot be had."""
-    if not library.available() or fault(text) or (tree := _parse(text)) is None:
+    if not _fit_for_library(text) or fault(text) or (tree := _parse(text)) is None:
         return None
     classad = library.classad()
     try:
@@ -134,10 +143,11 @@ def _filled(text: str, stand_ins: tuple[str, ...]) -> str:
 def _parse(text: str) -> Any:
     classad = library.classad()
     line = _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else match[0], text)
+    line = line.replace("\n", " ")
     try:
         # Configuration has the old syntax for strings. Its parser stops quietly at the first
-        # thing that it cannot use, unless brackets make it read on.
-        ad = classad.parseOne(f"x = ({line.replace(chr(10), ' ')})\n", classad.ParserType.Old)
-        return ad.lookup("x")
+        # thing that it cannot use, unless brackets make it read on. No text closes both kinds.
+        classad.parseOne(f"x = {{{line}}}\n", classad.ParserType.Old).lookup("x")
+        return classad.parseOne(f"x = ({line})\n", classad.ParserType.Old).lookup("x")
     except (KeyError, ValueError, classad.ClassAdException):
         return None

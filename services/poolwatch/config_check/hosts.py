@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from poolwatch.config_check.config import Config
+from poolwatch.config_check.limits import MOST_HOSTS, TooLarge, read_limited
 from poolwatch.config_check.loader import Loader
-from poolwatch.config_check.reader import is_config, read_text, resembles_config
-from poolwatch.config_check.statements import DUMP_HEADER, decode
+from poolwatch.config_check.reader import is_config, read_file, resembles_config
+from poolwatch.config_check.statements import DUMP_HEADER, decode, encoding_slip
+from poolwatch.config_check.versions import Version
 from poolwatch.model.errors import UserError
 
 # HTCondor passes over these in a configuration folder.
@@ -19,11 +21,14 @@ _HINT = "give HTCondor's configuration files, or the output of `condor_config_va
 
 class _Source(NamedTuple):
     name: str
-    text: str
     path: Path | None
+    named: bool = True
+    """Given by itself, and not found in a folder."""
 
 
-def load_hosts(arguments: Sequence[str], separate: bool = False) -> list[Config]:
+def load_hosts(
+    arguments: Sequence[str], separate: bool = False, version: Version | None = None
+) -> list[Config]:
     """A dump, or a host's folder, begins a host. Other files add to the one before them."""
     hosts: list[Config] = []
     blank = True
@@ -31,36 +36,50 @@ def load_hosts(arguments: Sequence[str], separate: bool = False) -> list[Config]
         for own_host, sources in _groups(argument):
             fresh = separate or own_host or not hosts
             for source in sources:
-                blank &= not source.text.strip()
-                for first_line, text in _dumps(source.text):
-                    if fresh or DUMP_HEADER.search(text):
-                        hosts.append(Config())
-                        fresh = False
-                    Loader(hosts[-1], source.name, source.path).load(text, first_line)
+                try:
+                    content = _read(source)
+                    blank &= not content.strip()
+                    for first_line, text in _dumps(_text(source, content), source.name):
+                        if fresh or DUMP_HEADER.search(text):
+                            hosts.append(Config(version))
+                            fresh = False
+                        loader = Loader(hosts[-1], source.name, source.path)
+                        loader.load(text, first_line, encoding_slip(content))
+                except TooLarge as error:
+                    if fresh:
+                        hosts.append(Config(version))
+                    hosts[-1].give_up(str(error))
+                    blank = fresh = False
     if blank:  # As when condor_config_val failed, which must not pass for a clean result.
         names = ", ".join("standard input" if name == "-" else name for name in arguments)
         raise UserError(f"no settings in {names}; {_HINT}")
     return hosts
 
 
+def _read(source: _Source) -> bytes:
+    return read_file(source.path) if source.path else read_limited(sys.stdin.buffer, source.name)
+
+
+def _text(source: _Source, content: bytes) -> str:
+    text = decode(content)
+    if source.named and not resembles_config(text):
+        raise UserError(f"{source.name} is not HTCondor configuration; {_HINT}")
+    return text
+
+
 def _groups(argument: str) -> Iterator[tuple[bool, list[_Source]]]:
     path = Path(argument)
     if argument == "-":
-        source = _Source("<stdin>", decode(sys.stdin.buffer.read()), None)
+        yield False, [_Source("<stdin>", None)]
     elif not path.is_dir():
-        source = _Source(argument, read_text(path), path)
+        yield False, [_Source(argument, path)]
     elif sources := _in_folder(path):
         yield False, sources
-        return
     else:
         found = [_in_folder(folder) for folder in _entries(path) if folder.is_dir()]
         if not any(found):
             raise UserError(f"no configuration in the folder {argument}; {_HINT}")
         yield from ((True, sources) for sources in found if sources)
-        return
-    if not resembles_config(source.text):
-        raise UserError(f"{source.name} is not HTCondor configuration; {_HINT}")
-    yield False, [source]
 
 
 def _in_folder(folder: Path) -> list[_Source]:
@@ -71,11 +90,14 @@ def _in_folder(folder: Path) -> list[_Source]:
     rest = [path for path in files if path not in main]
     heads = {path: _head(path) for path in (*main, *parts, *rest) if path.is_file()}
     found = [path for path, head in heads.items() if head and resembles_config(decode(head))]
+    if main or folder.name == "config.d":  # HTCondor reads these whatever they hold.
+        read_anyway = {*main, *parts} if main else set(rest)
+        found = [path for path in heads if path in read_anyway or path in found]
     # Beside logs or a dump, a stray file of `name = value` lines is no part of the configuration.
     dumps = [path for path in found if DUMP_HEADER.search(decode(heads[path]))]
     if not (main or parts or folder.suffix == ".d" or any(is_config(heads[p]) for p in found)):
         found = []
-    return [_Source(str(path), read_text(path), path) for path in dumps or found]
+    return [_Source(str(path), path, named=False) for path in dumps or found]
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -93,9 +115,13 @@ def _head(path: Path) -> bytes:
         raise UserError(f"cannot read {path}: {error.strerror}; name the files instead") from None
 
 
-def _dumps(text: str) -> Iterator[tuple[int, str]]:
+def _dumps(text: str, name: str) -> Iterator[tuple[int, str]]:
     """Dumps that were written one after another, each with the number of its first line."""
     starts = [header.start() for header in DUMP_HEADER.finditer(text)] or [0]
+    if len(starts) > MOST_HOSTS:
+        raise TooLarge(f"{name} is over the limit of {MOST_HOSTS:,} hosts; give one of each kind")
     # What comes before the first header is a shell's prompt, or a title.
+    line = text.count("\n", 0, starts[0]) + 1
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
-        yield text.count("\n", 0, start) + 1, text[start:end]
+        yield line, text[start:end]
+        line += text.count("\n", start, end)

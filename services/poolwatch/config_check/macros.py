@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 # `$$(NAME)` is filled in at match time, and is no business of the configuration's.
 _OPENING = re.compile(r"(?<!\$)\$([A-Za-z_]*)\(")
+# With any other character in it, as in `$(N:-1)`, it is plain text to HTCondor.
+_NAME_AND_FALLBACK = re.compile(r"[\w./]*+(?:[$)]|:[\w./$ ,\\:]*+[()])", re.ASCII)
+_BRACKET = re.compile(r"[()]")
 
 
 class Macro(NamedTuple):
@@ -19,16 +22,23 @@ def macros(text: str) -> Iterator[Macro]:
     """The outermost ones."""
     position = 0
     while opening := _OPENING.search(text, position):
-        depth = 1
-        for bracket in re.compile(r"[()]").finditer(text, opening.end()):
-            depth += 1 if bracket[0] == "(" else -1
-            if depth == 0:
-                position = bracket.end()
-                body = text[opening.end() : position - 1]
-                yield Macro(opening.start(), position, opening[1], body)
-                break
-        else:
+        if not opening[1] and not _NAME_AND_FALLBACK.match(text, opening.end()):
+            position = opening.end()
+            continue
+        if (end := closing_bracket(text, opening.end())) is None:
             return
+        position = end + 1
+        yield Macro(opening.start(), position, opening[1], text[opening.end() : end])
+
+
+def closing_bracket(text: str, position: int) -> int | None:
+    """Where the bracket that opened just before `position` is closed."""
+    depth = 1
+    for bracket in _BRACKET.finditer(text, position):
+        depth += 1 if bracket[0] == "(" else -1
+        if depth == 0:
+            return bracket.start()
+    return None
 
 
 def substitute(text: str, replacement: Callable[[Macro], str | None]) -> str:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from poolwatch.config_check.config import Config, split_prefix
 from poolwatch.config_check.knobs import GROUP_STEMS, KNOWN, reader_of
+from poolwatch.config_check.limits import read_limited
 from poolwatch.config_check.loader import Loader
 from poolwatch.config_check.statements import DUMP_HEADER, Statement, decode, statements
+from poolwatch.config_check.unrendered import without_marks
 from poolwatch.model.errors import UserError
 from poolwatch.redaction import MASK, is_secret_setting, redact_setting
 
@@ -21,7 +23,7 @@ def is_config(head: bytes) -> bool:
     # Every log has lines that are no statement. Here only a line or block that `head` cuts may be.
     ours, last = False, text.count("\n") + 1
     for statement in statements(text):
-        if statement.kind == "invalid" and not statement.name and statement.line < last:
+        if statement.foreign and statement.line < last:
             return False
         ours = ours or _is_htcondors(statement)
     return ours and resembles_config(text)
@@ -33,11 +35,11 @@ def resembles_config(text: str) -> bool:
         return False
     if DUMP_HEADER.search(text):
         return True
-    found = list(statements(text[:65536]))
+    found = list(statements(without_marks(text[:65536]) + "\n"))
     if {statement.name.upper() for statement in found} & _FOREIGN:
         return False
-    invalid = sum(statement.kind == "invalid" and not statement.name for statement in found)
-    if found and found[0].kind != "invalid" and _is_htcondors(found[0]):
+    invalid = sum(statement.foreign for statement in found)
+    if found and not found[0].foreign and _is_htcondors(found[0]):
         return invalid <= len(found) * 0.9
     return invalid <= len(found) / 2
 
@@ -48,7 +50,7 @@ def read_knobs(path: Path) -> dict[str, str]:
     A policy knob has the value that its daemon sees: `STARTD.RANK` is also given as `RANK`.
     """
     config = Config()
-    Loader(config, path.name).load(read_text(path))
+    Loader(config, path.name).load(decode(read_file(path)))
     for definition in list(config.definitions.values()):
         # Once a secret is expanded into another knob's value, its name no longer gives it away.
         if is_secret_setting(definition.name, definition.value):
@@ -62,9 +64,10 @@ def read_knobs(path: Path) -> dict[str, str]:
     return knobs
 
 
-def read_text(path: Path) -> str:
+def read_file(path: Path) -> bytes:
     try:
-        return decode(path.read_bytes())
+        with path.open("rb") as file:
+            return read_limited(file, str(path))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
 

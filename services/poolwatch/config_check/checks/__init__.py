@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from poolwatch.config_check.checks import (
     grammar,
     groups,
+    holds,
     preemption,
     rank,
     release,
     spelling,
     updates,
+    values,
 )
 from poolwatch.config_check.config import Config
 from poolwatch.config_check.results import Result
 from poolwatch.model.findings import SEVERITIES
 
-_FAMILIES = (grammar, spelling, rank, preemption, groups, updates, release)
+_FAMILIES = (grammar, values, spelling, rank, preemption, groups, updates, holds, release)
 
 
 def run_checks(hosts: Sequence[Config]) -> list[Result]:

@@ -5,26 +5,35 @@ from collections.abc import Iterator, Sequence
 
 from poolwatch.config_check.conditions import truth
 from poolwatch.config_check.config import Config, Definition, Value
+from poolwatch.config_check.dependence import multiplies_a_string
 from poolwatch.config_check.expressions import code, fault, live_expressions, slip, unbalanced
-from poolwatch.config_check.knobs import reader_of
+from poolwatch.config_check.knobs import reader_of, without_slot_type
 from poolwatch.config_check.results import Result, result
+from poolwatch.model.findings import Severity
 
 _AGAINST_UNDEFINED = re.compile(
     r"(?<!=)([=!]=)\s*undefined\b|\bundefined\s*([=!]=)(?!=)", re.IGNORECASE
 )
 
+_REFUSAL = "HTCondor refuses the whole file, so no daemon starts and no tool runs."
+_FAULTS: dict[str, tuple[str, Severity, str]] = {
+    "refused": ("syntax", "critical", _REFUSAL),
+    "perhaps refused": ("syntax", "warning", f"On a host where this branch applies, {_REFUSAL}"),
+    "misread": (
+        "misread-line",
+        "warning",
+        "HTCondor says nothing, and the line has another effect.",
+    ),
+    "too new": ("needs-version", "info", "An older one stops at this line."),
+    "unrendered": ("template", "warning", "Nothing in it was checked."),
+}
+
 
 def check(hosts: Sequence[Config]) -> Iterator[Result]:
     for host in hosts:
-        for place, problem in host.faults:
-            yield result(
-                "syntax",
-                "critical",
-                place,
-                problem,
-                "HTCondor's daemons and tools refuse to start with a file that they cannot read.",
-                "Correct it. If it continues the line above, end that line with a backslash.",
-            )
+        for kind, place, (problem, fix) in host.faults:
+            name, severity, consequence = _FAULTS[kind]
+            yield result(name, severity, place, problem, consequence, fix)
         for place, why in host.unread:
             yield result(
                 "include-not-read",
@@ -40,6 +49,10 @@ def check(hosts: Sequence[Config]) -> Iterator[Result]:
                 yield _unparsable(definition, value, parts, why)
             elif _AGAINST_UNDEFINED.search(code(value.text)):
                 yield from _compared_with_undefined(definition, parts)
+            elif multiplies_a_string(value.text) and without_slot_type(definition.knob) != "RANK":
+                yield string_arithmetic(
+                    definition, parts, "That test gives the same for every job."
+                )
 
 
 def _unparsable(definition: Definition, value: Value, parts: list[Definition], why: str) -> Result:
@@ -70,3 +83,15 @@ def _compared_with_undefined(definition: Definition, parts: list[Definition]) ->
                 f"{definition.name} undefined.",
                 f"Write `{'=?=' if operator == '==' else '=!='} UNDEFINED`.",
             )
+
+
+def string_arithmetic(definition: Definition, parts: list[Definition], effect: str) -> Result:
+    return result(
+        "comparison-without-brackets",
+        "warning",
+        next((part for part in parts if multiplies_a_string(part.written)), definition),
+        f"{definition.name} does arithmetic on a string, as * and + bind more tightly than a "
+        "comparison.",
+        effect,
+        'Put each comparison in brackets, as in `(TARGET.Owner =?= "NAME") * 10`.',
+    )

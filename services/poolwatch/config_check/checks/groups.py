@@ -31,7 +31,7 @@ def check(hosts: Sequence[Config]) -> Iterator[Result]:
 def _groups(host: Config) -> dict[str, str] | None:
     """GROUP_NAMES in upper case and as written, of every negotiator here. None if not known."""
     lists = [host.value(d, d.prefix) for d in host.live() if d.knob == "GROUP_NAMES"]
-    if host.unread or not all(value.exact for value in lists):
+    if host.partial or not all(value.exact for value in lists):
         return None
     return {name.upper(): name for value in lists for name in value.items}
 
@@ -86,7 +86,7 @@ def _unused(
 
 def _misplaced(host: Config, negotiators: list[Config]) -> Iterator[Result]:
     for definition, _, _ in _group_knobs(host):
-        if not any(n.unread or n.find(definition.knob, "NEGOTIATOR") for n in negotiators):
+        if not any(n.partial or n.find(definition.knob, "NEGOTIATOR") for n in negotiators):
             yield result(
                 "group-knob-unused",
                 "warning",

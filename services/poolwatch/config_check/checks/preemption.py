@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from poolwatch.ads import syntax
-from poolwatch.config_check.attributes import BUSY_SLOT, EVERY_JOB, IDLE_SLOT, job_references
+from poolwatch.config_check.attributes import BUSY_SLOT, EVERY_JOB, IDLE_SLOT
 from poolwatch.config_check.config import Config, Value
 from poolwatch.config_check.defaults import DEFAULTS
+from poolwatch.config_check.dependence import depends_on_job
 from poolwatch.config_check.expressions import boolean, code, evaluate, fault, number
 from poolwatch.config_check.results import Result, result
 from poolwatch.config_check.roles import running, served
@@ -13,7 +14,7 @@ from poolwatch.config_check.roles import running, served
 _NEVER = 30 * 86400
 _SHOWS_A_CLAIM = {
     *(name for name, value in BUSY_SLOT.items() if IDLE_SLOT.get(name) != value),
-    *("partitionableslot", "dynamicslot", "slottype", "currentrank", "remotegroup"),
+    *("partitionableslot", "dynamicslot", "slottype", "currentrank"),
 }
 _NEGOTIATOR_KNOBS = (
     "NEGOTIATOR_CONSIDER_PREEMPTION",
@@ -39,7 +40,7 @@ def _considers_preemption(negotiator: Config) -> bool:
 
 def _ranks_jobs(host: Config) -> bool:
     rank = host.get("RANK", "STARTD")
-    return rank.certain and not fault(rank.text or "0") and bool(job_references(rank.text, host))
+    return rank.certain and not fault(rank.text or "0") and depends_on_job(rank.text, host)
 
 
 def _rank_preempts(host: Config, negotiator: Config) -> Iterator[Result]:

@@ -10,8 +10,11 @@ from poolwatch.config_check.attributes import (
     IDLE_SLOT,
     copied_from_job,
     job_references,
+    supplied_to_jobs,
 )
+from poolwatch.config_check.checks.grammar import string_arithmetic
 from poolwatch.config_check.config import Config, Definition, Value
+from poolwatch.config_check.dependence import depends_on_job, multiplies_a_string
 from poolwatch.config_check.expressions import code, evaluate, fault, live_expressions
 from poolwatch.config_check.knobs import without_slot_type
 from poolwatch.config_check.macros import has_macros
@@ -19,14 +22,60 @@ from poolwatch.config_check.results import Result, result
 
 _GUARD = re.compile(r"\?|=!=|\bis(nt)?\b", re.IGNORECASE)
 _PASS_UNDEFINED_ON = {"regexp", "int", "real", "floor", "ceiling", "round", "strcmp", "stricmp"}
+# What a slot says of its claim, and the job's attribute that was meant.
+_OF_THE_CLAIM = {
+    "remoteowner": "User",
+    "remoteuser": "User",
+    "remotegroup": "AcctGroup",
+    "accountinggroup": "AccountingGroup",
+    "clientmachine": "GlobalJobId",
+}
+_TEST_OF_PRESENCE = re.compile(
+    r"\b\w++\s*(=[?!]=|[=!]=|\bis(nt)?\b)\s*undefined|isUndefined\s*\([\w. ]*\)", re.IGNORECASE
+)
 
 
 def check(hosts: Sequence[Config]) -> Iterator[Result]:
+    supplied = supplied_to_jobs(hosts)
     for host in hosts:
         for definition, value in live_expressions(host):
             if without_slot_type(definition.knob) == "RANK" and not fault(value.text):
+                if multiplies_a_string(value.text):
+                    yield _without_brackets(host, definition, value)
+                    continue
+                yield from _of_the_claim(host, definition, value)
                 yield from _unscoped(host, definition, value)
-                yield from _undefined(hosts, host, definition, value)
+                yield from _undefined(supplied, host, definition, value)
+
+
+def _without_brackets(host: Config, definition: Definition, value: Value) -> Result:
+    effect = "That term is the same for every job, so it favours none."
+    if value.exact and not depends_on_job(value.text, host):
+        effect = "RANK is the same for every job, so the machine favours none."
+    return string_arithmetic(definition, host.parts(definition, "STARTD"), effect)
+
+
+def _of_the_claim(host: Config, definition: Definition, value: Value) -> Iterator[Result]:
+    """To compare the running job with the candidate, or to ask if there is one, may be meant."""
+    candidate = {ref.name.lower() for ref in job_references(value.text, host)}
+    if candidate & {"owner", "user", "acctgroup", "accountinggroup", "globaljobid"}:
+        return
+    bare = _TEST_OF_PRESENCE.sub("0", code(value.text))
+    for ref in syntax.references(bare):
+        if (meant := _OF_THE_CLAIM.get(ref.name.lower())) and ref.scope != "target":
+            yield result(
+                "rank-reads-claim",
+                "warning",
+                _reading(host, definition, ref.name, ref.scope),
+                f"RANK reads {ref.name} from the slot, where it describes the current claim "
+                "and not the waiting job.",
+                "That term is the same for every waiting job, so it favours none.",
+                f"Test `TARGET.{meant}` instead"
+                + (
+                    ", or `TARGET.Owner` for the name without its domain." * (meant == "User")
+                    or "."
+                ),
+            )
 
 
 def _unscoped(host: Config, definition: Definition, value: Value) -> Iterator[Result]:
@@ -49,13 +98,13 @@ def _unscoped(host: Config, definition: Definition, value: Value) -> Iterator[Re
 
 
 def _undefined(
-    hosts: Sequence[Config], host: Config, definition: Definition, value: Value
+    supplied: str, host: Config, definition: Definition, value: Value
 ) -> Iterator[Result]:
     of_job = job_references(value.text, host)
     optional = [
         ref
         for ref in of_job
-        if ref.name.lower() not in EVERY_JOB and not any(_supplies(h, ref.name) for h in hosts)
+        if ref.name.lower() not in EVERY_JOB and ref.name.lower() not in supplied
     ]
     if not optional or has_macros(value.text):
         return
@@ -84,15 +133,6 @@ def _undefined(
         "whatever the other terms say.",
         f"Compare with `=?=`, as in `TARGET.{names[0]} =?= ...`, or give a default, as in "
         f"`(TARGET.{names[0]} ?: 0)`.",
-    )
-
-
-def _supplies(host: Config, attribute: str) -> bool:
-    """Whether the schedd may put the attribute into every job, or insist on it."""
-    return any(
-        definition.knob.startswith(("SUBMIT_", "JOB_TRANSFORM_"))
-        and attribute.lower() in definition.value.lower()
-        for definition in host.live()
     )
 
 

@@ -3,12 +3,13 @@
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from poolwatch.ads import library
 from poolwatch.config_check.config import Config
-from poolwatch.config_check.knobs import GROUP_STEMS, KNOWN
+from poolwatch.config_check.knobs import FORMER, GROUP_STEMS, KNOWN
 from poolwatch.config_check.results import Result, result
 
 _SHORTEST_WORD = 4
@@ -45,7 +46,7 @@ def check(hosts: Sequence[Config]) -> Iterator[Result]:
 @cache
 def _intended(name: str, with_library: bool) -> str:
     """The knob that the name misses by one slip, or nothing."""
-    if name in KNOWN or name.startswith(GROUP_STEMS):
+    if name in KNOWN or name in FORMER or name.startswith(GROUP_STEMS):
         return ""
     knobs, vocabulary = _knobs(with_library)
     if name in knobs:
@@ -55,13 +56,36 @@ def _intended(name: str, with_library: bool) -> str:
         size = stem.count("_")
         if len(words) > size and _one_slip(words[:size], stem.split("_")[:-1], vocabulary):
             return stem + "_".join(words[size:])
-    for knob, its_words in knobs.items():
-        if _one_slip(words, its_words, vocabulary):
+    for knob in _near(name, with_library):
+        if _one_slip(words, knobs[knob], vocabulary):
             return knob
         # The rarer knobs come in pairs that differ only so, such as CPU_BUSY and CpuBusy.
         if knob in KNOWN and "_" in name + knob and _near_form(name, knob):
             return knob
     return ""
+
+
+def _near(name: str, with_library: bool) -> list[str]:
+    """The knobs that are worth comparing with it, the common ones first."""
+    found = {knob for key in _keys(name) for knob in _index(with_library).get(key, ())}
+    return sorted(found, key=lambda knob: (knob not in KNOWN, knob))
+
+
+def _keys(name: str) -> Iterator[str]:
+    """Two names share one if they differ in one word, or only in underscores and a last S."""
+    words = name.split("_", 12)
+    yield name.replace("_", "").rstrip("S")
+    for index in range(len(words)):
+        yield "_".join([*words[:index], "*", *words[index + 1 :]])
+
+
+@cache
+def _index(with_library: bool) -> dict[str, list[str]]:
+    index = defaultdict(list)
+    for knob in _knobs(with_library)[0]:
+        for key in _keys(knob):
+            index[key].append(knob)
+    return index
 
 
 def _near_form(name: str, knob: str) -> bool:
@@ -82,11 +106,11 @@ def _one_slip(words: list[str], proper: list[str], vocabulary: frozenset[str]) -
         return False
     if len(words) == 1 and (len(word) < _SHORTEST_LONE_WORD or typed.startswith(word)):
         # SMART and RANKS are words in their own right. STRAT is not.
-        return sorted(typed) == sorted(word) and _within(typed, word, 1)
-    return _within(typed, word, 2 if len(word) >= _LONG_WORD and len(words) > 1 else 1)
+        return sorted(typed) == sorted(word) and within(typed, word, 1)
+    return within(typed, word, 2 if len(word) >= _LONG_WORD and len(words) > 1 else 1)
 
 
-def _within(a: str, b: str, slips: int) -> bool:
+def within(a: str, b: str, slips: int) -> bool:
     """A slip is a letter added, dropped, changed, or swapped with the next."""
     if abs(len(a) - len(b)) > slips:
         return False
@@ -97,7 +121,7 @@ def _within(a: str, b: str, slips: int) -> bool:
     rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
     if a[:2] == b[:2][::-1]:
         rests.append((a[2:], b[2:]))
-    return any(_within(x, y, slips - 1) for x, y in rests)
+    return any(within(x, y, slips - 1) for x, y in rests)
 
 
 @cache
