@@ -103,9 +103,9 @@ def test_any_detector_may_wait_for_the_checkpoint(logs):
     plugins.add(Patient, "a test")
     events = [event for event in loop(logs, 5) if event.host == AP]
     replay = engine.Replay(using=plugins).feed(events, size=1)
-    assert checks == []
+    assert checks == [1]  # A partition's first record is followed by a sweep.
     replay.report()
-    assert checks == [5]
+    assert checks == [1, 5]
 
 
 def test_a_detector_looks_once_at_all_that_happened_since_the_last_checkpoint(logs):
