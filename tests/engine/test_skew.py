@@ -31,3 +31,36 @@ def test_a_few_chance_pairs_prove_no_offset():
     paired(skew, skew.matches, TIMES)
     paired(skew, skew.claims, [500, 525, 556, 590, *range(1500, 1580, 10)])
     assert skew.offset([]) is None
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def busy_machine(times):
+    skew = Skew()
+    for time in times:
+        skew.note(skew.matches, at(time), "slot1")
+        skew.note(skew.claims, at(time), "slot1")
+    assert skew.offset([]) == timedelta()
+    return skew
+
+
+UNEVEN = [0, 7, 23, 31, 52, 58, 77, 90, 95, 114, 131, 139]
+
+
+def test_a_log_that_is_ahead_is_not_taken_for_a_clock_that_is():
+    skew = busy_machine(UNEVEN)
+    for time in UNEVEN:
+        skew.note(skew.claims, at(time + 232), "slot1")
+        assert skew.offset([]) == timedelta()
+
+
+@pytest.mark.parametrize("pace", [1, 100], ids=["busy", "quiet"])
+def test_a_clock_that_is_set_wrong_later_is_noticed(pace):
+    skew = busy_machine([time * pace for time in UNEVEN])
+    for time in [(n * 150 + time + n * time % 7) * pace for n in (1, 2, 3) for time in UNEVEN]:
+        skew.note(skew.matches, at(time), "slot1")
+        skew.note(skew.claims, at(time + 232), "slot1")
+        offset = skew.offset([])
+    assert offset.total_seconds() == pytest.approx(232, abs=5)

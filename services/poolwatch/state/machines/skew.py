@@ -30,6 +30,8 @@ class Skew(Struct, array_like=True, gc=False):
     changed: bool = False
     proven: int | None = None
     """The last offset that many pairs agreed on. It holds while one log is ahead of the other."""
+    rival: tuple[int, int, int] | None = None
+    """Another offset that pairs agree on, and the last claim and match when they first did."""
 
     def note(self, moments: Moments, time: datetime, name: str) -> None:
         insort(moments, (int(time.timestamp()), intern(name)))
@@ -49,7 +51,7 @@ class Skew(Struct, array_like=True, gc=False):
         so those matches would pair up with its last claims as well as the true ones do.
         """
         if self._in_step():
-            self.proven = 0
+            self.proven, self.rival = 0, None
             return _IN_STEP
         matches = self.matches
         for since, until in silences:
@@ -60,7 +62,7 @@ class Skew(Struct, array_like=True, gc=False):
         # Among a dozen of each, a few pairs agree on some offset by chance.
         most = support >= _MAJORITY * min(len(self.claims), len(matches))
         if support >= _KEPT // 2 and most and unambiguous:
-            self.proven = best[0]
+            self._prove(best[0], matches)
         if self.proven is not None:
             return timedelta(seconds=self.proven)
         if support > 1 and unambiguous and (most or abs(best[0]) <= _CLAIM_SPREAD):
@@ -72,6 +74,23 @@ class Skew(Struct, array_like=True, gc=False):
         if nearest is not None and ((unambiguous and most) or abs(nearest) <= _CLAIM_SPREAD):
             return timedelta(seconds=nearest)
         return None
+
+    def _prove(self, offset: int, matches: Moments) -> None:
+        """While one log is ahead, a steady load pairs up by chance at about the lag.
+
+        So a new offset counts only where the kept claims refute the old one, or once it has held
+        for a whole new set of claims and of matches.
+        """
+        claims, old, rival = self.claims, self.proven, self.rival
+        if old is not None and abs(offset - old) > _START_DELAY:
+            covered = [m for m in matches if claims[0][0] <= m[0] + old <= claims[-1][0]]
+            paired = sum(abs(gap - old) <= _CLAIM_SPREAD for gap in _gaps(claims, covered))
+            if len(covered) < _KEPT // 2 or 2 * paired >= len(covered):
+                if rival is None or abs(offset - rival[0]) > _CLAIM_SPREAD:
+                    rival = self.rival = offset, claims[-1][0], matches[-1][0]
+                if claims[0][0] <= rival[1] or matches[0][0] <= rival[2]:
+                    return
+        self.proven, self.rival = offset, None
 
     def _in_step(self) -> bool:
         """The usual case, which needs no vote: each of the latest matches was claimed at once."""

@@ -10,7 +10,7 @@ from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import JobTroubled
 from poolwatch.model.history import BEGINNING, EPISODE_GAP
-from poolwatch.model.idle import MachineUse, Poll
+from poolwatch.model.idle import MOST_SKEW, MachineUse, Poll
 from poolwatch.model.pool import Cluster, Pause, RunTime, TroubledJob, Wait, WaitingJob
 from poolwatch.model.waits import Stretch
 from poolwatch.state import histories
@@ -252,6 +252,9 @@ def news_in(known: MachineUse | None, update: MachineUse, time: datetime) -> dat
     still_open = {spell for spell in spells if not spell.until}
     times = [spell.until or spell.since for spell in update.spells if spell not in still_open]
     times += [gone.until or gone.line.time for gone in update.absences if gone not in absences]
+    if known and known.offset != update.offset:
+        # Its clock was misjudged, so each of its spells was at another time than was thought.
+        times += [spell.since - MOST_SKEW for spell in spells]
     return min([time, *times])
 
 
