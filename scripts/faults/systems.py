@@ -5,8 +5,9 @@ import signal
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import ClassVar
@@ -50,9 +51,10 @@ class System(ABC):
         """The first offset of each partition of the changelogs, where there are any."""
         return None
 
-    def wait_until_whole(self) -> None:
-        """Until every server is ready, and between them they export every partition."""
-        wait_until(self._is_whole, "every partition to be served", _PATIENCE, interval=0.3)
+    def wait_until_whole(self, by: Callable[[Iterable[bool]], bool] = all) -> None:
+        """Until every server is ready, and `all` or `any` of them answer for every partition."""
+        whole = partial(self._is_whole, by)
+        wait_until(whole, "every partition to be served", _PATIENCE, interval=0.3)
 
     def upgrade(self, process: Process) -> None:
         """Stop it as an operator would, and start the present code in its place."""
@@ -69,13 +71,11 @@ class System(ABC):
                     self.complaints.append(f"{process.log.stem} ended by itself: {last}")
                 process.start()
 
-    def _is_whole(self) -> bool:
+    def _is_whole(self, by: Callable[[Iterable[bool]], bool]) -> bool:
         self.check_running()
         urls = [url for url, process in self.servers.items() if process is not self.frozen]
-        return all(
-            http_get(f"{url}/readyz")
-            and '"missing_partitions":[]' in http_get(f"{url}/api/findings?limit=0")
-            for url in urls
+        return all(http_get(f"{url}/readyz") for url in urls) and by(
+            '"missing_partitions":[]' in http_get(f"{url}/api/findings?limit=0") for url in urls
         )
 
     def _launch(self, name: str, *arguments: object) -> Process:

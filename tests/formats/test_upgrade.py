@@ -37,7 +37,7 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
             return json.loads(http_get(f"{url}/api/findings?state=all"))
 
         def has_read_the_start():
-            begun = {"eviction_loop", "hold_loop", "black_hole", "auth_failure", "crash_loop"}
+            begun = {"hold_surge", "hold_loop", "black_hole", "auth_failure", "crash_loop"}
             return begun <= {finding["detector"] for finding in report()["findings"]}
 
         writer.write(len(history) * 2 // 3)
@@ -46,10 +46,13 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
         for process in [*system.servers.values(), *system.shippers]:
             system.upgrade(process)
             writer.write(len(history) // 30)
+            # As in a rolling upgrade, the next waits until this one is ready and the pool served.
+            system.wait_until_whole(by=any)
         writer.finish()
         expected = analyze(writer.folders)
         system.wait_until_whole()
         assert differences_that_last(system, expected) == []
+        assert system.complaints == []
     after = {finding["id"]: finding["count"] for finding in expected["findings"]}
     assert sum(count < after.get(name, 0) for name, count in before.items()) >= 3
     assert not list(tmp_path.glob("*/*.damaged"))

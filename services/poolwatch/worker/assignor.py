@@ -5,12 +5,18 @@ from typing import Any
 
 from faust.assignor import PartitionAssignor
 
+from poolwatch.broker.group import PROTOCOL
+
 
 class Assignor(PartitionAssignor):
     """Faust's own passes over a topic that is missing from the leader's metadata.
 
     A broker that is starting lists no topics, and the leader asks again only after five minutes.
     """
+
+    @property
+    def name(self) -> str:
+        return PROTOCOL
 
     def assign(self, cluster: Any, member_metadata: Any) -> Any:
         app: Any = self.app

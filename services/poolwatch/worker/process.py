@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from poolwatch.broker.connection import BrokersAway, explain
+from poolwatch.broker.group import has_older_workers
 from poolwatch.broker.topics import ensure_topics
 from poolwatch.drivers.signals import stop_on_signals
 from poolwatch.model.errors import UserError
@@ -41,7 +42,8 @@ async def _serve(plugins: Plugins) -> None:
     settings, stop, worker = plugins.settings, stop_on_signals(), Worker(plugins)
     async with serving(worker) as (host, port):
         partitions = await _wait_for_topics(settings, stop)
-        if partitions is None:
+        await _stand_by(worker, stop)
+        if partitions is None or stop.is_set():
             return
         log.info("working on the pool %s; findings are at %s", settings.pool, url_of(host, port))
         if settings.advertise:
@@ -86,6 +88,17 @@ async def _wait_for_topics(settings: Settings, stop: asyncio.Event) -> int | Non
         with suppress(TimeoutError):
             await asyncio.wait_for(stop.wait(), 1)
     return None
+
+
+async def _stand_by(worker: Worker, stop: asyncio.Event) -> None:
+    settings = worker.plugins.settings
+    while not stop.is_set() and await asyncio.to_thread(has_older_workers, settings):
+        if not worker.stands_by:
+            log.warning("standing by: workers of 6e172b9 serve the pool until the last has stopped")
+        worker.stands_by = True
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), 1)
+    worker.stands_by = False
 
 
 def _exit(status: int) -> NoReturn:

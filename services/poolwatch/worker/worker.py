@@ -44,6 +44,8 @@ class StartOver(Exception):
 class Worker(Service):
     def __init__(self, plugins: Plugins) -> None:
         super().__init__(plugins, {}, plugins.settings.kafka.partitions)
+        self.stands_by = False
+        """Older workers have every partition. It is ready, so that a rolling upgrade goes on."""
         self._context = plugins.context()
         self._assigned: list[StagePartition] | None = None
         """None from the start of a rebalance until the group has answered."""
@@ -64,7 +66,9 @@ class Worker(Service):
         return {place: shard.stage for place, shard in self._held().items()}
 
     def is_ready(self) -> bool:
-        return self._shards is not None and (not self._shards or self._has_lease())
+        if self._shards is None:
+            return self.stands_by
+        return not self._shards or self._has_lease()
 
     def awaiting_upgrade(self) -> int:
         return self._unreadable + sum(shard.awaits_upgrade for shard in self._held().values())
