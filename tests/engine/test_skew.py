@@ -1,10 +1,15 @@
 """A machine's clock offset, from matches and claims."""
 
 from datetime import timedelta
+from itertools import count
 
 import pytest
 
+from poolwatch.model.events import RejectedEvent
+from poolwatch.model.facts import MachineUsed
+from poolwatch.model.idle import MachineUse, Spell
 from poolwatch.state.machines.skew import Skew
+from tests.support import engine
 from tests.support.logs import START
 
 TIMES = [0, 25, 56, 90, 116, 159, 189, 240, 262, 305, 333, 390]
@@ -64,3 +69,23 @@ def test_a_clock_that_is_set_wrong_later_is_noticed(pace):
         skew.note(skew.claims, at(time + 232), "slot1")
         offset = skew.offset([])
     assert offset.total_seconds() == pytest.approx(232, abs=5)
+
+
+def test_a_finding_that_rests_on_a_misjudged_clock_is_withdrawn_however_busy_the_machine():
+    offsets = count()
+
+    def used(spells, offset):
+        use = MachineUse(tuple(spells), (), timedelta(seconds=offset), at(3000), ())
+        return MachineUsed(at(3000), "ep1", "", "slots/0", next(offsets), "", "ep1", use)
+
+    def spell(since, until):
+        return Spell("slot1", at(since), True, at(until))
+
+    rejections = [
+        RejectedEvent(at(t), "cm", "Log", "Log", t, "", "7.0", "ap", "ada", "no match found", at(t))
+        for t in range(0, 240, 20)
+    ]
+    replay = engine.Replay().feed([*rejections, used([spell(600, 900)], offset=620)])
+    assert [finding.detector for finding in replay.report().findings] == ["unmatched_job"]
+    replay.feed([used([spell(t, t + 15) for t in range(1000, 3000, 20)], offset=620)]).report()
+    assert replay.feed([used([], offset=0)]).report().findings == []

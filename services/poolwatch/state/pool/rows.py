@@ -22,6 +22,7 @@ _WAITS_KEPT = 8
 _LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
 # Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
 _MOST_UNSEEN = 2048
+_LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
 _MOST_LEAD = 4
 _MACHINES_KEPT = 64
@@ -99,7 +100,10 @@ class UseRow(Row, tag="use"):
         older.sort(key=lambda item: (item[1] >= recent, item[1] - item[0].since))
         dropped = dict(older[:-_LONGEST_SPELLS_KEPT])
         self.use = replace(self.use, spells=tuple(s for s in self.use.spells if s not in dropped))
-        return max(dropped.values())
+        # A busy machine drops short spells all the time. Counting them would leave no finding open
+        # to disproof, and a slot that no job will take stays idle for longer.
+        long = [until for spell, until in dropped.items() if until - spell.since >= _LONG_SPELL]
+        return max(long, default=BEGINNING)
 
 
 class WaitingRow(Row, tag="waiting"):
