@@ -104,3 +104,16 @@ def test_a_mounted_config_map_gives_each_plugin_once(tmp_path):
 def test_a_mistake_stops_the_start(toml, words, tmp_path):
     with pytest.raises(UserError, match=words):
         load(tmp_path, toml)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('black_hole]\nwithin = "2m"', "black_hole.within = 2m: give at most 1m"),
+        ("unmatched_job]\ncycles = 65", "unmatched_job.cycles = 65: give at most 64"),
+        ("negotiator_stalled]\ngaps = 1", "negotiator_stalled.gaps = 1: give at least 2"),
+    ],
+)
+def test_a_setting_past_its_limit_is_refused(table, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        load(tmp_path, f"[detectors.{table}")

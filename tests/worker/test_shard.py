@@ -4,6 +4,7 @@ import pytest
 
 from poolwatch.model import wire
 from poolwatch.model.events import LogGapEvent
+from poolwatch.model.routing import partition_of
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.shard import Outbox, Shard
@@ -138,3 +139,14 @@ def test_a_record_full_of_rubbish_makes_few_letters_that_hold_all_of_it():
     assert len(letters) < 30
     assert b"\n".join(letter.bad.line for letter in letters) == b"\n".join(lines)
     assert partition.count("dead_letters|undecodable") == 5000
+
+
+def test_an_event_in_the_wrong_partition_goes_to_the_dead_letters():
+    own, other = (
+        next(n for n in range(1, 99) if partition_of(f"{n}.0", 4) == wanted) for wanted in (0, 3)
+    )
+    shard, outbox = Shard(("jobs", 0), load_plugins(Settings()).context(), (), 4), Outbox()
+    shard.take(0, 1e9, b"\n".join([start_of(own), start_of(other)]), outbox)
+    assert list(shard.stage.store.entries) == [f"{own}.0"]
+    (letter,) = outbox.dead_letters
+    assert letter.bad.detail == "this event belongs in partition 3 of the topic of jobs"
