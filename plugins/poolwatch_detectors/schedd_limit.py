@@ -64,13 +64,12 @@ class ScheddLimit(PoolDetector):
                     if kind == "transfer_queue"
                     else self._of_jobs(pool, episode)
                 )
-                over = max(stretch.over for stretch in episode)
                 found.subject = {"machine": host, "limit": kind}
                 found.count = sum(stretch.total for stretch in episode)
                 found.first_seen = episode[0].first.time
                 found.last_seen = max(stretch.last.time for stretch in episode)
-                found.ongoing = pool.now < over
-                yield WakeAt(over)
+                found.ongoing = any(stretch.ongoing for stretch in episode)
+                yield WakeAt(max(stretch.over for stretch in episode))
                 yield found
 
     def _is_long(self, stretch: Stretch) -> bool:

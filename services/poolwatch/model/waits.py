@@ -36,6 +36,8 @@ class Stretch(Struct, frozen=True, array_like=True, gc=False):
     """The quota, or the other pool."""
     waited: timedelta = timedelta()
     """The longest that one transfer is known to have waited."""
+    ongoing: bool = True
+    """Whether its host's logs have yet to reach `over`."""
 
     @property
     def over(self) -> datetime:

@@ -63,7 +63,7 @@ def of_limit(limit: Stretch) -> Reason:
 
 def present_limits(pool: Pool) -> list[Stretch]:
     """Those that keep jobs idle. A job in the transfer queue has its slot."""
-    return [s for s in pool.limits if s.kind != "transfer_queue" and pool.now < s.over]
+    return [s for s in pool.limits if s.kind != "transfer_queue" and s.ongoing]
 
 
 def limit_on(limits: list[Stretch], schedd: str, owner: str, group: str) -> Stretch | None:

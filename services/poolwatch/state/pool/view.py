@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
-from poolwatch.model.idle import IdleSlots, MachineUse, Poll
+from poolwatch.model.idle import MOST_SKEW, IdleSlots, MachineUse, Poll
 from poolwatch.model.ids import is_address
 from poolwatch.model.pool import Cluster, Negotiator, Pause, Pool, TroubledJob, WaitingJob
 from poolwatch.model.waits import Stretch
@@ -48,7 +48,7 @@ def pool_view(
         elif isinstance(row, rows.GeneralRow):
             general = row
         elif isinstance(row, rows.StretchRow):
-            stretches += row.stretches
+            stretches += (_stretch(s, now, watermarks.get(s.host)) for s in row.stretches)
     stretches.sort(key=lambda stretch: (stretch.first.time, stretch.host, stretch.name))
     if renewed:
         # How a new cluster fares says nothing of the failures of an old one of the same number.
@@ -76,6 +76,12 @@ def pool_view(
         limits=tuple(stretch for stretch in stretches if stretch.kind != "flocking"),
         flocking=tuple(stretch for stretch in stretches if stretch.kind == "flocking"),
     )
+
+
+def _stretch(stretch: Stretch, now: datetime, watermark: HostWatermark | None) -> Stretch:
+    """It ends by its own host's clock, or by the pool's if that host has fallen silent."""
+    reached = max(watermark.time, now - MOST_SKEW) if watermark else now
+    return replace(stretch, ongoing=reached < stretch.over)
 
 
 def _negotiator(host: str, row: rows.NegotiatorRow, watermark: HostWatermark | None) -> Negotiator:
