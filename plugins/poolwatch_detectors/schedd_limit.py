@@ -1,6 +1,6 @@
 """A limit of the schedd that holds jobs back."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated
@@ -65,7 +65,11 @@ class ScheddLimit(PoolDetector):
                     else self._of_jobs(pool, episode)
                 )
                 found.subject = {"machine": host, "limit": kind}
-                found.count = sum(stretch.total for stretch in episode)
+                # Several logs may tell of one wait.
+                by_log = Counter[str]()
+                for stretch in episode:
+                    by_log[stretch.first.file.partition(".")[0]] += stretch.total
+                found.count = max(by_log.values())
                 found.first_seen = episode[0].first.time
                 found.last_seen = max(stretch.last.time for stretch in episode)
                 found.ongoing = any(stretch.ongoing for stretch in episode)

@@ -158,13 +158,30 @@ def test_a_job_that_may_not_preempt_only_waits(logs):
         ([*group_turn(8), rejected()], "physics.hep was at its quota of 8"),
         (["Group physics.hep is using its quota 8 - halting negotiation"], "among physics.hep"),
         ([rejected()], "Either the pool is full"),
-        ([rejected("7.3", "insufficient priority")], "If it is like 7.3, of the same cluster"),
+        (
+            [rejected("7.3", "insufficient priority")],
+            "If it is idle and like 7.3, of the same cluster",
+        ),
         ([], "waits behind"),
     ],
 )
 def test_an_idle_job_always_gets_an_answer(logs, messages, words):
     cycles(logs, *messages, count=4)
     assert words in answer(logs)
+
+
+def test_a_job_that_no_log_names_is_answered_from_its_cluster(logs):
+    cycles(logs, rejected("7.0", "concurrency limit matlab reached"))
+    told = explain(Subject("job", "7.5"), [str(logs.write())], engine.plugins(), lambda *_: None)
+    assert "matlab" in " ".join(told.stories[0].summary)
+
+
+@pytest.mark.parametrize(("seconds", "fires"), [(599, False), (600, True)])
+def test_a_jobs_own_log_shows_its_wait_for_a_transfer(logs, seconds, fires):
+    logs.event(
+        "7.0", 900, 40, "Started transferring input files", f"Seconds spent in queue: {seconds}"
+    )
+    assert verdicts(logs) == [("schedd_limit", "transfer_queue", "warning")] * fires
 
 
 def test_the_answer_from_its_own_log_says_what_is_needed(logs):

@@ -83,8 +83,7 @@ def test_a_limit_is_not_taken_for_a_failing_clause(explain, pasted):
 
 
 def test_a_job_that_the_negotiator_does_not_name_points_to_its_sibling(explain, pasted):
-    with pytest.raises(UserError, match=r"so try 7\.0"):
-        explain("job", "7.3", pasted(REJECTED.format("no match found")))
+    assert "like 7.0" in explain("job", "7.3", pasted(REJECTED.format("no match found")))
 
 
 def test_a_pasted_stale_ad(explain, pasted):

@@ -43,7 +43,7 @@ def to_json(name: str, content: bytes) -> bytes:
     start = content.lstrip()[:1]
     if start in (b"", b"["):
         return content
-    if start == b"{":  # -jsonl
+    if start == b"{":  # condor_history -jsonl
         return b"[%s]" % re.sub(rb"\}\s*\n\s*\{", b"},{", content)
     ads = _xml_ads(name, content) if start == b"<" else _long_ads(name, content)
     return f"[{','.join(ads)}]".encode(errors="replace")

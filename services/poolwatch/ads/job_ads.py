@@ -61,6 +61,10 @@ class JobAd:
         return clock(self.row, "qdate")
 
     @property
+    def group(self) -> str:
+        return words(self.row, "acctgroup") or group_of(words(self.row, "accountinggroup"))
+
+    @property
     def starts(self) -> int:
         return _whole(self.row, "numjobstarts") or 0
 
@@ -81,7 +85,7 @@ class JobAd:
             e.JobDescribedEvent(
                 *head(submitted, "Owner"),
                 owner=words(row, "owner"),
-                accounting_group=words(row, "acctgroup") or group_of(words(row, "accountinggroup")),
+                accounting_group=self.group,
                 requested=usage.requested,
             ),
         ]

@@ -48,6 +48,9 @@ class Joiner:
         ends: dict[str, datetime] = {}
         for event in added:
             ends[event.host] = max(event.time, ends.get(event.host, event.time))
+        for ad in self._ads:  # Where there is no log, a job has been as it is up to the snapshot.
+            if ad.schedd in ends and ad.schedd not in self._marks and "servertime" in ad.row:
+                ends[ad.schedd] = max(ends[ad.schedd], ad.read)
         yield [self._end(host, time) for host, time in sorted(ends.items())]
 
     def _observe(self, events: list[e.Event]) -> None:

@@ -171,6 +171,7 @@ def _waits(ads: list[JobAd], offsets: Iterator[int]) -> Iterator[Event]:
             owner=words(ad.row, "owner"),
             since=clock(ad.row, "enteredcurrentstatus"),
             rejection=rejection,
+            group=ad.group,
             obstacle=jobs.obstacle(ad.row, ad.read.timestamp()),
         )
 

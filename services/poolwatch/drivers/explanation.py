@@ -22,22 +22,18 @@ def explain(
     subject: Subject, paths: Sequence[str], plugins: Plugins, progress: Progress
 ) -> public.Stories:
     matches: list[PartialStory] = []
-    siblings: dict[str, None] = {}
-    cluster = subject.name.partition(".")[0] + "."
 
     def only_this_job(events: list[e.Event]) -> list[e.Event]:
         for event in events:
-            if isinstance(event, e.MatchedEvent | e.RejectedEvent) and event.job.startswith(
-                cluster
+            if (
+                isinstance(event, e.MatchedEvent | e.RejectedEvent)
+                and event.job == subject.name
+                and event.schedd.startswith(subject.schedd.lower())
+                and not (isinstance(event, e.RejectedEvent) and event.after_match)
+                and len(matches) < _MOST_MATCHES
             ):
-                if isinstance(event, e.RejectedEvent) and event.after_match:
-                    continue
-                if event.job == subject.name and len(matches) < _MOST_MATCHES:
-                    story = public.Story(subject={"job": event.job, "schedd": event.schedd})
-                    if event.schedd.startswith(subject.schedd.lower()):
-                        matches.append(PartialStory(story, [event.quote()], []))
-                elif isinstance(event, e.RejectedEvent) and len(siblings) < 10:
-                    siblings[event.job] = None
+                story = public.Story(subject={"job": event.job, "schedd": event.schedd})
+                matches.append(PartialStory(story, [event.quote()], []))
         return [x for x in events if not isinstance(x, e.JobEvent) or x.job == subject.name]
 
     if subject.kind == "job":
@@ -55,8 +51,6 @@ def explain(
             if subject.kind == "machine"
             else "check the id, or add its own log"
         )
-        if siblings:
-            hint = f"the negotiator names only the first of like jobs, so try {listed(siblings)}"
         raise UserError(f"these logs do not tell of {subject.kind} {subject.name}; {hint}")
     for story in told.stories:
         for ad in analysis.ads.jobs:

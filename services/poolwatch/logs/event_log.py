@@ -21,6 +21,7 @@ from poolwatch.logs.job_events import MEANINGFUL_CODES, job_event
 from poolwatch.logs.names import address_of, split_slot
 from poolwatch.logs.parser import Ending, Parser, excerpt
 from poolwatch.logs.stamps import BUILT_IN
+from poolwatch.logs.transfer_queue import queued_transfer
 from poolwatch.model.events import (
     JobEvent,
     JobHeldEvent,
@@ -56,6 +57,8 @@ _NORMAL_END = re.compile(
 )
 _WITH_FIGURES = (4, 5, 7)
 _FILLER = re.compile(r"[\s>.,\[\]]*|<\?xml.*|<!DOCTYPE.*|</?classads>\s*")
+_QUEUED = "\n\tSeconds"
+_LONG_QUEUED = re.compile(r"\n\tSeconds spent in queue: ([0-9]{2,9})\b")
 _LINE = re.compile(".+")
 _CODES = {f"{code:03}": code for code in range(1000)}
 _TYPE_LINE = re.compile(r'"MyType" *: *"\w{1,60}"|<a n="MyType"><s>\w{1,60}</s></a>')
@@ -116,6 +119,10 @@ class EventLogParser(Parser):
                 continue
             if code == 40:
                 runs.transferred(_job_id(ids), TRANSFER_STEPS.get(title.strip(), 0), time)
+                if text.startswith(_QUEUED, body) and (queued := _LONG_QUEUED.match(text, body)):
+                    line = f"{excerpt(text[position:body])}\n{queued[0].strip()}"
+                    at = (time, host, file, source, base + position, line)
+                    self._queued(at, "input" in title, int(queued[1]))
             elif code == 6 and (memory := MEMORY_USAGE.match(text, body)):
                 runs.measured(_job_id(ids), int(memory[1]))
             elif code == 3:
@@ -151,6 +158,10 @@ class EventLogParser(Parser):
                 add(ended)
             else:
                 self._read_event((time, host, file, source, offset, line), job, found, end)
+
+    def _queued(self, at: Origin, is_input: bool, seconds: int) -> None:
+        if not self._everything:  # `parse` gives one line for each event.
+            self._events += queued_transfer(at, is_input, seconds)
 
     def _read_event(self, at: Origin, job: str, header: re.Match[str], end: int) -> None:
         text, code, line = self._text, int(header["code"]), at[5]
@@ -194,6 +205,8 @@ class EventLogParser(Parser):
         at = (time, self.host, self.file, self.source, base + position, text)
         if code == 40:
             self.memory.transferred(job, ad.get("Type", 0), time)
+            if type(delay := ad.get("QueueingDelay")) is int:
+                self._queued(at, ad.get("Type") == 2, delay)
         elif code == 6 and (memory := usage_in_ad(ad).used.memory) is not None:
             self.memory.measured(job, memory)
         elif code == 3:

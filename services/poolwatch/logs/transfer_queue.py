@@ -1,4 +1,4 @@
-"""How long transfers have waited, from the schedd's periodic line about its queue.
+"""How long transfers have waited, from the schedd's periodic line about its queue, or a job's log.
 
 The line's wait time is worked out only when the queue changes, so a line that repeats shows that
 the same transfers still wait. Some versions print the time of that change instead of an age.
@@ -17,6 +17,7 @@ STATS = (
     rf"waiting up={_N} down={_N}; wait time up={_N}s down={_N}s"
 )
 _A_DATE = 10**9
+_WORTH_TELLING = 300
 _SLACK = timedelta(seconds=2)
 _LONGEST_GAP = timedelta(minutes=20)
 
@@ -55,6 +56,13 @@ class QueueSample(Struct):
                 fits = before and before.time - _SLACK <= changed <= time
                 since.append(changed if fits else time)
         return cls(time, directions, since)
+
+
+def queued_transfer(at: Origin, is_input: bool, seconds: int) -> Iterator[LimitReachedEvent]:
+    """Most transfers of a busy schedd wait for a moment, and the pool need not hear of each."""
+    if _WORTH_TELLING <= seconds < _A_DATE:
+        name = "upload" if is_input else "download"
+        yield LimitReachedEvent(*at, "transfer_queue", name, waited=seconds)
 
 
 def waiting_transfers(at: Origin, sample: QueueSample) -> Iterator[LimitReachedEvent]:

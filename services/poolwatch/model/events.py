@@ -425,6 +425,7 @@ class IdleAdReadEvent(Event, tag="idle_ad_read"):
     since: Time | None = None
     rejection: str = ""
     obstacle: str = ""
+    group: str = ""
 
 
 class SlotsPolledEvent(Event, tag="slots_polled"):

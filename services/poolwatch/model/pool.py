@@ -63,7 +63,7 @@ class WaitingJob(Struct, frozen=True, array_like=True, gc=False):
     waits: tuple[Wait, ...] = ()
     analysis: MatchAnalysis | None = None
     group: str = ""
-    """Its accounting group, if the pool has quotas."""
+    """Its accounting group, if the pool has quotas or its ad was read."""
     ad: IdleAd | None = None
 
 

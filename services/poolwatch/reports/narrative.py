@@ -11,6 +11,7 @@ from poolwatch.model.machine import Machine
 from poolwatch.model.pool import WaitingJob
 from poolwatch.model.words import duration, listed, plural, times, when
 
+_ONE_CYCLE = timedelta(seconds=5)
 _OUTCOMES = {
     "running": "still running",
     "evicted": "evicted (the machine's StartLog says why)",
@@ -40,7 +41,8 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
             + (f"after {plural(runs, 'run')}." if runs else "and has not run.")
         ]
         if job.state == "running" and runs:
-            told = [f"Job {job.id}{whose} is on its run number {runs:,}."]
+            now = "running" if runs == 1 else f"on its run number {runs:,}"
+            told = [f"Job {job.id}{whose} is {now}."]
     else:
         told = [f"Only execute hosts' logs tell of job {job.id}{whose}. Add its submit host's."]
     changes = list(pairwise(job.runs))
@@ -82,6 +84,9 @@ def of_waits(job: WaitingJob, idle: IdleSlots) -> list[str]:
     """What the negotiator did. Why a job still waits is for `why_idle` to say."""
     told = []
     for wait in job.waits[-2:]:
+        # The negotiator goes round more than once in a cycle, so this was no wait at all.
+        if wait.total == 1 and wait.matched and wait.matched.time - wait.last.time < _ONE_CYCLE:
+            continue
         first, last = wait.cycles[-2:][0], wait.cycles[-1]
         span = (
             f"at {when(last)}"

@@ -18,7 +18,8 @@ _ADVICE = {
     "job_requirements": "It cannot start here as it is. Change what it asks for with "
     "condor_qedit, or submit it again.",
     "start_refuses": "Give the job what START asks for, or have START changed.",
-    "fragmented": "It may wait for ever: ask for less, or have condor_defrag drain a machine.",
+    "fragmented": "If small jobs keep coming it may wait for ever: ask for less, or have "
+    "condor_defrag drain a machine.",
     "slots_busy": "It starts when such a slot is free and its owner's turn has come.",
 }
 

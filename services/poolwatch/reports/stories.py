@@ -21,7 +21,7 @@ from poolwatch.reports.narrative import ending, of_job, of_machine, of_reuse, of
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
 from poolwatch.reports.report import Presenter, related_query
-from poolwatch.reports.why_idle import Waits, waits_near, why_idle
+from poolwatch.reports.why_idle import Waits, of_unknown_job, waits_near, why_idle
 from poolwatch.state.jobs.view import job_views
 from poolwatch.state.machines.addresses import holders_during
 from poolwatch.state.machines.view import machine_view
@@ -64,6 +64,8 @@ class StoryReader:
             found = [c for c in found if _is_called(c.story.subject.get("schedd", ""), wanted)]
         pool = self._pool if subject.kind == "job" else None
         waits = waits_near(subject.name, pool) if pool else None
+        if waits and wanted:
+            waits.waiters = [w for w in waits.waiters if may_be_one_host(w.schedd, wanted)]
         return PartialStories(found, [place_name(place) for place in self._stages], waits)
 
     def stories(
@@ -130,6 +132,10 @@ def assemble(
         said = [finding.summary for finding in story.findings]
         story.summary = [text for text in story.summary if not any(text in s for s in said)]
         story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
+    if not stories:
+        for schedd, summary in of_unknown_job(waits).items():
+            named = {"job": waits.job, "schedd": schedd}
+            stories[waits.job, schedd] = public.Story(subject=named, summary=summary)
     answered = {name for answer in answers for name in answer.partitions}
     return public.Stories(
         [stories[key] for key in sorted(stories)],

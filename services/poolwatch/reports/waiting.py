@@ -36,7 +36,11 @@ def _is_still_idle(stages: Stages, job: WaitingJob) -> bool:
 
 def _group(schedd: str, reason: reasons.Reason, jobs: list[WaitingJob]) -> public.WaitingJobs:
     ids = sorted((job.id for job in jobs), key=lambda job: tuple(map(int, job.split("."))))
-    waits = [job.ad.time - job.ad.since for job in jobs if job.ad and job.ad.since]
+    waits = [
+        (reasons.last_heard(job) or job.ad.time) - job.ad.since
+        for job in jobs
+        if job.ad and job.ad.since
+    ]
     return public.WaitingJobs(
         schedd=schedd,
         count=len(jobs),

@@ -28,6 +28,7 @@ class Waiter(Struct):
 
 
 class Waits(Struct):
+    job: str = ""
     waiters: list[Waiter] = []
     """Of the job, of its cluster and of each submitter, the one that was last seen waiting."""
     limits: list[Stretch] = []
@@ -49,7 +50,7 @@ def waits_near(job: str, pool: Pool) -> Waits:
         waiters.append(Waiter(other.id, other.schedd, other.owner, time, why, advice, since))
     cycle = max((n.pauses[-1].cycle.time for n in pool.negotiators), default=None)
     idle = pool.idle.during(cycle, cycle) if cycle and pool.idle.known else None
-    return Waits(waiters, limits, cycle, idle)
+    return Waits(job, waiters, limits, cycle, idle)
 
 
 def why_idle(
@@ -70,11 +71,22 @@ def why_idle(
         other, shared = kin[0]
         return [
             "The negotiator tries only the first of a group of like jobs, and has not named this "
-            f"one. If it is like {other.job}, of the same {shared}, what holds for that job holds "
-            "for it:",
+            f"one. If it is idle and like {other.job}, of the same {shared}, the same holds:",
             f"{other.why} {other.advice}".strip(),
         ]
     return [_unnamed(waits, group, since), reasons.ASK_FOR_ADS]
+
+
+def of_unknown_job(waits: Waits) -> dict[str, list[str]]:
+    """By schedd, what can be said of a job that no log names, from others of its cluster."""
+    return {
+        other.schedd: [
+            f"No log names job {waits.job}.",
+            *why_idle(waits, waits.job, other.schedd, "", "", None),
+        ]
+        for other in waits.waiters
+        if _cluster(other.job) == _cluster(waits.job)
+    }
 
 
 def _unnamed(waits: Waits, group: str, since: datetime | None) -> str:

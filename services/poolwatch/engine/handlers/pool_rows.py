@@ -14,6 +14,7 @@ from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import in_order
 from poolwatch.model.history import BEGINNING
 from poolwatch.model.pool import MatchAnalysis, TroubledJob, WaitingJob
+from poolwatch.model.rotation import family_of
 from poolwatch.model.waits import IdleAd
 from poolwatch.state.notes import add_note
 from poolwatch.state.pool import rows, stretches
@@ -67,7 +68,9 @@ class PoolRows:
             ):
                 return self._apply_to_waiting(event)
             case e.LimitReachedEvent() | e.JobsFlockedEvent():
-                row = get(key := "/".join(("stretches", *stretches.subject_of(event))))
+                # Each log has a row of its own, as only the lines of one log come in order.
+                about = (*stretches.subject_of(event), family_of(event.file))
+                row = get(key := "/".join(("stretches", *about)))
                 earlier = row.stretches if isinstance(row, rows.StretchRow) else []
                 self._put(key, rows.StretchRow(stretches.extended(earlier, event)), event, DAY)
                 return changes.LimitReached
@@ -151,7 +154,8 @@ class PoolRows:
             self._store.count(f"rejections|{reason}")
         elif isinstance(event, e.IdleAdReadEvent):
             ad = IdleAd(event.quote(), event.since, event.rejection, event.obstacle)
-            job = replace(known or WaitingJob(event.job, event.schedd, event.owner), ad=ad)
+            known = known or WaitingJob(event.job, event.schedd, event.owner)
+            job = replace(known, ad=ad, group=known.group or event.group)
         else:
             analysis = MatchAnalysis(
                 line=event.quote(),

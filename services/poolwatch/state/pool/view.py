@@ -6,6 +6,7 @@ from types import MappingProxyType
 
 from msgspec.structs import replace
 
+from poolwatch.model.evidence import in_order
 from poolwatch.model.idle import MOST_SKEW, IdleSlots, MachineUse, Poll
 from poolwatch.model.ids import is_address
 from poolwatch.model.pool import Cluster, Negotiator, Pause, Pool, TroubledJob, WaitingJob
@@ -49,7 +50,7 @@ def pool_view(
             general = row
         elif isinstance(row, rows.StretchRow):
             stretches += (_stretch(s, now, watermarks.get(s.host)) for s in row.stretches)
-    stretches.sort(key=lambda stretch: (stretch.first.time, stretch.host, stretch.name))
+    stretches.sort(key=lambda stretch: (stretch.first.time, stretch.name, in_order(stretch.last)))
     if renewed:
         # How a new cluster fares says nothing of the failures of an old one of the same number.
         troubled = [
