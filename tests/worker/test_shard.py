@@ -128,7 +128,7 @@ def test_an_event_of_another_topic_is_a_dead_letter():
         0, *wire.encode([LogGapEvent(TIME, "ap1", "SchedLog", "f00d", 0, "gone", "schedd")])
     )
     (letter,) = partition.outbox.dead_letters
-    assert "does not belong in the topic of jobs" in letter.bad.detail
+    assert "belongs in partition 0 of the topic of slots" in letter.bad.detail
     assert partition.shard.next_offset == 1
 
 

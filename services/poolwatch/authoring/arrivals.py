@@ -25,14 +25,14 @@ def read(paths: Sequence[str], plugins: Plugins) -> Records:
 
 
 class Arrivals:
-    """Each order keeps each file's own, and ends with every host's last progress mark."""
+    """Each order keeps each file's own, and ends with every host's last watermark."""
 
     def __init__(self, records: Iterable[Iterable[Event]]) -> None:
         files: dict[tuple[str, str], list[Event]] = {}
-        self._marks: dict[str, Watermark] = {}
+        self._watermarks: dict[str, Watermark] = {}
         for event in (event for record in records for event in record):
             if isinstance(event, Watermark):
-                self._marks[event.host] = event
+                self._watermarks[event.host] = event
             elif not isinstance(event, FileReadEvent):
                 # A shipper finishes a rotated file before it goes on to the next.
                 files.setdefault((event.host, family_of(event.file)), []).append(event)
@@ -40,13 +40,13 @@ class Arrivals:
         self._size = sum(map(len, self._files)) // _MOST_RECORDS + 1
 
     def live(self) -> Records:
-        """In order of time, with marks on the way, as from shippers that keep up."""
+        """In order of time, with watermarks on the way, as from shippers that keep up."""
         *records, last = self._records(heapq.merge(*self._files, key=lambda event: event.time))
         for record in records:
             reached, hosts = record[-1].time, {event.host for event in record}
             record += [
-                replace(mark, time=min(mark.time, reached), basis="log")
-                for host, mark in self._marks.items()
+                replace(watermark, time=min(watermark.time, reached), basis="log")
+                for host, watermark in self._watermarks.items()
                 if host in hosts
             ]
         return [*records, last]
@@ -70,4 +70,7 @@ class Arrivals:
 
     def _records(self, events: Iterable[Event]) -> Records:
         flat, size = list(events), self._size
-        return [*(flat[n : n + size] for n in range(0, len(flat), size)), [*self._marks.values()]]
+        return [
+            *(flat[n : n + size] for n in range(0, len(flat), size)),
+            [*self._watermarks.values()],
+        ]

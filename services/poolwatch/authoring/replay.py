@@ -57,7 +57,7 @@ class Replay:
         self._engine = Engine(self._bench)
         self._now = _START
         self._records: arrivals.Records = []
-        self._marks: dict[str, e.Watermark] = {}
+        self._watermarks: dict[str, e.Watermark] = {}
         self._parsers: dict[tuple[str, str], tuple[Parser, int]] = {}
         self._offsets = count()
 
@@ -81,10 +81,10 @@ class Replay:
         plugins = self._engine.plugins
         plugins.settings = replace(plugins.settings, timezone=[timezone])
         records = arrivals.read([os.fspath(path) for path in paths], plugins)
-        self._marks |= {
+        self._watermarks |= {
             m.host: m for record in records for m in record if isinstance(m, e.Watermark)
         }
-        self._now = max(mark.time for mark in self._marks.values())
+        self._now = max(watermark.time for watermark in self._watermarks.values())
         self._feed(records)
 
     def advance(self, **span: float) -> None:
@@ -166,12 +166,15 @@ class Replay:
         self._send([kind(*origin, job, "events", code, **fields)], SUBMIT_HOST, "events")
 
     def _send(self, events: list[e.Event], host: str = "", log: str = "") -> None:
-        marks, now = self._marks, self._now
+        watermarks, now = self._watermarks, self._now
         if host:
-            logs = tuple(sorted({log, *(marks[host].logs if host in marks else ())}))
-            marks[host] = e.Watermark(now, host, "", "", 0, "", "clock", now, logs)
-        marks |= {name: replace(mark, time=now, basis="clock") for name, mark in marks.items()}
-        self._feed([[*events, *marks.values()]])
+            logs = tuple(sorted({log, *(watermarks[host].logs if host in watermarks else ())}))
+            watermarks[host] = e.Watermark(now, host, "", "", 0, "", "clock", now, logs)
+        watermarks |= {
+            name: replace(watermark, time=now, basis="clock")
+            for name, watermark in watermarks.items()
+        }
+        self._feed([[*events, *watermarks.values()]])
 
     def _feed(self, records: arrivals.Records) -> None:
         self._records += records

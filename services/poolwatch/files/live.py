@@ -1,4 +1,4 @@
-"""Follows live logs, and gives batches of events with progress marks."""
+"""Follows live logs, and gives batches of events with watermarks."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ from poolwatch.storage.positions import Position
 
 log = logging.getLogger(__name__)
 
-# Timers wait on the marks of submit hosts and central managers. Execute hosts are many.
+# Timers wait on the watermarks of submit hosts and central managers. Execute hosts are many.
 _HEARTBEAT, _EXECUTE_HEARTBEAT = 5, 60
 _REPORT_LINES = 15
 _FASTEST_POLL, _SLOWEST_POLL = 0.5, 5
@@ -145,11 +145,11 @@ class LiveLogs:
                     self.pause = max(self.pause, _EXECUTE_GATHER)
                 if batch.reached or not batch.complete:
                     reached = batch.reached or min((f.reached for f in files), default=now)
-                    mark = watermark_of(host, files, min(reached, now), "log")
+                    watermark = watermark_of(host, files, min(reached, now), "log")
                 else:
-                    mark = watermark_of(host, files, now, "clock")
-                mark.unreadable = unreadable
-                events.append(mark)
+                    watermark = watermark_of(host, files, now, "clock")
+                watermark.unreadable = unreadable
+                events.append(watermark)
         self._unreadable = unreadable
         return events
 

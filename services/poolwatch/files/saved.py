@@ -1,4 +1,4 @@
-"""Reads saved logs to their ends, and gives batches of events with progress marks."""
+"""Reads saved logs to their ends, and gives batches of events with watermarks."""
 
 import os
 import tempfile
@@ -97,7 +97,7 @@ class SavedLogs:
         return [file.position() for file in self.catalogue.files.values()]
 
     def events(self) -> Iterator[list[Event]]:
-        """What the logs say, without the marks and totals that an engine needs."""
+        """What the logs say, without the watermarks and totals that an engine needs."""
         for batch in read_all(self.catalogue, live=False):
             self.done += batch.size
             yield batch.events

@@ -1,4 +1,4 @@
-"""Progress marks."""
+"""Says how far a host's logs have been read."""
 
 from datetime import datetime
 from typing import Literal

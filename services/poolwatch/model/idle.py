@@ -14,7 +14,7 @@ MOST_SKEW = timedelta(minutes=10)
 """How far apart two clocks are taken to be when nothing lines them up."""
 # A matched slot stays Unclaimed until the schedd has claimed it.
 _CLAIM_DELAY = timedelta(seconds=10)
-# A quiet shipper reports this seldom.
+# The longest time between two reports of a quiet machine.
 _REPORT_GAP = timedelta(minutes=3)
 
 

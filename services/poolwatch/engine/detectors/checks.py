@@ -186,7 +186,7 @@ def periods(
 def summarise(
     detector_states: Iterable[DetectorState], own_host: str, due: list[tuple[str, datetime]]
 ) -> tuple[tuple[FindingHeader, ...], tuple[tuple[str, float], ...]]:
-    """The findings and gauges of some verdicts. Their wake-ups are added to `due`."""
+    """The findings and gauges of some detectors. Their timers are added to `due`."""
     headers: list[FindingHeader] = []
     gauges: list[tuple[str, float]] = []
     for detector_state in detector_states:

@@ -11,7 +11,7 @@ from poolwatch.sdk._results import Counter, Gauge
 _CHANGES = [kind for kind in vars(changes).values() if type(kind) is type]
 BIT = {kind: 1 << number for number, kind in enumerate(_CHANGES)}
 REVIEW = 1 << len(_CHANGES)
-"""Wakes the detectors that have a finding. A start cannot end one, and starts are many."""
+"""Wakes detectors that have a finding. Starts leave it out: they are many, and resolve none."""
 WAKES = {
     kind: sum(BIT[parent] for parent in kind.__mro__[:-1])
     | REVIEW * (kind is not changes.RunStarted)

@@ -66,7 +66,7 @@ class Runner:
         """What the detector says and its new memory, or None if it failed."""
         health, answer, failure = by.health, None, None
         if by.kind == "pool":
-            # It holds caches, which makes it the one part of a view that could be changed.
+            # IdleSlots has caches, so a detector gets its own copy and cannot spoil another's.
             view = replace(view, idle=view.idle.copy())
         began = self.guard.begin(_POOL_TIME_FACTOR if by.kind == "pool" else 1)
         try:
@@ -110,7 +110,7 @@ class Runner:
         else:
             results = collect(yielded or (), by, self.pool, subject, owner)
         for note in results.notes.values():
-            # It would move its receiver's clock, and so resolve other detectors' findings.
+            # A note from the future would move its subject's clock, and resolve other findings.
             if note.time - view.now > _MOST_AHEAD:
                 raise BadResult("`Tell.line` is dated in the future; give a line from the history")
         if not isinstance(detector.memory, dict):

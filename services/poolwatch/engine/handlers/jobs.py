@@ -109,7 +109,7 @@ class JobHandler(Handler[JobNumber]):
     def _replace(
         self, key: str, number: JobNumber, earlier: QueuedJob, submitted: datetime
     ) -> QueuedJob:
-        """A later submit begins a new job, though other logs may have told of that already."""
+        """Begin a new job at a later submit. Other logs may already have told of that job."""
         later = earlier.split(submitted)
         later.counted_before = self._was_forgotten(later.schedd, submitted)
         number.add_job(later)
@@ -121,7 +121,7 @@ class JobHandler(Handler[JobNumber]):
         return later
 
     def _unsettle(self, queued: QueuedJob, time: datetime) -> None:
-        # Old logs that are fed to a live shipper must wait too, so the host's clock counts.
+        # A live shipper may be reading old lines, so wait by the host's clock and not the line's.
         watermark = self._store.watermarks.get(queued.schedd)
         if watermark and watermark.basis == "clock" and watermark.time > time:
             time = watermark.time
@@ -257,7 +257,7 @@ class JobHandler(Handler[JobNumber]):
         if watermark is None:
             return False
         if watermark.basis == "end":
-            # A log's last line need not be its latest, so the mark settles all that came before it.
+            # A log's last line need not be its latest, so this settles all that came before it.
             return schedd in self._advanced or watermark.time >= time - SETTLE
         return watermark.time >= time
 

@@ -147,7 +147,7 @@ class SlotHandler(Handler[MachineState]):
             if now.time > machine.changed:
                 machine.changed, machine.host = now.time, host
             self._subjects.woken[host] |= REVIEW
-            # That the host was silent since its last mark is news too.
+            # The host's silence since its last watermark is evidence about that time.
             self._subjects.hear_of(host, before.time if before else BEGINNING)
 
     def _finish(self, key: str, state: MachineState, woken: int) -> IndexEntry:

@@ -86,13 +86,13 @@ class JobNumber(Struct, array_like=True, gc=False):
         return False
 
     def last_line_from_elsewhere(self) -> Evidence:
-        """Of its visits and notes, which are all there is of a job that is in no known queue."""
+        """Of its startd runs and notes, which are all that is known of a job with no queue."""
         lines = [startd_run.line for startd_run in self.startd_runs]
         lines += [known[-1][-1].line for known in self.notes.values()]
         return max(lines, key=lambda line: line.time)
 
     def finalise(self, queued: QueuedJob, runs: tuple[Run, ...]) -> None:
-        """Visits that came after their runs were trimmed would only slow the pairing of others."""
+        """Also drops startd runs that came too late to be paired, as they only slow the rest."""
         queued.finalise(runs, self.startd_runs)
         if self.startd_runs and queued.final_until:
             too_old = queued.final_until - OUT_OF_REACH
@@ -118,7 +118,7 @@ class JobNumber(Struct, array_like=True, gc=False):
         self.startd_runs = kept
 
     def startd_runs_of(self, queued: QueuedJob) -> tuple[list[StartdRun], set[int]]:
-        """The visits that may be this job's, and the indexes of those in doubt.
+        """The startd runs that may be this job's, and the indexes of those in doubt.
 
         An address that differs proves little, as hosts have several and NAT hides them.
         """

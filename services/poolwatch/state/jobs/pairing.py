@@ -1,4 +1,4 @@
-"""Finds the run that each visit belongs to, though the two hosts' clocks may be minutes apart."""
+"""Pairs a startd's runs with the submit host's, though their clocks may be minutes apart."""
 
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -11,7 +11,7 @@ from poolwatch.model.machine import UNKNOWN_HOST
 _SLACK = 5.0
 _MOST_OFFSET = 15 * 60.0
 OUT_OF_REACH = timedelta(seconds=_MOST_OFFSET + _SLACK)
-"""A visit that ended this long before a run began cannot be that run."""
+"""A startd's run that ended this long before a run began cannot be that run."""
 _LOOSE = 0.6
 
 
@@ -28,7 +28,7 @@ class Span(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """The run and the visit agree if the execute host's clock is `low` to `high` seconds ahead."""
+    """The two runs agree if the execute host's clock is `low` to `high` seconds ahead."""
 
     low: float
     high: float
@@ -40,10 +40,10 @@ class _Fit(NamedTuple):
 def pair(
     spans: dict[int, Span], startd_runs: dict[int, StartdRun], only_tight: set[int]
 ) -> dict[int, StartdRun]:
-    """Visits by the number of their run.
+    """The startd's runs, by the number of the submit host's run that each one is.
 
     Lengths do not depend on clocks, so each pair that agrees in length votes for an offset, and
-    the offset that explains the most visits on a machine wins. Visits in `only_tight` are in
+    the offset that explains the most runs on a machine wins. Those in `only_tight` are in
     doubt already, and must agree in both slot and length.
     """
     fits: dict[tuple[str, str], list[_Fit]] = {}

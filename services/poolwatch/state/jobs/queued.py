@@ -179,7 +179,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
     def starts(self) -> int:
         most = 0
         for log in self.logs.values():
-            # The slot may yet refuse the shadow that the schedd started last.
+            # The schedd logs a start before the slot accepts it, so its last one may not count.
             starts = log.starts - (log.kind == "schedd" and log.state == "running")
             most = starts if starts > most else most
         return most
@@ -198,7 +198,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         best: tuple[list[Hold], int] = [], 0
         most = 0
         for log in self.logs.values():
-            # A log that does not give reasons must have seen more to count for more.
+            # Only event logs give every reason, so another log wins only if it saw two more holds.
             seen = log.past_holds + len(log.holds)
             if seen and seen > most + (most > 0 and log.kind != "events"):
                 most = seen
@@ -215,7 +215,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         return tally
 
     def finalise(self, runs: tuple[Run, ...], startd_runs: list[StartdRun]) -> None:
-        """Put merged runs in the place of their reports, once nothing can change them.
+        """Put merged runs in the place of the logged ones, once nothing can change them.
 
         That is so for an eviction whose cause is confirmed, when every log has gone on to the next
         run. It keeps the cost of one more eviction from growing with the length of the loop.

@@ -40,7 +40,7 @@ class DaemonState(Struct, array_like=True, gc=False):
 class MachineState(Struct, array_like=True, gc=False):
     changed: datetime
     host: str
-    """The host whose log last told of it. Its marks age the machine."""
+    """The host whose log last told of it. Its watermarks age the machine."""
     slots: Slots = field(default_factory=Slots)
     ads: dict[str, Ads] = {}
     """By collector."""
