@@ -7,7 +7,7 @@ from typing import Annotated
 
 from poolwatch.sdk import Count, Finding, Job, JobDetector, JobHeld, Result, WakeAt, times
 from poolwatch_detectors._causes import commonest
-from poolwatch_detectors._holds import advice_on, what_happened
+from poolwatch_detectors._holds import what_happened
 
 _LATEST = 8
 
@@ -35,7 +35,7 @@ class HoldLoop(JobDetector):
         yield WakeAt(last + self.quiet)
         yield Finding(
             summary=f"Job {job.id} was held {times(job.totals.holds)}: {what_happened(shown[-1])}.",
-            advice=f"{advice_on(shown[-1])} Releasing it does not mend that, so cap "
+            advice=f"{shown[-1].advice} Releasing it does not mend that, so cap "
             "periodic_release "
             "and SYSTEM_PERIODIC_RELEASE, as with `&& NumHolds < 3`.",
             cause=cause,

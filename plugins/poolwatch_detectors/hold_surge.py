@@ -20,7 +20,7 @@ from poolwatch.sdk import (
     listed,
     plural,
 )
-from poolwatch_detectors._holds import advice_on, what_happened
+from poolwatch_detectors._holds import what_happened
 
 _Held = tuple[Hold, TroubledJob]
 
@@ -78,7 +78,7 @@ class HoldSurge(PoolDetector):
             f"{duration(last.time - first.time)}. "
             + ("Each one" if alike == len(latest) else "One of them")
             + f": {what_happened(typical)}.",
-            advice=f"{advice_on(typical)} Then release them with condor_release.",
+            advice=f"{typical.advice} Then release them with condor_release.",
             subject={"reason": cause},
             cause=cause,
             confidence="confirmed",

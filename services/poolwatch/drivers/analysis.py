@@ -15,8 +15,10 @@ from poolwatch.files.snapshots import claim_skipped, saved_ads, with_ads
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, Watermark
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public
+from poolwatch.reports.headline import set_headline
 from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
@@ -38,11 +40,13 @@ class Analysis:
     input: public.Input
     knobs: Knobs
     ads: Snapshot
+    blind_spots: list[str]
 
     def report(self) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
         report = local_report(pool, self.pipeline.stages, policy, FindingQuery(), self.knobs)
-        report.input = self.input
+        report.input, report.blind_spots = self.input, self.blind_spots
+        set_headline(report)
         if self.ads.jobs:
             report.waiting = waiting_groups(self.pipeline.stages)
         return report
@@ -81,8 +85,10 @@ def analyse(
             progress(logs.done, logs.size)
         pipeline.commit()
         read = coverage.describe(logs, plugins, ads.notes)
+        unreadable = len(logs.catalogue.unreadable)
     _add_ad_files(read, ads)
-    return Analysis(plugins, pipeline, read, knobs, ads)
+    blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
+    return Analysis(plugins, pipeline, read, knobs, ads, blind_spots)
 
 
 def _add_ad_files(read: public.Input, ads: Snapshot) -> None:

@@ -62,7 +62,7 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
 def _reason(body: str) -> str:
     lines = body.split("\n")
     for number, line in enumerate(lines):
-        reason = line.strip(" \t>")
+        reason = line.lstrip(" \t>").rstrip(BLANKS)
         if reason.startswith("Partitionable Resources"):
             break
         if reason and not _NOT_A_REASON.match(reason, 0, 80):

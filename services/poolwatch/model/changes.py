@@ -69,4 +69,12 @@ class LimitReached(Change):
     """For a pool detector: a limit held jobs back, or jobs flocked to another pool."""
 
 
+class JobsFailed(Change):
+    """For a pool detector: there is news of a cluster in which some job did not succeed."""
+
+
+class JobsRemoved(Change):
+    """For a pool detector: a policy removed jobs."""
+
+
 Woken = type[Change]

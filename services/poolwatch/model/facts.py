@@ -1,6 +1,7 @@
 """What stages tell each other. Facts travel as events do, but are no part of the public schema."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -9,6 +10,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History
 from poolwatch.model.idle import MachineUse
 from poolwatch.model.machine import Refusal
+from poolwatch.model.outcomes import JobEnding, Outcomes
 from poolwatch.model.pool import RunTime, TroubledJob
 
 
@@ -95,3 +97,20 @@ class JobSucceeded(Fact, tag="fact.job_succeeded"):
 class RunTimeSpent(Fact, tag="fact.run_time_spent"):
     route = TO_POOL
     added: RunTime
+
+
+SumKind = Literal["day", "cluster", "minute"]
+
+
+class OutcomesChanged(Fact, tag="fact.outcomes_changed"):
+    """What one of the pool's sums has gained. Counts are negative where jobs have `left` it."""
+
+    route = TO_POOL
+    added_in = 2
+    kind: SumKind
+    period: int
+    owner: str = ""
+    cluster: str = ""
+    size: int = 0
+    changes: list[Outcomes] = []
+    left: list[tuple[JobEnding, str]] = []

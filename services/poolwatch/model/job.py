@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from poolwatch.model import advice
 from poolwatch.model.causes import HOLD_CAUSES
 from poolwatch.model.events import Outcome
 from poolwatch.model.evidence import Evidence
@@ -54,6 +55,8 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     """Places in `evidence`, so that no line is stored twice."""
     usage: Usage | None = None
     """What it asked for and used, once it has ended, if a job event log is read."""
+    failed_start: bool = False
+    """Whether the job's program is known not to have been started."""
 
     @property
     def ending_line(self) -> Evidence | None:
@@ -124,9 +127,25 @@ class Hold(Occurrence, frozen=True):
         return HOLD_CAUSES.get(self.cause, "")
 
     @property
+    def advice(self) -> str:
+        """What to change."""
+        return advice.for_hold(
+            self.cause,
+            self.side,
+            self.fault,
+            file=self.file,
+            machine=self.machine,
+            reason=self.reason,
+        )
+
+    @property
     def deliberate(self) -> bool:
         """Whether someone asked for it, as by `condor_hold` or spooling."""
         return self.cause in ("requested", "routine")
+
+
+class Removal(Occurrence, frozen=True):
+    reason: str
 
 
 class Totals(Struct, frozen=True, gc=False):

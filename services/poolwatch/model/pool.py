@@ -10,6 +10,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
 from poolwatch.model.idle import IdleSlots
 from poolwatch.model.job import Hold
+from poolwatch.model.outcomes import ClusterOutcomes, Removals
 from poolwatch.model.waits import IdleAd, Stretch
 
 LIMIT_REASONS = ("concurrency limit", "group quota", "fair share", "submitter limit")
@@ -163,3 +164,7 @@ class Pool(Struct, frozen=True, gc=False):
         own = [s for s in self.flocking if (s.host, s.name) == (job.schedd, job.owner)]
         since, until = wait.first.time - _FLOCKED_BEFORE, wait.last.time + _FLOCKED_AFTER
         return next((s for s in own[::-1] if s.last.time >= since and s.first.time <= until), None)
+
+    failing: tuple[ClusterOutcomes, ...] = ()
+    removals: tuple[Removals, ...] = ()
+    """Oldest first."""

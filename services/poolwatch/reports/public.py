@@ -8,6 +8,7 @@ from msgspec import Struct
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.findings import Severity
 from poolwatch.model.job import Confidence
+from poolwatch.model.outcomes import JobOutcome
 
 State = Literal["open", "resolved"]
 
@@ -133,12 +134,70 @@ class WaitingJobs(Struct, kw_only=True):
     advice: str
 
 
+class Need(Struct):
+    """What a job used of `memory` or `disk`, what it asked for, and a request with room to spare.
+
+    `suggested` is null where a policy's own limit stopped it, which no request lifts.
+    """
+
+    resource: str
+    unit: str
+    used: int | None
+    requested: int | None
+    suggested: int | None
+
+
+class JobGroup(Struct, kw_only=True):
+    """Jobs that did not simply complete, for one reason. `jobs` names the first of them.
+
+    `after` is the cause of a hold or failure that came before. `reason` is HTCondor's words for one
+    of them, which `evidence` and `need` are of too.
+    """
+
+    outcome: JobOutcome
+    cause: str
+    after: str
+    count: int
+    summary: str
+    reason: str
+    advice: str
+    jobs: list[dict[str, str]]
+    owners: dict[str, int]
+    machines: dict[str, int]
+    first_seen: datetime
+    last_seen: datetime
+    need: Need | None
+    evidence: list[Quote]
+
+
+class Jobs(Struct, kw_only=True):
+    """What became of the jobs. Those that ended before `since`, if given, are left out.
+
+    Of those that `completed`, the logs give no exit code for `without_status`.
+    """
+
+    summary: str
+    completed: int
+    failed: int
+    held: int
+    removed: int
+    waiting: int
+    running: int
+    without_status: int
+    since: datetime | None
+    groups: list[JobGroup]
+    omitted_groups: int
+
+
 class Report(Struct, kw_only=True, omit_defaults=True):
     """Findings, worst first.
 
     Of the `total` that fit the question, `omitted` are on other pages; the next is at
     `next_offset`. `missing_partitions` could not be asked, so their findings are in no count.
     `read_to` is how far the logs have been read, on the host that is furthest.
+
+    `headline` sums it up, and `all_clear` says whether nothing is wrong. These and `jobs` are left
+    out when no incident is asked for. `blind_spots` are logs that should be read and are not.
     """
 
     format: int
@@ -153,6 +212,10 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     missing_partitions: list[str]
     read_to: datetime | None
     input: Input | None = None
+    jobs: Jobs | None = None
+    headline: str = ""
+    all_clear: bool | None = None
+    blind_spots: list[str] = []
     waiting: list[WaitingJobs] = []
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from poolwatch.engine.handlers.pool import PoolHandler
@@ -18,6 +18,8 @@ from poolwatch.engine.stage import Stage
 from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding, reaches
 from poolwatch.model.pool import Pool
 from poolwatch.model.routing import POOL, StagePartition
+from poolwatch.reports.headline import Reading, reading_of
+from poolwatch.reports.outcomes import PartialTally, partial_tally
 from poolwatch.reports.policy import Policy
 
 Stages = Mapping[StagePartition, Stage]
@@ -65,6 +67,8 @@ class Snapshot(Struct):
     counters: dict[str, float]
     partitions: list[str]
     read_to: datetime | None
+    tally: PartialTally
+    reading: Reading
 
 
 class Selection(Struct):
@@ -76,6 +80,8 @@ class Selection(Struct):
     counters: dict[str, float]
     partitions: list[str]
     read_to: datetime | None
+    tally: PartialTally = field(default_factory=PartialTally)
+    reading: Reading = field(default_factory=Reading)
 
 
 class FetchQuery(Struct):
@@ -107,11 +113,15 @@ def snapshot(stages: Stages, query: FindingQuery) -> Snapshot:
         headers = [s.headers[query.id] for s in saved if query.id in s.headers]
     else:
         headers = list(chain.from_iterable(s.headers.values() for s in saved))
+    read_to = max((mark.time for s in saved for mark in s.watermarks.values()), default=None)
+    is_overview = query.incidents != 0
     return Snapshot(
         headers,
         dict(counters),
         [place_name(place) for place in stages],
-        max((mark.time for s in saved for mark in s.watermarks.values()), default=None),
+        read_to,
+        partial_tally(stages.values(), read_to) if is_overview else PartialTally(),
+        reading_of(s.watermarks for s in saved) if is_overview else Reading(),
     )
 
 
@@ -122,9 +132,18 @@ def select(held: Snapshot, policy: Policy, query: FindingQuery) -> Selection:
     for name, headers in _fitting(held.headers, policy, query):
         fitting += headers
         if query.incidents != 0:
-            groups[name] = _group(headers, worst_first(headers, policy, EXAMPLES), policy)
+            groups[name] = _group(headers, examples_of(headers, policy), policy)
     page = worst_first(fitting, policy, wanted)
-    return Selection(page, len(fitting), groups, held.counters, held.partitions, held.read_to)
+    return Selection(
+        page,
+        len(fitting),
+        groups,
+        held.counters,
+        held.partitions,
+        held.read_to,
+        held.tally,
+        held.reading,
+    )
 
 
 def fetch(stages: Stages, wanted: FetchQuery) -> FetchedFindings:
@@ -174,6 +193,21 @@ def worst_first(
     if most is None or most > _MOST_IN_HEAP:
         return sorted(headers, key=key)[:most]
     return heapq.nsmallest(most, headers, key=key) if most else []
+
+
+def examples_of(headers: list[FindingHeader], policy: Policy) -> list[FindingHeader]:
+    """The worst that are open come first, but the worst of all is among them."""
+    examples = worst_first(headers, policy, EXAMPLES)
+    if len(headers) > EXAMPLES and examples[0].open:
+        resolved = worst_first((header for header in headers if not header.open), policy, 1)
+        worst = worst_of([examples[0], *resolved], policy)
+        examples[-1] = examples[-1] if worst in examples else worst
+    return examples
+
+
+def worst_of(headers: Iterable[FindingHeader], policy: Policy) -> FindingHeader:
+    """Whether it is open or not. Of equals, the first."""
+    return min(headers, key=lambda header: order(header, policy)[1:-1])
 
 
 def incident_id(header: FindingHeader) -> str:

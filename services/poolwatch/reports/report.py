@@ -8,10 +8,11 @@ from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFindin
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import duration, listed, plural
 from poolwatch.reports import public
+from poolwatch.reports.headline import blind_spots, set_headline
 from poolwatch.reports.knobs import Knobs, quote_knobs
+from poolwatch.reports.outcomes import job_tally
 from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
 from poolwatch.reports.queries import (
-    EXAMPLES,
     FetchedFindings,
     FetchQuery,
     FindingQuery,
@@ -20,6 +21,7 @@ from poolwatch.reports.queries import (
     RelatedQuery,
     Selection,
     Stages,
+    examples_of,
     fetch,
     incident_id,
     look_up,
@@ -27,6 +29,7 @@ from poolwatch.reports.queries import (
     snapshot,
     top,
     worst_first,
+    worst_of,
 )
 
 REPORT_FORMAT = 1
@@ -157,7 +160,7 @@ class Draft:
             if (examples := self._findings_of(group.examples))
         ]
         incidents.sort(key=lambda i: (i.state != "open", RANK[i.severity], bool(i.caused_by)))
-        return public.Report(
+        report = public.Report(
             format=REPORT_FORMAT,
             pool=pool,
             findings=findings,
@@ -170,6 +173,11 @@ class Draft:
             missing_partitions=[name for name in expected if name not in self._answered],
             read_to=max(filter(None, (s.read_to for s in self._selections)), default=None),
         )
+        if self._query.incidents != 0:
+            report.jobs = job_tally([selection.tally for selection in self._selections])
+            report.blind_spots = blind_spots([selection.reading for selection in self._selections])
+            set_headline(report)
+        return report
 
     def _findings_of(self, headers: list[FindingHeader]) -> list[StoredFinding]:
         return [self._findings[header.id] for header in headers if header.id in self._findings]
@@ -214,7 +222,8 @@ class Draft:
             caused_by=list(causes),
         )
         if group.findings > 1:
-            incident.summary = _group_summary(incident, group)
+            worst_id = worst_of((finding.header for finding in findings), self._policy).id
+            incident.summary = _group_summary(incident, group, worst_id)
         return incident
 
 
@@ -243,12 +252,13 @@ def _merged(parts: list[PartialIncident], policy: Policy) -> PartialIncident:
         max(part.last_seen for part in parts),
         owners,
         machines,
-        worst_first((header for part in parts for header in part.examples), policy, EXAMPLES),
+        examples_of([header for part in parts for header in part.examples], policy),
     )
 
 
-def _group_summary(incident: public.Incident, group: PartialIncident) -> str:
-    worst, unit = incident.examples[0], incident.unit
+def _group_summary(incident: public.Incident, group: PartialIncident, worst_id: str) -> str:
+    first, unit = incident.examples[0], incident.unit
+    worst = next(finding for finding in incident.examples if finding.id == worst_id)
     # A machine with two failing daemons is two findings, and not two machines.
     is_counted = not Subject.of(worst.subject).details and worst.subject_kind != "pool"
     noun = (
@@ -267,7 +277,8 @@ def _group_summary(incident: public.Incident, group: PartialIncident) -> str:
             parts[-1] += f", all on {next(iter(incident.machines))}"
     if incident.lost_seconds >= 1:
         parts.append(f"{duration(timedelta(seconds=incident.lost_seconds))} of run time lost")
-    return f"{', '.join(parts)}. The worst: {worst.summary}"
+    still_open = "" if worst is first else f" Still open: {first.summary}"
+    return f"{', '.join(parts)}. The worst: {worst.summary}{still_open}"
 
 
 def _counters(selections: Sequence[Selection]) -> dict[str, float | dict[str, float]]:

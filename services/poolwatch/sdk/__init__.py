@@ -6,6 +6,8 @@ from poolwatch.model.changes import (
     DaemonDied,
     JobHeld,
     JobRejected,
+    JobsFailed,
+    JobsRemoved,
     JobsSettled,
     LimitReached,
     Negotiated,
@@ -24,6 +26,7 @@ from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.idle import Absence, IdleSlots
 from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
 from poolwatch.model.machine import Daemon, Death, Dropout, Machine, PolicyError, Refusal, Slot
+from poolwatch.model.outcomes import ClusterOutcomes, Example, JobEnding, Outcomes, Removals
 from poolwatch.model.pool import (
     Cluster,
     MatchAnalysis,
@@ -54,6 +57,7 @@ __all__ = [
     "AdChanged",
     "Change",
     "Cluster",
+    "ClusterOutcomes",
     "Confidence",
     "Count",
     "Counter",
@@ -62,6 +66,7 @@ __all__ = [
     "Death",
     "Dropout",
     "Evidence",
+    "Example",
     "Finding",
     "Gauge",
     "History",
@@ -70,8 +75,11 @@ __all__ = [
     "IdleSlots",
     "Job",
     "JobDetector",
+    "JobEnding",
     "JobHeld",
     "JobRejected",
+    "JobsFailed",
+    "JobsRemoved",
     "JobsSettled",
     "LimitReached",
     "Limits",
@@ -82,6 +90,7 @@ __all__ = [
     "Negotiator",
     "Note",
     "Noted",
+    "Outcomes",
     "Pattern",
     "Pause",
     "PeerRefused",
@@ -91,6 +100,7 @@ __all__ = [
     "PoolDetector",
     "QuickFailure",
     "Refusal",
+    "Removals",
     "Resources",
     "Result",
     "Run",

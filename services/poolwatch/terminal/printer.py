@@ -44,8 +44,8 @@ class Printer:
             line.rstrip()
             self.console.print(Text(" " * (indent + hang * bool(number))) + line, soft_wrap=True)
 
-    def labelled(self, label: str, text: str) -> None:
-        self.say(Text.assemble((f"{label}: ", "bold"), safe(text)), 2)
+    def labelled(self, label: str, text: str, indent: int = 2) -> None:
+        self.say(Text.assemble((f"{label}: ", "bold"), safe(text)), indent)
 
     def heading(self, severity: str, detector: str, cause: str, rest: str) -> None:
         words = (severity.upper(), _STYLES[severity]), "  ", (safe(f"{detector}: {cause}"), "bold")

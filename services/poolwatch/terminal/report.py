@@ -8,6 +8,7 @@ from rich.console import Console
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural, when
 from poolwatch.reports import public
+from poolwatch.terminal.outcomes import print_jobs
 from poolwatch.terminal.printer import STAMP, Printer, short_host, with_idle_slots
 from poolwatch.terminal.waiting import print_waiting
 
@@ -17,14 +18,7 @@ _MOST_INCIDENTS = 12
 
 def print_report(console: Console, report: public.Report, verbose: bool = False) -> None:
     out, incidents = Printer(console, verbose), report.incidents
-    if incidents:
-        still_open = sum(incident.state == "open" for incident in incidents)
-        out.say(
-            f"{plural(len(incidents), 'incident')}, {still_open or 'none'} still open.",
-            style="bold",
-        )
-    elif not report.waiting:
-        out.say("Nothing wrong was found in these logs.", style="bold green")
+    out.say(report.headline, style="bold green" if report.all_clear else "bold")
     by_id = {incident.id: incident for incident in incidents}
     advised: set[str] = set()
     for incident in incidents if verbose else incidents[:_MOST_INCIDENTS]:
@@ -41,6 +35,9 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
     if report.waiting:
         console.print()
         print_waiting(out, report.waiting)
+    if report.jobs and report.jobs.summary:
+        console.print()
+        print_jobs(out, report.jobs, report.findings, advised)
     if report.input:
         console.print()
         _print_input(out, report.input)
@@ -64,8 +61,9 @@ def _print_incident(
     )
     out.say(with_idle_slots(incident.summary, worst), 2)
     if incident.findings > 1:
-        others = [f"{Subject.of(f.subject).short} ({f.count:,})" for f in incident.examples[1:]]
-        if more := incident.findings - 1 - len(others):
+        rest = [f for f in incident.examples[1:] if not _is_named(f, incident)]
+        others = [f"{Subject.of(f.subject).short} ({f.count:,})" for f in rest]
+        if more := incident.findings - len(incident.examples):
             others.append(f"{more:,} more")
         spread = [f"{short_host(name)} ({count:,})" for name, count in incident.machines.items()]
         where = (
@@ -73,7 +71,8 @@ def _print_incident(
             if "job" in worst.subject and len(spread) > 1
             else ""
         )
-        out.labelled("Also", listed(others, 9) + where)
+        if others:
+            out.labelled("Also", listed(others, 9) + where)
     if causes := [by_id[name] for name in incident.caused_by if name in by_id]:
         names = (
             f"{c.detector} on {Subject.of(c.examples[0].subject).short}" + "…" * (c.findings > 1)
@@ -88,6 +87,10 @@ def _print_incident(
         advised.add(incident.advice)
     lines = _distinct(worst.evidence, 4 if len(by_id) == 1 else 2 if roomy else 1)
     out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if len(by_id) == 1 else 1)
+
+
+def _is_named(finding: public.Finding, incident: public.Incident) -> bool:
+    return f"The worst: {finding.summary} Still open: " in incident.summary
 
 
 def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:

@@ -15,6 +15,7 @@ from poolwatch.engine.detectors.installed import WAKES
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.job_checks import JobChecks, clock_of
 from poolwatch.engine.handlers.job_counters import JobCounters
+from poolwatch.engine.handlers.job_outcomes import JobOutcomes
 from poolwatch.engine.subjects import Subjects
 from poolwatch.model import changes
 from poolwatch.model import events as e
@@ -40,7 +41,7 @@ _SLACK_RUNS = 4
 _EARLIER_JOBS_KEPT = 2
 _ANYTHING = WAKES[changes.RunEvicted] | WAKES[changes.RunLost] | WAKES[changes.RunFailed]
 _ANYTHING |= WAKES[changes.RunStarted] | WAKES[changes.JobHeld] | WAKES[changes.Noted]
-_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobReleasedEvent, e.JobDescribedEvent)
+_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobDescribedEvent)
 _GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "held")}
 
 
@@ -52,6 +53,7 @@ class JobHandler(Handler[JobNumber]):
         self._work, self._store, self._context = work, work.store, work.context
         self._subjects, self._checks = Subjects(work), JobChecks(work)
         self._counters = JobCounters(work.store.count)
+        self._outcomes = JobOutcomes()
         self._advanced: Collection[str] = ()
         self._unchecked: dict[str, tuple[int, float]] = {}
         """What has happened to each job since its detectors looked, and when that arrived."""
@@ -68,13 +70,15 @@ class JobHandler(Handler[JobNumber]):
             number = self._subjects.touched.get(key) or self._number(key)
             queued = number.queues.get(schedd)
             if queued is None or (queued.submitted and time < queued.submitted):
-                queued = number.job_at(schedd, time) or self._queue(number, schedd, time)
+                queued = number.job_at(schedd, time) or self._queue(key, number, schedd, time)
             if type(event) is e.JobSubmittedEvent and queued.began_before(time):
                 queued = self._replace(key, number, queued, time)
             woken = queued.apply(event)
             if woken is changes.RunStarted:
                 if number.startd_runs and number.may_have_lost_a_run():
                     woken = changes.RunLost
+                if queued.standing:
+                    self._unsettle(queued, time)
             elif not isinstance(event, _NOTHING_TO_SETTLE):
                 self._unsettle(queued, time)
         elif isinstance(event, f.StartdRunEnded | e.StarterFailedEvent):
@@ -97,10 +101,11 @@ class JobHandler(Handler[JobNumber]):
     def _number(self, key: str) -> JobNumber:
         return self._subjects.touch(key) or self._subjects.add(key, JobNumber())
 
-    def _queue(self, number: JobNumber, schedd: str, time: datetime) -> QueuedJob:
+    def _queue(self, key: str, number: JobNumber, schedd: str, time: datetime) -> QueuedJob:
         queued = QueuedJob(schedd, time, counted_before=self._was_forgotten(schedd, time))
         queued.detector_states = number.detector_states.pop(schedd, {})
         number.add_job(queued)
+        self._outcomes.count_new(key, queued, time)
         return queued
 
     def _was_forgotten(self, schedd: str, time: datetime) -> bool:
@@ -113,6 +118,7 @@ class JobHandler(Handler[JobNumber]):
         later = earlier.split(submitted)
         later.counted_before = self._was_forgotten(later.schedd, submitted)
         number.add_job(later)
+        self._outcomes.count_new(key, later, submitted)
         if later.logs:
             self._counters.hand_over(self._view(key, number, earlier), earlier, later)
             later.reported, self._subjects.news[key] = earlier.reported, BEGINNING
@@ -135,6 +141,7 @@ class JobHandler(Handler[JobNumber]):
         self._advanced = advanced
         self._subjects.finish(advanced, self._finish)
         self._work.facts += self._counters.take_facts()
+        self._work.facts += self._outcomes.take_facts()
 
     def _finish(self, key: str, state: JobNumber, woken: int) -> IndexEntry:
         before = self._store.entries.get(key)
@@ -203,6 +210,8 @@ class JobHandler(Handler[JobNumber]):
             calm = closed or queued.calm_from is None or self._is_settled(schedd, queued.calm_from)
             queued.settle_at = None if calm else queued.calm_from
             self._counters.settle(view, queued, calm)
+            if (calm or not view.finished) and not queued.counted_before:
+                self._outcomes.settle(view, queued)
         if trim:
             queued.trim(self._context.history)
             kept = self._view(key, number, queued)
@@ -222,7 +231,7 @@ class JobHandler(Handler[JobNumber]):
             gauges += _GAUGES.get(queued.state, ())
             if changed is None or queued.changed > changed:
                 host, changed = schedd, queued.changed
-        keep = _UNFINISHED if gauges else self._context.finished_jobs
+        keep = max(_UNFINISHED, self._context.findings) if gauges else self._context.finished_jobs
         said = [
             (job.detector_states, intern(job.schedd))
             for job in number.jobs()

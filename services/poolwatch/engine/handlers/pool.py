@@ -32,6 +32,9 @@ _READERS = {
     "trouble": WAKES[changes.JobHeld] | WAKES[changes.JobsSettled],
     "cluster": WAKES[changes.JobsSettled],
     "general": WAKES[changes.JobsSettled],
+    "day": 0,
+    "batch": WAKES[changes.JobsFailed],
+    "minute": WAKES[changes.JobsRemoved],
     "negotiator": WAKES[changes.Negotiated],
 }
 

@@ -18,6 +18,7 @@ from poolwatch.model.rotation import family_of
 from poolwatch.model.waits import IdleAd
 from poolwatch.state.notes import add_note
 from poolwatch.state.pool import rows, stretches
+from poolwatch.state.pool.outcomes import Sums
 from poolwatch.storage.checkpoint import IndexEntry
 
 CYCLE_BUCKETS = (1, 5, 15, 60, 300, 900)
@@ -84,6 +85,8 @@ class PoolRows:
             case f.JobTroubled():
                 self._apply_trouble(event)
                 return changes.JobsSettled
+            case f.OutcomesChanged():
+                return self._apply_outcomes(event)
             case e.SlotsPolledEvent():
                 row = get("polls")
                 polls = row if isinstance(row, rows.PollRow) else rows.PollRow()
@@ -101,6 +104,27 @@ class PoolRows:
                 return changes.JobsSettled
         self._apply_to_negotiator(event)
         return changes.Negotiated
+
+    def _apply_outcomes(self, fact: f.OutcomesChanged) -> Woken:
+        kind = "batch" if fact.kind == "cluster" else fact.kind  # `cluster/` is another row's.
+        row = self._store.get(
+            key := f"{kind}/{fact.host}/{fact.period}/{fact.cluster or fact.owner}"
+        )
+        if not isinstance(row, rows.SumsRow):
+            row = rows.SumsRow(Sums(fact.host, fact.owner, fact.period, fact.cluster))
+        sums = row.sums
+        sums.apply(fact)
+        for change in fact.changes:
+            self._hear_of(change.first)
+        if kind == "day":
+            self._put(key, row, fact, max(4 * WEEK, self._work.context.findings))
+            return changes.Change
+        unfinished = sums.size > sum(outcomes.count for outcomes in sums.outcomes)
+        self._put(key, row, fact, 4 * WEEK if unfinished else DAY)
+        if kind == "minute":
+            return changes.JobsRemoved
+        failing = any(outcomes.ending.outcome != "completed" for outcomes in sums.outcomes)
+        return changes.JobsFailed if failing else changes.Change
 
     def _apply_trouble(self, fact: f.JobTroubled) -> None:
         job = fact.trouble

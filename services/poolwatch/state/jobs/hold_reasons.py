@@ -33,7 +33,11 @@ _LIMITS = [
     for cause, words in (
         ("memory", r"memory|ResidentSetSize|ImageSize|\bOOM\b"),
         ("disk", r"disk|scratch"),
-        ("run_time", r"run ?time|wall ?(?:clock|time)|duration|time limit|Current\w*Start\w*Date"),
+        (
+            "run_time",
+            r"run ?time|wall ?(?:clock|time)|duration|time limit|Current\w*Start\w*Date"
+            r"|^(?!.*JobStatus *=[=?]=? *[15]).*JobStatus *=[=?]=? *2.*EnteredCurrentStatus",
+        ),
     )
 ]
 _RECEIVING = r"(?:at \S+ )?(?:failed to (?:receive|write)|- \W*Error: [^|]{0,40}writing to)"

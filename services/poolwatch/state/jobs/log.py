@@ -10,7 +10,7 @@ from poolwatch.model import events as e
 from poolwatch.model.causes import CAUSES
 from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.job import Hold, JobState, committed
+from poolwatch.model.job import Hold, JobState, Removal, committed
 from poolwatch.model.usage import Usage, combined
 from poolwatch.state.jobs.hold_reasons import classify
 from poolwatch.state.jobs.tally import Tally
@@ -52,6 +52,7 @@ class LoggedRun(Struct, array_like=True, gc=False):
     """What disturbed it, which explains its ending if it ends."""
     hint_offset: int = -1
     usage: Usage | None = None
+    failed_start: bool = False
 
     @property
     def hint_line(self) -> Evidence | None:
@@ -81,6 +82,7 @@ class JobLog(Struct, array_like=True, gc=False):
     past_holds: int = 0
     awaited: str = ""
     """An ending that is still to come, and that belongs to no run of its own."""
+    removal: Removal | None = None
 
     def apply(self, event: e.JobEvent) -> Woken:
         self.changed = event.time
@@ -99,6 +101,7 @@ class JobLog(Struct, array_like=True, gc=False):
         else:
             self.other_lines.append(event.quote())
             if isinstance(event, e.JobRemovedEvent):
+                self.removal = Removal(event.quote(), event.reason)
                 self._take_over(event, "removed", last)
                 return changes.RunEnded if last else changes.Change
             if isinstance(event, e.JobReleasedEvent):
@@ -128,6 +131,8 @@ class JobLog(Struct, array_like=True, gc=False):
         later.runs = [logged_run for logged_run in self.runs if logged_run.start >= time]
         later.holds = [hold for hold in self.holds if hold.time >= time]
         later.other_lines = [line for line in self.other_lines if line.time >= time]
+        if self.removal and self.removal.time >= time:
+            later.removal, self.removal = self.removal, None
         later.starts = sum(logged_run.began for logged_run in later.runs)
         self.runs = [logged_run for logged_run in self.runs if logged_run.start < time]
         self.holds = [hold for hold in self.holds if hold.time < time]
@@ -165,8 +170,7 @@ class JobLog(Struct, array_like=True, gc=False):
         if logged_run is None:
             if not self._is_a_run(event):
                 return self._add_to_last(event)
-            logged_run = LoggedRun(event.time, False, "", "", [])
-            self.runs.append(logged_run)
+            logged_run = self._run_without_start(event.time, "")
         # A cause becomes a counter, so another producer must not be able to invent them.
         cause = event.cause if event.cause in CAUSES.get(event.outcome, ()) else ""
         outcome, hint = event.outcome, logged_run.hint
@@ -199,6 +203,12 @@ class JobLog(Struct, array_like=True, gc=False):
             self.state = "idle" if hint == "removing" else _STATE_AFTER.get(outcome, "idle")
         self.awaited = "eviction" if outcome == "lost" and event.code == 24 else ""
         return _WOKEN.get(outcome, changes.RunEnded)
+
+    def _run_without_start(self, time: datetime, machine: str) -> LoggedRun:
+        # In a log that begins in mid-run, the start is only missing.
+        whole = self.kind == "events" and bool(self.runs or self.other_lines or self.holds)
+        self.runs.append(LoggedRun(time, False, machine, "", [], failed_start=whole))
+        return self.runs[-1]
 
     def _add_to_last(self, event: e.RunEndedEvent) -> Woken:
         last = self.runs[-1] if self.runs else None
@@ -234,8 +244,7 @@ class JobLog(Struct, array_like=True, gc=False):
         if running is None:
             if event.what != "starter_error" or self.state not in ("idle", "running"):
                 return
-            running = LoggedRun(event.time, False, event.machine, "", [])
-            self.runs.append(running)
+            running = self._run_without_start(event.time, event.machine)
         if event.what == "reconnected":
             running.hint, running.end = "", None
         elif running.hint in ("", "disconnected") or event.what == "removing":

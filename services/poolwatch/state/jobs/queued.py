@@ -11,7 +11,7 @@ from poolwatch.model import events as e
 from poolwatch.model.changes import Woken
 from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER
-from poolwatch.model.job import Hold, JobState, Run, Trouble
+from poolwatch.model.job import Hold, JobState, Removal, Run, Trouble
 from poolwatch.model.rotation import family_of
 from poolwatch.model.usage import NO_RESOURCES, Resources
 from poolwatch.state.detector_state import DetectorState
@@ -19,6 +19,7 @@ from poolwatch.state.jobs.align import TRUST, AlignedRun, align
 from poolwatch.state.jobs.episodes import Trimmed
 from poolwatch.state.jobs.log import JobLog
 from poolwatch.state.jobs.runs import merged_runs, slimmed
+from poolwatch.state.jobs.standing import Standing
 from poolwatch.state.jobs.tally import Tally
 
 _OVER = ("completed", "removed")
@@ -63,6 +64,10 @@ class QueuedJob(Struct, array_like=True, gc=False):
     trimmed: dict[Trouble, Trimmed] = {}
     detector_states: dict[str, DetectorState] = {}
     description: Description | None = None
+    first_day: int | None = None
+    """When it was first heard of, in days since 1970. Its cluster's sum is filed under that."""
+    standing: Standing | None = None
+    """What the pool was last told of it."""
 
     @property
     def since(self) -> datetime:
@@ -204,6 +209,12 @@ class QueuedJob(Struct, array_like=True, gc=False):
                 most = seen
                 best = log.holds, log.past_holds + sum(not hold.deliberate for hold in log.holds)
         return best
+
+    def removal(self) -> Removal | None:
+        for log in self.logs.values():
+            if log.removal:
+                return log.removal
+        return None
 
     def tally(self, runs: list[Run]) -> Tally:
         tally = Tally()

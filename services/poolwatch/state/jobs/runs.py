@@ -139,6 +139,7 @@ def _run(run: AlignedRun, seen: StartdRun | None, failure: StartdRun | None, is_
         ending_index,
         _index(lines, why[2] or (failure.line if failure else None)),
         logged.usage if logged else None,
+        logged is not None and logged.failed_start and outcome not in ("completed", "requeued"),
     )
 
 

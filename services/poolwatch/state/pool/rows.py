@@ -16,6 +16,7 @@ from poolwatch.model.waits import Stretch
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.notes import Notes
+from poolwatch.state.pool.outcomes import Sums
 
 _CYCLES_KEPT = 64
 _WAITS_KEPT = 8
@@ -199,6 +200,10 @@ class GeneralRow(Row, tag="general"):
         return since
 
 
+class SumsRow(Row, tag="sums"):
+    sums: Sums
+
+
 class DetectorRow(Row, tag="verdict"):
     detector_states: dict[str, DetectorState]
     """That of one detector, by its name."""
@@ -213,6 +218,7 @@ PoolRow = (
     | PollRow
     | GeneralRow
     | DetectorRow
+    | SumsRow
     | StretchRow
 )
 

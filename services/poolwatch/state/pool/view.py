@@ -14,6 +14,7 @@ from poolwatch.model.waits import Stretch
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.notes import notes_view
 from poolwatch.state.pool import rows
+from poolwatch.state.pool.outcomes import Sums, clusters_view, removals_view
 
 
 def pool_view(
@@ -28,6 +29,7 @@ def pool_view(
     waiting, troubled, negotiators = list[WaitingJob](), list[TroubledJob](), list[Negotiator]()
     polls, general = list[Poll](), rows.GeneralRow()
     stretches: list[Stretch] = []
+    sums: dict[str, list[Sums]] = {"day": [], "batch": [], "minute": []}
     for key, row in state:
         subject = key.partition("/")[2]
         if isinstance(row, rows.UseRow):
@@ -48,6 +50,8 @@ def pool_view(
             polls = row.polls
         elif isinstance(row, rows.GeneralRow):
             general = row
+        elif isinstance(row, rows.SumsRow):
+            sums[key.partition("/")[0]].append(row.sums)
         elif isinstance(row, rows.StretchRow):
             stretches += (_stretch(s, now, watermarks.get(s.host)) for s in row.stretches)
     stretches.sort(key=lambda stretch: (stretch.first.time, stretch.name, in_order(stretch.last)))
@@ -74,6 +78,8 @@ def pool_view(
         MappingProxyType(clusters),
         tuple(general.run_time[hour] for hour in sorted(general.run_time)),
         notes_view(general.notes),
+        failing=clusters_view(sums["batch"]),
+        removals=removals_view(sums["minute"]),
         limits=tuple(stretch for stretch in stretches if stretch.kind != "flocking"),
         flocking=tuple(stretch for stretch in stretches if stretch.kind == "flocking"),
     )

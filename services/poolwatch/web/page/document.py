@@ -10,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 # Joined in this order into one module, so each may use what the others declare.
-_SCRIPTS = ("dom", "words", "sources", "links", "timeline", "findings", "views", "app")
+_SCRIPTS = ("dom", "words", "sources", "links", "timeline", "findings", "jobs", "views", "app")
 
 
 def content_security_policy(served: bool) -> str:

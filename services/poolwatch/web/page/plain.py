@@ -2,18 +2,18 @@
 
 from html import escape
 
-from poolwatch.model.words import plural, when
+from poolwatch.model.words import when
 from poolwatch.reports import public
 from poolwatch.terminal.printer import safe, with_idle_slots
 
 
 def plain_report(report: public.Report, left_out: str) -> str:
-    count = len(report.incidents) + report.omitted_incidents
-    headline = plural(count, "incident") if count else "Nothing wrong was found"
     notes = [left_out, *(report.input.notes if report.input else ())]
     parts = [
-        _tag("h1", f"{headline} in pool {report.pool}"),
+        _tag("h1", f"Pool {report.pool}: {report.headline}"),
         *map(_incident, report.incidents),
+        _tag("h2", report.jobs.summary) if report.jobs and report.jobs.summary else "",
+        *map(_job_group, report.jobs.groups if report.jobs else ()),
         *(_tag("p", note) for note in notes if note),
         _tag("p", "With JavaScript on, this file also has timelines and filters."),
     ]
@@ -31,6 +31,16 @@ def _incident(incident: public.Incident) -> str:
         *(_tag("p", f"Also: {finding.summary}") for finding in others),
     ]
     return f'<section class="card {incident.severity}">' + "\n".join(parts) + "</section>"
+
+
+def _job_group(group: public.JobGroup) -> str:
+    lines = {
+        "Jobs": ", ".join(job["job"] for job in group.jobs),
+        "HTCondor says": group.reason,
+        "What to do": group.advice,
+    }
+    parts = [_tag("p", f"{label}: {text}") for label, text in lines.items() if text]
+    return '<section class="card">' + "\n".join([_tag("h3", group.summary), *parts]) + "</section>"
 
 
 def _tag(name: str, text: str) -> str:

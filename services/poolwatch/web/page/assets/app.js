@@ -51,7 +51,7 @@ function masthead(failure, isLocked) {
   const onsubmit = (event) => {
     event.preventDefault();
     const name = event.target.elements.name.value.trim();
-    const isJob = /^\d+(\.\d+)?(@.+)?$|#\d+\.\d+#/.test(name);
+    const isJob = /^\(?\d+(\.\d+){0,2}\)?(@.+)?$|#\d+\.\d+#/.test(name);
     event.target.reset();
     if (name) visit({ [isJob ? "job" : "machine"]: name });
   };
@@ -69,6 +69,7 @@ function masthead(failure, isLocked) {
 
 function notices(failure, used) {
   const missing = [...new Set(used.flatMap(({ value }) => value?.missing_partitions ?? []))];
+  const blind = [...new Set(used.flatMap(({ value }) => value?.blind_spots ?? []))];
   const names = missing.slice(0, 8).join(", ") + (missing.length > 8 ? ` and ${missing.length - 8} more` : "");
   return [
     failure && h("p.notice.critical", h("b", failure.status ? "This could not be refreshed. " : "poolwatch cannot be reached. "),
@@ -76,6 +77,7 @@ function notices(failure, used) {
       known.loaded && `What you see is from ${when(known.loaded)} UTC. `, "The page keeps trying."),
     missing.length > 0 && h("p.notice.warning", h("b", "This is not the whole pool. "),
       `No worker answered for ${plural(missing.length, "partition")} (${names}), so findings may be missing and counts too low.`),
+    source.isLive && blind.length > 0 && h("p.notice.warning", h("b", "Trouble may go unseen. "), blind.join(" ")),
     source.leftOut && h("p.notice.info", prose(source.leftOut)),
   ];
 }

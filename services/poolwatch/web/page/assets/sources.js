@@ -111,7 +111,8 @@ function fileSource({ report, stories, left_out }) {
     },
     async stories(kind, name) {
       const [first, ...rest] = name.trim().toLowerCase().split("@");
-      const job = first.includes(".") ? first : `${first}.0`;
+      const [cluster, proc = 0] = first.replace(/[()]/g, "").split(".").map(Number);
+      const job = `${cluster}.${proc}`;
       const found = stories.filter(({ subject }) =>
         kind === "job"
           ? subject.job === job && (!rest.length || isCalled(subject.schedd, rest.join("@")))

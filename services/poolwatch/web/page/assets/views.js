@@ -51,6 +51,7 @@ function overviewView(query) {
     report.omitted_incidents > 0 && h("nav.pager",
       overview.incidents < MOST_INCIDENTS && h("button", { onclick: showMore }, "Show more"),
       h("span.range", `${plural(report.omitted_incidents, "lesser incident")} not shown, and not in the totals above`)),
+    !isFiltered && jobTally(report.jobs),
     report.input && h("footer", report.input.notes.map((note) => h("p", prose(note)))),
   ];
 }
@@ -59,6 +60,7 @@ function nothingFound(report, isFiltered) {
   if (isFiltered) return empty("No incident fits these filters", link({}, "Show all incidents"));
   if (report.missing_partitions.length) return empty("Nothing found so far", "Only a part of the pool could be asked.");
   if (!report.read_to && !report.counters.events) return empty("No logs have been read yet", "Findings appear here once logs arrive.");
+  if (!report.all_clear) return h("div.empty.brief", h("h2", report.headline));
   return h("div.empty.well", h("h2", "Nothing wrong was found"), h("p", "Look up a job or a machine to see its story."));
 }
 

@@ -1,0 +1,86 @@
+"""The first sentence of a report. It is an all-clear only if nothing stands against that."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from poolwatch.model.watermarks import HostWatermark
+from poolwatch.model.words import listed, plural
+from poolwatch.reports import public
+
+# A host that is followed reports at least once a minute.
+_SILENT_AFTER = 180
+_MOST_HOSTS = 50
+_TROUBLES = {
+    "silent": "Nothing has come from {} for over 3 minutes.",
+    "empty": "No log can be found on {}.",
+    "unreadable": "Some logs on {} cannot be read.",
+}
+
+
+class Reading(Struct):
+    """How the reading of logs goes, by one process's partitions."""
+
+    has_logs: bool = True
+    troubles: dict[str, list[str]] = {}
+    """Some of the hosts that have each."""
+
+
+def reading_of(tables: Iterable[Mapping[str, HostWatermark]]) -> Reading:
+    latest: dict[str, HostWatermark] = {}
+    for table in tables:
+        for host, mark in table.items():
+            if host not in latest or mark.arrived > latest[host].arrived:
+                latest[host] = mark
+    reading, now = Reading(has_logs=False), time.time()
+    for host, mark in latest.items():
+        silent = mark.basis == "clock" and now - mark.arrived > _SILENT_AFTER
+        reading.has_logs |= bool(mark.logs) and not silent
+        if silent:
+            trouble = "silent" if mark.logs else ""
+        else:
+            trouble = "unreadable" if mark.unreadable else "" if mark.logs else "empty"
+        if trouble and len(hosts := reading.troubles.setdefault(trouble, [])) < _MOST_HOSTS:
+            hosts.append(host)
+    return reading
+
+
+def blind_spots(readings: Sequence[Reading]) -> list[str]:
+    spots = [
+        words.format(listed(hosts))
+        for trouble, words in _TROUBLES.items()
+        if (hosts := sorted({host for r in readings for host in r.troubles.get(trouble, ())}))
+    ]
+    return spots if any(r.has_logs for r in readings) else ["No log is being read.", *spots]
+
+
+def set_headline(report: public.Report) -> None:
+    incidents, jobs = report.incidents, report.jobs
+    amiss = sum(g.count for g in jobs.groups if g.outcome != "completed") if jobs else 0
+    report.all_clear = False
+    if count := len(incidents) + report.omitted_incidents:
+        still_open = sum(incident.state == "open" for incident in incidents)
+        report.headline = f"{plural(count, 'incident')}, {still_open or 'none'} still open."
+    elif jobs and amiss:
+        amiss = max(amiss, jobs.failed + jobs.held + jobs.removed)
+        report.headline = f"{plural(amiss, 'job')} did not complete. No incident was found."
+    elif report.blind_spots or report.missing_partitions:
+        report.headline = "No incident was found, but some or all logs could not be read."
+    elif jobs and jobs.groups:
+        report.headline = "No incident was found, but some jobs were held on the way."
+    elif jobs and (unknown := _undecided(jobs)):
+        report.headline = f"No incident was found, but {unknown}."
+    else:
+        report.headline, report.all_clear = "Nothing wrong was found in these logs.", True
+
+
+def _undecided(jobs: public.Jobs) -> str:
+    if jobs.held:
+        return f"{plural(jobs.held, 'job')} {'is' if jobs.held == 1 else 'are'} held"
+    if jobs.without_status:
+        return f"these logs do not say whether {plural(jobs.without_status, 'job')} succeeded"
+    # A queue is no fault while its jobs get their turn.
+    if jobs.waiting and not jobs.running:
+        return f"{plural(jobs.waiting, 'job')} {'is' if jobs.waiting == 1 else 'are'} still waiting"
+    return ""
