@@ -27,6 +27,48 @@ inhibit_rules:
     equal: [pool, detector, cause]
 
   # A cause, and then its effects.
+  - source_matchers: [alertname=~"Poolwatch.+", detector="auth_failure"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="claim_failure"
+      - severity="warning"
+      - cause=~"not_authorized"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="claim_failure"
+      - severity="warning"
+      - cause=~"unreachable"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="disk_full"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="claim_failure"
+      - severity="warning"
+      - cause=~"unreachable"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="collector_down"
+      - severity="warning"
+      - cause=~"stopped"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="disk_full"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="collector_down"
+      - severity="warning"
+      - cause=~"stopped"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="disk_full"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="crash_loop"
+      - severity="warning"
+      - cause=~"fatal_error"
+    equal: [pool]
   - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
     target_matchers:
       - alertname=~"Poolwatch.+"
@@ -68,6 +110,27 @@ inhibit_rules:
       - severity="warning"
       - cause=~"stopped|unresponsive"
     equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="collector_down"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="negotiator_stalled"
+      - severity="warning"
+      - cause=~"no_collector"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="schedd_unreachable"
+      - severity="warning"
+      - cause=~"stopped"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="disk_full"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="schedd_unreachable"
+      - severity="warning"
+      - cause=~"stopped"
+    equal: [pool]
   - source_matchers: [alertname=~"Poolwatch.+", detector="black_hole"]
     target_matchers:
       - alertname=~"Poolwatch.+"
@@ -81,6 +144,20 @@ inhibit_rules:
       - detector="stale_ad"
       - severity="warning"
       - cause=~"updates_denied"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="collector_down"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="stale_ad"
+      - severity="warning"
+      - cause=~"collector_down"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="schedd_unreachable"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="stale_ad"
+      - severity="warning"
+      - cause=~"host_unreachable|daemon_down"
     equal: [pool]
   - source_matchers: [alertname=~"Poolwatch.+", detector="crash_loop"]
     target_matchers:
@@ -99,4 +176,7 @@ inhibit_rules:
 
   - source_matchers: [alertname=~"Poolwatch(NoWorker|PartitionsUnowned|NoLogs)"]
     target_matchers: [alertname=~"Poolwatch(ShipperSilent|Lagging)"]
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch(CollectorDown|ManagerSilent)", severity="critical"]
+    target_matchers: [alertname="PoolwatchShipperSilent"]
     equal: [pool]

@@ -76,6 +76,44 @@ groups:
         }}{{ end }}/detectors/black_hole.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchClaimFailure
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="claim_failure"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: Jobs are matched to machines that they cannot claim.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} failed claim{{
+        if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/claim_failure.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchCollectorDown
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="collector_down"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: A collector cannot be reached. Without one, no job is matched.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} outage{{ if ne
+        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/collector_down.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchCrashLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="crash_loop"}
     for: 30s
@@ -93,6 +131,25 @@ groups:
         1.0 }}s{{ end }}){{ end }}.{{ end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/crash_loop.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchDiskFull
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="disk_full"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: A disk that HTCondor needs is full.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} volume{{ if ne
+        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/disk_full.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchEvictionLoop
@@ -248,6 +305,25 @@ groups:
         }}{{ end }}/detectors/schedd_limit.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchScheddUnreachable
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="schedd_unreachable"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: The negotiator cannot reach a schedd, so its jobs are not matched.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} failure{{ if ne
+        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/schedd_unreachable.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchShadowExceptionLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="shadow_exception_loop"}
     for: 30s
@@ -325,7 +401,7 @@ groups:
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchSiteFinding
-    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|crash_loop|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|shadow_exception_loop|stale_ad|unmatched_job"}
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
     for: 30s
     keep_firing_for: 30s
     labels:

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
+VITAL_DAEMONS = frozenset({"COLLECTOR", "NEGOTIATOR", "SCHEDD"})
+"""Without one of these, no job in the pool or on the submit host can start."""
+
 
 def commonest(causes: Iterable[str]) -> str:
     """The most frequent known cause, and of equals the latest. `causes` come oldest first."""

@@ -29,6 +29,20 @@ _NOT_AUTHORIZED = (
     "The peer is known, but not allowed. If it belongs in the pool, add {who} to ALLOW_{level} on "
     "{host}, take it out of DENY_{level}, and run condor_reconfig. If not, stop HTCondor on it."
 )
+_LIMITED_TOKEN = (
+    "Its token was issued with -authz, and that list does not cover the command. ALLOW_ settings "
+    "cannot widen it. If the peer belongs in the pool, issue it a token that also has -authz "
+    "{level} with condor_token_create, put that in place of the old one in its tokens.d, and run "
+    "condor_reconfig there."
+)
+_LEVELS = {
+    "UPDATE_STARTD": "ADVERTISE_STARTD",
+    "UPDATE_MASTER": "ADVERTISE_MASTER",
+    "UPDATE_SCHEDD": "ADVERTISE_SCHEDD",
+    "UPDATE_SUBMITTOR": "ADVERTISE_SCHEDD",
+    "QUERY": "READ",
+    "QMGMT_WRITE": "WRITE",
+}
 
 
 class AuthFailure(MachineDetector):
@@ -51,7 +65,11 @@ class AuthFailure(MachineDetector):
         last, level = shown[-1], shown[-1].level or "WRITE"
         by = listed(f"the {r.daemon.lower() or 'daemon'} on {r.line.host}" for r in shown)
         address = f" ({last.address})" if last.address != machine.name else ""
-        if cause == "not_authorized":
+        if last.limited_token:
+            why = f"its token does not allow {listed(r.command for r in shown)}"
+            needed = [name for start, name in _LEVELS.items() if last.command.startswith(start)]
+            advice = _LIMITED_TOKEN.format(level=needed[0] if needed else "for that command")
+        elif cause == "not_authorized":
             why = f"it may not send {listed(r.command for r in shown) or 'that command'}"
             who = last.user if "@" in last.user and "unauth" not in last.user else last.address
             advice = _NOT_AUTHORIZED.format(who=who, level=level, host=last.line.host)
@@ -70,5 +88,7 @@ class AuthFailure(MachineDetector):
             last_seen=refusals[-1].time,
             ongoing=machine.now < quiet_from,
             machines={machine.name: refusals.total},
-            knobs=(f"DENY_{level}", f"ALLOW_{level}") if cause == "not_authorized" else (),
+            knobs=(f"DENY_{level}", f"ALLOW_{level}")
+            if cause == "not_authorized" and not last.limited_token
+            else (),
         )

@@ -18,7 +18,7 @@ from poolwatch.sdk import (
     duration,
     times,
 )
-from poolwatch_detectors._causes import commonest
+from poolwatch_detectors._causes import VITAL_DAEMONS, commonest
 
 _ADVICE = {
     "signal": "The master restarts it after a growing delay, of up to an hour. Signal 9 is most "
@@ -30,8 +30,6 @@ _ADVICE = {
     "hung": "It stopped answering the master for NOT_RESPONDING_TIMEOUT and was killed. Look for "
     "what blocks it: a hung NFS mount, slow DNS, a full or slow disk, or swapping.",
 }
-# Without one of these, no job in the pool or on the submit host can start.
-_VITAL = ("COLLECTOR", "NEGOTIATOR", "SCHEDD")
 
 
 class CrashLoop(MachineDetector):
@@ -39,6 +37,7 @@ class CrashLoop(MachineDetector):
 
     unit = "death"
     alert_summary = "A daemon keeps dying."
+    explained_by = {"disk_full": ["fatal_error"]}
     wakes_on = {DaemonDied}
 
     deaths: Annotated[Count, "How many deaths make a loop.", Limits(most=32)] = 3
@@ -63,6 +62,12 @@ class CrashLoop(MachineDetector):
         )
         detail = f'"{words.detail}"' if words and words.detail else shown[-1].detail
         ongoing = machine.now < last + self.quiet
+        # Then `disk_full` is the one that is critical.
+        disk_full = any(
+            disk.daemon == daemon.name and disk.time >= last - timedelta(minutes=1)
+            for disk in machine.full_disks
+        )
+        vital = daemon.name in VITAL_DAEMONS and not disk_full
         return Finding(
             summary=f"The {daemon.name.lower()} on {machine.name} died {times(deaths.total)} in "
             f"{duration(last - first)}" + (f": {detail}." if detail else "."),
@@ -71,11 +76,12 @@ class CrashLoop(MachineDetector):
             cause=cause,
             confidence="confirmed",
             count=deaths.total,
-            severity="critical" if ongoing and daemon.name in _VITAL else "warning",
+            severity="critical" if ongoing and vital else "warning",
             evidence=[*shown[-3:], *filter(None, [words])],
             first_seen=first,
             last_seen=last,
             ongoing=ongoing,
             machines={machine.name: deaths.total},
             group=daemon.name,
+            caused_by=[("disk_full", {"machine": machine.name})] * disk_full,
         )

@@ -22,12 +22,19 @@ from poolwatch.sdk import (
 
 # After a reboot the collector logs for a moment before the first cycle.
 _START_UP = timedelta(seconds=30)
+_STATES = {
+    "stopped": ": it had exited",
+    "unresponsive": ", and has not exited",
+    "no_collector": ": it got no ads from the collector",
+}
 _ADVICE = {
     "stopped": "No job is matched while the negotiator is down. Start it with `condor_on -daemon "
     "negotiator`, and check that DAEMON_LIST has it. If it died, the NegotiatorLog ends with why.",
     "unresponsive": "The process is there but stuck, so no job is matched. The last line of the "
-    "NegotiatorLog shows where; a schedd that does not answer is a common reason. `condor_restart "
+    "NegotiatorLog shows where. `condor_restart "
     "-fast -daemon negotiator` is quicker than the master, which waits for an hour.",
+    "no_collector": "The negotiator is running, but gives up each cycle because no collector "
+    "gives it the ads. Mend the collector, and matching goes on by itself.",
     "unknown": "No job is matched meanwhile. The MasterLog of {host} from {since} on says whether "
     "the negotiator exited.",
 }
@@ -38,7 +45,10 @@ class NegotiatorStalled(PoolDetector):
 
     unit = "stall"
     alert_summary = "The negotiator has stopped matching jobs."
-    explained_by = {"crash_loop": ["stopped", "unresponsive", "unknown"]}
+    explained_by = {
+        "crash_loop": ["stopped", "unresponsive", "unknown"],
+        "collector_down": ["no_collector"],
+    }
     wakes_on = {Negotiated}
 
     gaps: Annotated[Count, "How many of its usual gaps it must miss.", Limits(least=2)] = 5
@@ -63,10 +73,12 @@ class NegotiatorStalled(PoolDetector):
             _within(negotiator.ad_expiries, since, until),
         )
         cause = "stopped" if exits else "unresponsive" if "master" in negotiator.logs else "unknown"
+        aborted = [a.last for a in negotiator.aborted if since <= a.last.time <= until]
+        # One that has stopped even trying has a fault of its own.
+        if aborted and until - aborted[-1].time < self.gaps * pause.usual:
+            cause, exits = "no_collector", aborted[-1:]
         verb = "ran" if pause.until else "has run"
-        state = {"stopped": ": it had exited", "unresponsive": ", and has not exited"}.get(
-            cause, ""
-        )
+        state = _STATES.get(cause, "")
         return Finding(
             summary=f"The negotiator on {negotiator.host} {verb} no cycle for "
             f"{duration(until - since)}, where {duration(pause.usual)} is usual{state}.",
@@ -74,18 +86,23 @@ class NegotiatorStalled(PoolDetector):
             cause=cause,
             confidence="confirmed" if exits else "likely",
             count=len(stalls),
-            severity="warning" if pause.until else "critical",
+            severity="warning" if pause.until or cause == "no_collector" else "critical",
             evidence=[pause.cycle, *exits[:2], *expiries[:1]],
             first_seen=stalls[0][0].cycle.time,
             last_seen=until,
             ongoing=pause.until is None,
             machines={negotiator.host: len(stalls)},
-            caused_by=[("crash_loop", {"machine": negotiator.host, "daemon": "NEGOTIATOR"})],
+            caused_by=[
+                ("crash_loop", {"machine": negotiator.host, "daemon": "NEGOTIATOR"}),
+                ("collector_down", {}),
+            ],
         )
 
     def _stalled_until(self, negotiator: Negotiator, pause: Pause) -> datetime | None:
         """If the whole host was silent it may have been off, or its logs merely missing."""
-        overdue = pause.cycle.time + self.gaps * pause.usual
+        # A cycle that waits for one schedd's submitters in turn is slow, but not stalled.
+        busy = [t for t in negotiator.waited if pause.cycle.time < t <= (pause.until or t)]
+        overdue = max([pause.cycle.time, *busy]) + self.gaps * pause.usual
         logged = [
             t
             for t in negotiator.host_logged

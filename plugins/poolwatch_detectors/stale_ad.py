@@ -24,6 +24,7 @@ from poolwatch_detectors._causes import commonest
 
 _DEFAULT_LIFETIME = timedelta(minutes=15)
 _BY_SILENCE = ("host_unreachable", "startd_unresponsive")
+_OF_A_DAEMON = ("daemon_down", "unknown")
 _CAUSES = {
     "updates_denied": (
         "the collector refused its updates",
@@ -51,6 +52,19 @@ _CAUSES = {
         "a firewall or a bad link between the machine and the collector's port.",
         ("UPDATE_COLLECTOR_WITH_TCP",),
     ),
+    "collector_down": (
+        "the collector heard from no other host either",
+        "The collector was stuck or cut off for longer than CLASSAD_LIFETIME, so it dropped the "
+        "ads of healthy machines. They return with their next update. Look at the central "
+        "manager, and not at this machine.",
+        (),
+    ),
+    "renamed": (
+        "it has another name now",
+        "The machine came back under a new name, and the ads of the old one were left to expire. "
+        "Nothing needs mending, unless jobs or policies name the old one.",
+        (),
+    ),
     "host_unreachable": (
         "its master fell silent too, and no log shows the host at work",
         "The whole host seems to be down, asleep or cut off. Check its power and network. If it "
@@ -74,6 +88,8 @@ class StaleAd(MachineDetector):
     alert_summary = "Machines have dropped out of the collector."
     explained_by = {
         "auth_failure": ["updates_denied"],
+        "collector_down": ["collector_down", "unknown"],
+        "schedd_unreachable": ["unknown", "host_unreachable", "daemon_down"],
         "crash_loop": ["daemon_down"],
         "negotiator_stalled": ["unknown"],
     }
@@ -87,14 +103,18 @@ class StaleAd(MachineDetector):
         if not dropouts:
             return
         too_short = _lifetime_is_too_short(dropouts)
-        judged = [_judge(dropout, too_short) for dropout in dropouts]
+        # A host that comes back by itself again and again was not down.
+        flapping = sum(map(_came_back_unaided, dropouts)) > 1
+        judged = [_judge(dropout, too_short, flapping) for dropout in dropouts]
         causes = [cause for cause, _, _ in judged[-8:]]
-        if "updates_lost" in causes:
+        if "updates_lost" in causes or any(
+            _came_back_unaided(dropout) and "MASTER" in dropout.daemons for dropout in dropouts[-8:]
+        ):
             # An idle machine that loses updates is as silent as a dead one, but needs no restart.
             causes = [
                 cause
                 for cause, dropout in zip(causes, dropouts[-8:], strict=True)
-                if cause not in _BY_SILENCE or dropout.restarted or dropout.returned is None
+                if cause not in _BY_SILENCE or dropout.restarted
             ]
         cause = commonest(causes)
         index = max((n for n, (found, _, _) in enumerate(judged) if found == cause), default=-1)
@@ -108,18 +128,28 @@ class StaleAd(MachineDetector):
         yield WakeAt(back + self.quiet)
         how_often = times(machine.total_dropouts)
         what = f"{machine.name} dropped out of the pool {how_often} ({_what(latest)})"
-        if missing:
+        if latest.startd is not None:
+            startd = f"The startd {latest.startd}" if latest.startd else "The main startd"
+            what = f"{startd} of {what}"
+        if latest.new_name:
+            what = f"The ads of {machine.name} ({_what(latest)}) were left to expire"
+        elif missing:
             what += " and is still missing"
         elif back > latest.time:
             what += f" and was back after {duration(back - latest.time)}"
         else:
             what = f"The ads of {_what(latest)} of {machine.name} were left to expire"
+        if cause == "renamed":
+            why = f"it is now called {dropout.new_name}"
+        elif cause == "startd_unresponsive" and dropout.startd is not None:
+            why = "it fell silent, while the host's other startds went on reporting"
         yield Finding(
             summary=what + (f": {why}." if why else "."),
             advice=advice,
             cause=cause,
             confidence=confidence,
             count=machine.total_dropouts,
+            severity="critical" if _is_dead_schedd(machine, missing, cause) else "warning",
             evidence=[
                 dropouts[0].evidence[0],
                 *dropout.evidence,
@@ -131,36 +161,79 @@ class StaleAd(MachineDetector):
             ongoing=bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet),
             machines={machine.name: machine.total_dropouts},
             knobs=knobs,
-            caused_by=list(_suspects(machine.name, dropout)),
+            caused_by=list(_suspects(machine, dropout)),
         )
 
 
-def _suspects(name: str, dropout: Dropout) -> Iterator[tuple[str, dict[str, str]]]:
+def _suspects(machine: Machine, dropout: Dropout) -> Iterator[tuple[str, dict[str, str]]]:
+    name = machine.name
     yield "auth_failure", {"machine": name}
+    if dropout.collector_deaf or "collector" in machine.logs:
+        yield "collector_down", {}
+    if "SCHEDD" in dropout.daemons:
+        yield "schedd_unreachable", {"machine": name}
     yield from (("crash_loop", {"machine": name, "daemon": d}) for d in dropout.daemons)
     if dropout.daemons == ("NEGOTIATOR",):
         yield "negotiator_stalled", {}
 
 
-def _judge(dropout: Dropout, too_short: bool) -> tuple[str, Confidence, Evidence | None]:
+def _is_dead_schedd(machine: Machine, missing: list[Dropout], cause: str) -> bool:
+    """The negotiator calls a schedd only for idle jobs, so nothing else may tell of its death."""
+    gone = [dropout for dropout in missing if "SCHEDD" in dropout.daemons]
+    if not gone or "schedd" not in machine.logs or cause not in (*_BY_SILENCE, *_OF_A_DAEMON):
+        return False
+    since = gone[-1].time - 2 * (gone[-1].lifetime or _DEFAULT_LIFETIME)
+    deaths = [daemon.deaths for daemon in machine.daemons if daemon.name == "SCHEDD"]
+    told = any(miss.time >= since and miss.in_a_row > 2 for miss in machine.schedd_misses)
+    return not (told or any(len(each) > 2 and each[-1].time >= since for each in deaths))
+
+
+def _came_back_unaided(dropout: Dropout) -> bool:
+    return dropout.returned is not None and not dropout.restarted
+
+
+def _judge(
+    dropout: Dropout, too_short: bool, flapping: bool
+) -> tuple[str, Confidence, Evidence | None]:
+    if dropout.new_name:
+        return "renamed", "confirmed", None
     if dropout.refusal:
         return "updates_denied", "confirmed", dropout.refusal.line
     if dropout.daemon_exit:
         return "daemon_down", "confirmed", dropout.daemon_exit
+    short = too_short or _may_be_too_short(dropout)
+    if dropout.collector_deaf and dropout.machines_in_sweep > 1 and not short:
+        return "collector_down", "likely", None
     if dropout.update_error:
         return "updates_lost", "confirmed", dropout.update_error
     if too_short:
         return "lifetime_too_short", "likely", None
-    if _may_be_too_short(dropout):
+    if short:
+        return "unknown", "unknown", None
+    if dropout.startd is not None:
+        # What the host's logs show may be the work of its other startds.
+        return "startd_unresponsive", "likely", None
+    if (
+        dropout.host == "at_work"
+        and "SCHEDD" in dropout.daemons
+        and "STARTD" not in dropout.daemons
+    ):
+        # Shadows go on logging without their schedd.
         return "unknown", "unknown", None
     if dropout.host == "at_work" or dropout.others_stayed:
         return "updates_lost", "likely", dropout.at_work
     if "MASTER" in dropout.daemons and len(dropout.daemons) > 1:
-        gone = dropout.returned is None or dropout.restarted
-        if dropout.host == "silent" or (dropout.host == "unseen" and gone):
+        if _came_back_unaided(dropout):
+            if flapping:
+                return "updates_lost", "likely", None
+        elif dropout.host in ("silent", "unseen"):
             return "host_unreachable", "likely", None
     elif "STARTD" in dropout.daemons and dropout.master_alive and dropout.host == "silent":
-        return "startd_unresponsive", "likely", None
+        # An idle startd that updates too seldom is just as silent, from its first ad on.
+        interval, lifetime = dropout.update_interval, dropout.lifetime or _DEFAULT_LIFETIME
+        kept_up = interval is not None and interval < lifetime * 0.98
+        if kept_up or not (dropout.updates_logged or _came_back_unaided(dropout)):
+            return "startd_unresponsive", "likely", None
     return "unknown", "unknown", None
 
 
@@ -193,7 +266,7 @@ def _may_be_too_short(dropout: Dropout) -> bool:
 
 
 def _what(dropout: Dropout) -> str:
-    slots = sum("@" in ad for ad in dropout.ads)
+    slots = sum("@" in ad and ad.partition("@")[0] != dropout.startd for ad in dropout.ads)
     daemons = [
         f"its {name.lower()}" for name in dropout.daemons if not (slots and name == "STARTD")
     ]

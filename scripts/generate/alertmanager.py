@@ -39,6 +39,9 @@ _END = """
   - source_matchers: [alertname=~"Poolwatch(NoWorker|PartitionsUnowned|NoLogs)"]
     target_matchers: [alertname=~"Poolwatch(ShipperSilent|Lagging)"]
     equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch(CollectorDown|ManagerSilent)", severity="critical"]
+    target_matchers: [alertname="PoolwatchShipperSilent"]
+    equal: [pool]
 """
 
 

@@ -11,9 +11,17 @@ _UNRECOGNISED_SHARE, _UNRECOGNISED_LINES = 0.25, 100
 # A host that is down has an alert of its own.
 _SILENT = (
     "poolwatch_silent_shipper_heartbeat_timestamp_seconds{only} unless on (pool, host) "
-    'label_replace(poolwatch_finding_count{{detector="stale_ad", cause="host_unreachable"}}, '
+    'label_replace(poolwatch_finding_count{{detector=~"stale_ad|schedd_unreachable", '
+    'cause="host_unreachable"}}, '
     '"host", "$1", "subject", "(.*)")'
 )
+_POOL_DOWN = 'poolwatch_findings{detector="collector_down", severity="critical"} > 0'
+# If no other shipper is heard either, the fault is more likely Kafka's, or the workers'.
+_MANAGER_SILENT = """
+sum by (pool) (poolwatch_manager_shippers{state="silent"}) > 0
+unless sum by (pool) (poolwatch_manager_shippers{state="heard"}) > 0
+and sum by (pool) (poolwatch_shippers{state="following"}) > 0
+"""
 
 
 def rules() -> list[Rule]:
@@ -104,8 +112,18 @@ def _shippers() -> list[Rule]:
             wait="15m",
         ),
         alert(
+            "ManagerSilent",
+            f"({_MANAGER_SILENT})\nunless on (pool) {_POOL_DOWN}",
+            summary="The central manager has fallen silent.",
+            description=f"No log of the central manager of pool {_POOL} arrives, while other "
+            "hosts' do. Its host is down, or only its shipper: `condor_status` tells which.",
+            severity="critical",
+            wait="3m",
+        ),
+        alert(
             "ShipperSilent",
-            f"count by (pool) (\n  {_SILENT.format(only='')}\n)",
+            f"count by (pool) (\n  {_SILENT.format(only='')}\n)\n"
+            f"unless on (pool) {_POOL_DOWN}\nunless ({_MANAGER_SILENT})",
             summary="Hosts have stopped sending their logs.",
             description=f"Shippers of pool {_POOL} have stopped sending heartbeats.{hosts}",
             wait="15m",

@@ -34,6 +34,18 @@ RUN_BY_ADDRESS = a(e.RunStartedEvent, job="7.0", machine="192.0.2.7", slot="")
 # Each case is messages, one to a line, and then the events that they give.
 CASES = {
     "startd": [
+        ("attempt to connect to <192.0.2.2:9618> failed: No route to host (connect errno = 113).\n"
+         "ERROR: SECMAN:2003:TCP connection to collector CM.example.org failed.\n"
+         "Failed to start non-blocking update to <192.0.2.2:9618>.",
+         a(e.CollectorMissedEvent, machine="cm.example.org", address="192.0.2.2",
+           how="no_connection"), a(e.UpdateFailedEvent)),
+        ("condor_read() failed: recv(fd=5) returned -1, errno = 104 Connection reset by peer, "
+         "reading 5 bytes from collector at <192.0.2.2:9618>.",
+         a(e.CollectorMissedEvent, machine="192.0.2.2", how="refused")),
+        ("condor_read(): timeout reading 5 bytes from collector cm.example.org.",
+         a(e.CollectorMissedEvent, machine="cm.example.org", how="no_answer")),
+        ("slot1: Request to claim resource refused.", a(e.ClaimFailedEvent, witness="startd")),
+        ("Starter pid 7 exited with status 44", a(e.DiskFullEvent, volume="log", stated=False)),
         ("vm2: Changing state: Owner -> Unclaimed",
          a(e.SlotChangedEvent, slot="vm2", state="Unclaimed", activity="")),
         ("Changing activity: Idle -> Busy",
@@ -106,6 +118,14 @@ CASES = {
         ("DaemonCore: command socket at <127.0.0.1:9618>",),
     ],
     "schedd": [
+        (f"Request was NOT accepted for claim {SLOT} {NEW} for ada 7.0",
+         a(e.ClaimFailedEvent, machine=EP, job="7.0", how="refused", in_a_row=1)),
+        (f"Failed to send REQUEST_CLAIM to startd {OLD} for ada: SECMAN:2003:TCP connection failed",
+         a(e.ClaimFailedEvent, machine="192.0.2.7", how="unreachable")),
+        ('ERROR "write to /q/job_queue.log failed, errno = 28" at line 7 in file log.cpp',
+         a(e.DaemonExitedEvent), a(e.DiskFullEvent, volume="spool", path="/q/job_queue.log")),
+        ('ERROR "write to /q/job_queue.log failed, errno = 280" at line 7 in file log.cpp',
+         a(e.DaemonExitedEvent)),
         (f'Started shadow for job 7.0 on "{OLD}", (shadow pid = 42)', RUN_BY_ADDRESS),
         (f'Started shadow for job 7.0 on "{OLD}#1100000000#4", (shadow pid = 42)', RUN_BY_ADDRESS),
         (STARTED, a(e.RunStartedEvent, job="7.0", machine=EP, slot="slot1", owner="ada")),
@@ -206,6 +226,12 @@ CASES = {
          a(e.DaemonExitedEvent, how="signal")),
     ],
     "negotiator": [
+        ("Couldn't fetch ads: communication error\nAborting negotiation cycle",
+         a(e.CycleAbortedEvent)),
+        ("condor_read(): timeout reading 5 bytes from schedd ada@example.org.\n"
+         f"    Failed to send NEGOTIATE command to ada@example.org ({AP})\n"
+         f"    Failed to connect to bo@example.org ({AP})",
+         a(e.ScheddMissedEvent, machine="ap.example.org", how="no_answer", owner="ada")),
         ("---------- Started Negotiation Cycle ----------\n"
          "---------- Finished Negotiation Cycle ----------",
          a(e.CycleStartedEvent), a(e.CycleFinishedEvent)),
@@ -233,7 +259,8 @@ CASES = {
             daemon="STARTD")),
         (f'MachineSlotAd: Inserting ** "< slot1_2@{EP} >"',),
         ('SubmittorAd  : Inserting ** "< ada@xap.example.org , 192.0.2.1 >"',),
-        (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeardEvent, daemon="MASTER", new=False)),
+        (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeardEvent, daemon="MASTER", new=False),
+         a(e.CollectorHeardEvent)),
         (f"{SWEEP}\n\tCleaning StartdAds ..."
          + f'\n\t\t**** Removing stale ad: "< {SLOT} , 192.0.2.7 >"' * 2
          + "\nHousekeeper:  Done cleaning",

@@ -49,6 +49,16 @@ def unrecognised(log, each_minute):
     ]
 
 
+def silent_manager(others):
+    return [
+        *worker(),
+        series("manager_shippers", ONE, state="silent"),
+        series("shippers", ONE, state="following"),
+        series(SILENT, ONE, host="cm"),
+        *others,
+    ]
+
+
 GONE = {"up": "1x4 stale", "owned": "17x4 stale"}
 RESTARTED = {"up": "1x4 stale _x3 1x40", "owned": "17x4 stale _x3 0x2 17x40"}
 
@@ -64,6 +74,10 @@ CASES = {
     "Lagging": beside_a_worker("lag_seconds", "400x40", "400x9 20x40"),
     "StateUnsaved": beside_a_worker("state_unsaved", ONE, "0 1 1 0x40"),
     "NoLogs": beside_a_worker("shippers", ZERO, "0x9 3x40", state="following"),
+    "ManagerSilent": (
+        silent_manager([]),
+        beside_a_worker("manager_shippers", ONE, ONE, state="silent")[0],
+    ),
     "ShipperSilent": beside_a_worker(SILENT, ONE, "_x4 1x9 stale", host="ep1"),
     "FilesUnreadable": beside_a_worker("unreadable_files", ONE, "0 1 1 0x40"),
     "LinesUnrecognised": (unrecognised("startd", 90), unrecognised("startd", 10)),
@@ -78,6 +92,7 @@ SEVERITY = {
     **dict.fromkeys(
         ["Absent", "NoWorker", "PartitionsUnowned", "UpgradeNeeded", "NoLogs"], "critical"
     ),
+    "ManagerSilent": "critical",
     "DetectorErrors": "info",
 }
 
@@ -258,6 +273,11 @@ def test_silent_hosts_are_named_unless_they_are_down_and_have_their_own_alert(tm
     }
     silent = says(45, "PoolwatchShipperSilent", {"pool": "p", "severity": "warning"}, words)
     check(tmp_path, given, ever_fired(24, "StaleAd"), silent)
+
+
+def test_a_dead_central_manager_gives_one_alert(tmp_path):
+    down = findings("collector_down", "host_unreachable", ONE, "critical")
+    check(tmp_path, silent_manager([down]), ever_fired(25, "CollectorDown"))
 
 
 def test_logs_that_poolwatch_has_no_parser_for_may_be_unrecognised(tmp_path):

@@ -2,16 +2,16 @@
 
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
 from poolwatch.logs.daemon import rule
 from poolwatch.logs.names import is_dynamic, split_slot
 from poolwatch.logs.service import ServiceParser
+from poolwatch.logs.sockets import SocketMemory
 from poolwatch.model.events import (
     AdExpiredEvent,
     AdHeardEvent,
     AdWithdrawnEvent,
     CollectorAliveEvent,
+    CollectorHeardEvent,
     Origin,
     SweepEndedEvent,
 )
@@ -26,10 +26,11 @@ _DAEMONS = {
     "Sched": "SCHEDD",
     "Negot": "NEGOTIATOR",
 }
+_DEFAULT_LIFETIME = 900
 _PULSE = timedelta(seconds=30)
 
 
-class _Memory(Struct):
+class _Memory(SocketMemory):
     sweeping: bool = False
     swept: datetime | None = None
     lifetime: float | None = None
@@ -38,6 +39,11 @@ class _Memory(Struct):
     machines_hit: dict[str, bool] = {}
     invalidating: str = ""
     pulsed: datetime | None = None
+    heard: datetime | None = None
+    """When it last logged an update from another host, to within a pulse."""
+    longest_deafness: float = 0
+    """The longest time without one since the last sweep, in seconds."""
+    deaf: bool = False
 
 
 class CollectorParser(ServiceParser):
@@ -54,6 +60,11 @@ class CollectorParser(ServiceParser):
     @rule(r"Housekeeper: Ready to clean old ads")
     def _sweep_began(self, at: Origin, _: str) -> None:
         memory = self.memory
+        deafness = (at[0] - memory.heard - _PULSE).total_seconds() if memory.heard else 0
+        # A collector that was stuck sweeps late, so the lifetime is still the one from before.
+        usual = memory.lifetime or _DEFAULT_LIFETIME
+        memory.deaf = max(deafness, memory.longest_deafness) > usual * 2 / 3
+        memory.longest_deafness = 0
         # A sweep runs once per CLASSAD_LIFETIME, which no line states.
         if memory.swept and at[0] > memory.swept:
             memory.lifetime = (at[0] - memory.swept).total_seconds()
@@ -87,7 +98,9 @@ class CollectorParser(ServiceParser):
             memory.last_expired = ad if memory.sweeping else ""
             machine = split_slot(ad)[1]
             memory.machines_hit[machine] = True
-            self._events.append(AdExpiredEvent(*at, machine, daemon, ad, memory.lifetime))
+            self._events.append(
+                AdExpiredEvent(*at, machine, daemon, ad, memory.lifetime, memory.deaf)
+            )
 
     @rule(r"Got INVALIDATE_(\w+)_ADS")
     def _invalidating(self, at: Origin, _: str, daemon: str) -> None:
@@ -116,7 +129,13 @@ class CollectorParser(ServiceParser):
     # A slot's ad is also sent at each change of state, so only these show a daemon's rhythm.
     @rule(rf"(MasterAd|StartDaemonAd|ScheddAd|NegotiatorAd)\x20*+: Updating \.\.\. {_KEY}")
     def _updated(self, at: Origin, _: str, kind: str, ad: str, address: str | None) -> None:
-        self._events.append(AdHeardEvent(*at, split_slot(ad)[1], _DAEMONS[kind[:5]], ad, False))
+        machine, memory = split_slot(ad)[1], self.memory
+        self._events.append(AdHeardEvent(*at, machine, _DAEMONS[kind[:5]], ad, False))
+        gap = abs(at[0] - memory.heard) if memory.heard else _PULSE
+        if gap >= _PULSE and machine.partition(".")[0] != self.host.lower().partition(".")[0]:
+            memory.heard = at[0]
+            memory.longest_deafness = max(memory.longest_deafness, (gap - _PULSE).total_seconds())
+            self._events.append(CollectorHeardEvent(*at, index=1))
 
     @rule(r"Got QUERY_")
     @rule(r"CollectorAd")

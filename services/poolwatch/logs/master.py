@@ -2,14 +2,14 @@
 
 import re
 
-from msgspec import Struct
-
 from poolwatch.logs.daemon import rule
+from poolwatch.logs.disks import LOG_UNWRITABLE, log_unwritable
 from poolwatch.logs.service import CLEAN_EXITS, ServiceParser
+from poolwatch.logs.sockets import SocketMemory
 from poolwatch.model.events import DaemonExitedEvent, Origin
 
 
-class _Memory(Struct):
+class _Memory(SocketMemory):
     told_to_stop: dict[str, str] = {}
 
 
@@ -35,3 +35,5 @@ class MasterParser(ServiceParser):
         elif status:
             event.how = "planned" if int(status[1]) in CLEAN_EXITS else "fatal_error"
         self._events.append(event)
+        if status and status[1] == LOG_UNWRITABLE:
+            self._events.append(log_unwritable(at, daemon))

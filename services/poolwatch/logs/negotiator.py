@@ -2,12 +2,11 @@
 
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
 from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import address_of, host_of, split_slot
-from poolwatch.logs.service import ServiceParser
+from poolwatch.logs.schedd_contact import ContactMemory, ContactParser
 from poolwatch.model.events import (
+    CycleAbortedEvent,
     CycleFinishedEvent,
     CycleStartedEvent,
     LimitReachedEvent,
@@ -24,7 +23,7 @@ _SAME_CYCLE = timedelta(seconds=3)
 _MOST_MATCHES = 50_000
 
 
-class _Memory(Struct):
+class _Memory(ContactMemory):
     cycle: datetime | None = None
     match_without_slot: tuple[str, str, str, str] | None = None
     matched: set[tuple[str, str]] = set()
@@ -37,7 +36,7 @@ class _Memory(Struct):
     """The limit of the group whose turn it is, until it is known to be reached."""
 
 
-class NegotiatorParser(ServiceParser):
+class NegotiatorParser(ContactParser):
     daemon = "NEGOTIATOR"
     memory: _Memory
 
@@ -50,13 +49,26 @@ class NegotiatorParser(ServiceParser):
 
     @rule(r"--++ Started Negotiation Cycle")
     def _cycle_started(self, at: Origin, _: str) -> None:
-        self.memory = _Memory(cycle=at[0])
+        self._forget_cycle()
+        self.memory.cycle = at[0]
         self._events.append(CycleStartedEvent(*at))
 
     @rule(r"--++ Finished Negotiation Cycle")
     def _cycle_finished(self, at: Origin, _: str) -> None:
-        self.memory = _Memory()
+        self._forget_cycle()
         self._events.append(CycleFinishedEvent(*at))
+        self._end_cycle(at)
+
+    @rule(r"Aborting negotiation cycle")
+    def _cycle_aborted(self, at: Origin, _: str) -> None:
+        self._forget_cycle()
+        self._events.append(CycleAbortedEvent(*at))
+
+    def _forget_cycle(self) -> None:
+        old = self.memory
+        self.memory = _Memory(
+            own_name=old.own_name, missed=old.missed, reached_another=old.reached_another
+        )
 
     @rule(rf"Matched {JOB} \S+ {SINFUL} preempting (\S++)[^<\n]*+{SINFUL}\x20*(\S*)")
     def _matched(
@@ -65,6 +77,8 @@ class NegotiatorParser(ServiceParser):
         match = job, host_of(schedd), address_of(startd), "" if victim == "none" else victim
         memory = self.memory
         memory.match_without_slot = match
+        if memory.missed:
+            self._note_reached(match[1])
         if not self._is_same_cycle(at[0]) or len(memory.matched) >= _MOST_MATCHES:
             memory.matched.clear()
         memory.matched.add(match[:2])
@@ -85,6 +99,8 @@ class NegotiatorParser(ServiceParser):
     @rule(rf"Rejected {JOB} (\S+) {SINFUL}: (.*)")
     def _rejected(self, at: Origin, _: str, job: str, owner: str, schedd: str, why: str) -> None:
         memory, schedd = self.memory, host_of(schedd)
+        if memory.missed:
+            self._note_reached(schedd)
         event = RejectedEvent(
             *at, job, schedd, owner.partition("@")[0], why.strip(), memory.cycle or at[0]
         )

@@ -1,10 +1,8 @@
 """SchedLog: shadows that start and end, holds, and limits."""
 
-from msgspec import Struct
-
+from poolwatch.logs.claims import ClaimingMemory, ClaimingParser
 from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import host_of, split_slot
-from poolwatch.logs.service import ServiceParser
 from poolwatch.logs.transfer_queue import STATS, QueueSample, waiting_transfers
 from poolwatch.model.events import (
     JobHeldEvent,
@@ -35,7 +33,7 @@ _NOT_STARTED = "108"
 _MOST_SHADOWS = 200_000
 
 
-class _Memory(Struct):
+class _Memory(ClaimingMemory):
     job_of_shadow: dict[str, str] = {}
     shadow_of_job: dict[str, str] = {}
     next_match: tuple[str, str, str, str] = ("", "", "", "")
@@ -43,7 +41,7 @@ class _Memory(Struct):
     transfer_queue: QueueSample | None = None
 
 
-class ScheddParser(ServiceParser):
+class ScheddParser(ClaimingParser):
     daemon = "SCHEDD"
     memory: _Memory
 
@@ -59,7 +57,7 @@ class ScheddParser(ServiceParser):
             self._events.append(
                 RunDisturbedEvent(*at, job, "schedd", what="schedd_restarted", index=index)
             )
-        self.memory = _Memory()
+        self.memory = _Memory(own_name=self.memory.own_name)
 
     @rule(
         rf'Started shadow for job {JOB} on (?:([^<"\s]\S*) )?("?){SINFUL}[^,\s]*+'
@@ -79,6 +77,8 @@ class ScheddParser(ServiceParser):
         self._track(job, pid)
         if name or quoted:
             slot, machine = split_slot(name) if name else ("", host_of(sinful))
+            if self.memory.failed_claims:
+                self.memory.failed_claims.pop(machine, None)
             owner = (owner or "").partition("@")[0]
             self._events.append(RunStartedEvent(*at, job, "schedd", None, machine, slot, owner))
         else:  # A match that is rebuilt after a restart has no slot name. The run goes on.

@@ -1,14 +1,16 @@
-"""Lines that every long-lived daemon writes: start, exit, refused peers and failed updates."""
+"""Lines that every long-lived daemon writes: start, exit and refused peers."""
 
-from poolwatch.logs.daemon import SINFUL, DaemonParser, rule
-from poolwatch.logs.names import address_of
+from poolwatch.logs.daemon import SINFUL, rule
+from poolwatch.logs.disks import full_disk
+from poolwatch.logs.names import address_of, host_of
+from poolwatch.logs.sockets import SocketParser
 from poolwatch.model.events import (
     AddressNamedEvent,
     DaemonExitedEvent,
     DaemonStartedEvent,
+    HostRenamedEvent,
     Origin,
     PeerRefusedEvent,
-    UpdateFailedEvent,
 )
 
 CLEAN_EXITS = (0, 99)
@@ -20,7 +22,7 @@ _DENIED = (
 )
 
 
-class ServiceParser(DaemonParser):
+class ServiceParser(SocketParser):
     """Also serves as it is for daemons that have no parser of their own."""
 
     @rule(r"\*\* \S+ \(CONDOR_(\w+)\) STARTING UP")
@@ -44,12 +46,17 @@ class ServiceParser(DaemonParser):
             self._events.append(
                 DaemonExitedEvent(*at, self.daemon, "fatal_error", fatal_text(rest), "self")
             )
+            self._events += full_disk(at, self.daemon, fatal_text(rest))
 
     @rule(rf"DaemonCore: [cC]ommand [sS]ocket at {SINFUL}")
     def _listening(self, at: Origin, _: str, sinful: str) -> None:
         address = address_of(sinful)
         if address and not address.startswith(("127.", "0.", "::")):
             self._events.append(AddressNamedEvent(*at, address, self.host.lower()))
+        if (name := host_of(sinful)) != address:
+            before, self.memory.own_name = self.memory.own_name, name
+            if before not in ("", name):
+                self._events.append(HostRenamedEvent(*at, before, name, index=1))
 
     @rule(_DENIED)
     @rule(f"DaemonCore: {_DENIED}")
@@ -76,12 +83,16 @@ class ServiceParser(DaemonParser):
                 PeerRefusedEvent(*at, self.daemon, address_of(peer), "not_authenticated")
             )
 
-    @rule(r"Failed to (?:send|start) (?:non-blocking |TCP |UDP )?update")
-    @rule(r"Error sending update to collector")
-    @rule(r"condor_write\(\).{0,80}? to collector")
-    def _update_failed(self, at: Origin, _: str) -> None:
-        if self.daemon:
-            self._events.append(UpdateFailedEvent(*at, self.daemon))
+    @rule(
+        r"DC_AUTHENTICATE: authentication of (\S+) was successful but resulted in a limited"
+        r" authorization which did not include this command \(\d+ ([^)\n]*+)\)"
+    )
+    def _token_limited(self, at: Origin, _: str, peer: str, command: str) -> None:
+        self._events.append(
+            PeerRefusedEvent(
+                *at, self.daemon, address_of(peer), "not_authorized", command, limited_token=True
+            )
+        )
 
 
 def fatal_text(rest: str) -> str:

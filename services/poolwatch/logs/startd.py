@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from msgspec import Struct
-
+from poolwatch.logs.claims import ClaimedMemory, ClaimedParser
 from poolwatch.logs.daemon import JOB, rule
+from poolwatch.logs.disks import LOG_UNWRITABLE, log_unwritable
 from poolwatch.logs.names import address_of
-from poolwatch.logs.service import ServiceParser
 from poolwatch.model.events import (
     Origin,
     PolicyFailedEvent,
@@ -34,7 +33,7 @@ _REASONS: dict[str, Any] = {
 _POLICIES = r"(?:PREEMPT|SUSPEND|CONTINUE|KILL)(?:_VANILLA|_VM)?|WANT_\w+|IS_?OWNER|\w+_BACKFILL"
 
 
-class _Memory(Struct):
+class _Memory(ClaimedMemory):
     shadow: str = ""
     owners: dict[str, str] = {}
     dead_starter: str = ""
@@ -43,7 +42,7 @@ class _Memory(Struct):
     """The slot and the expression of the last warning."""
 
 
-class StartdParser(ServiceParser):
+class StartdParser(ClaimedParser):
     daemon = "STARTD"
     prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d++(?>[_.]\d++|))(?>\[[\d.]++\]|):[ \t]++|)"
     memory: _Memory
@@ -83,6 +82,7 @@ class StartdParser(ServiceParser):
     @rule(rf"Remote job ID is {JOB}")
     def _activated(self, at: Origin, slot: str | None, job: str) -> None:
         slot, memory = slot or LONE_SLOT, self.memory
+        memory.refused_claims = 0
         self._events.append(
             SlotActivatedEvent(*at, slot, job, memory.shadow, memory.owners.get(slot, ""))
         )
@@ -101,6 +101,10 @@ class StartdParser(ServiceParser):
     @rule(r"Starter pid \d+ died on signal")
     def _starter_died(self, at: Origin, _: str | None) -> None:
         self.memory.dead_starter = at[5]
+
+    @rule(rf"Starter pid \d+ exited with status {LOG_UNWRITABLE}\b")
+    def _starter_could_not_log(self, at: Origin, _: str | None) -> None:
+        self._events.append(log_unwritable(at, "STARTER"))
 
     @rule(r"Called deactivate_claim")
     def _released(self, at: Origin, slot: str | None) -> None:

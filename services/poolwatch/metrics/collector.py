@@ -20,7 +20,7 @@ from poolwatch.engine.handlers.pool_rows import CYCLE_BUCKETS
 from poolwatch.metrics import definitions as m
 from poolwatch.metrics.definitions import Metric
 from poolwatch.model.findings import RANK, FindingHeader, Severity
-from poolwatch.model.routing import POOL, STAGE_OF_KIND, partition_of
+from poolwatch.model.routing import MANAGER_LOGS, POOL, STAGE_OF_KIND, partition_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Stages
@@ -184,6 +184,9 @@ class Metrics:
             ("silent" if h in silent else _SHIPPER_STATES[p.basis],) for h, p in hosts.items()
         )
         yield self._family(m.SHIPPERS, dict(states.items()))
+        managers = [h for h, p in hosts.items() if not MANAGER_LOGS.isdisjoint(p.logs)]
+        quiet = sum(host in silent for host in managers)
+        yield self._family(m.MANAGERS, {("heard",): len(managers) - quiet, ("silent",): quiet})
         named = heapq.nlargest(self._most_named, silent.items(), key=lambda item: item[::-1])
         yield self._family(
             m.SILENT_SHIPPER, {(host[:_LONGEST_LABEL],): heard for host, heard in named}

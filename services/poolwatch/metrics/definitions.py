@@ -242,6 +242,12 @@ SILENT_SHIPPER = Metric(
     "When a silent shipper was last heard from. Capped by api.named_findings.",
     ("host",),
 )
+MANAGERS = Metric(
+    "manager_shippers",
+    "gauge",
+    "Those of the shippers that read a central manager's logs, as heard or silent.",
+    ("state",),
+)
 UNREADABLE = Metric("unreadable_files", "gauge", "Files and folders that shippers may not read.")
 LAG = Metric(
     "lag_records",
@@ -298,6 +304,7 @@ ALL = (
     LAST_HEARTBEAT,
     SHIPPERS,
     SILENT_SHIPPER,
+    MANAGERS,
     UNREADABLE,
     LAG,
     LAG_SECONDS,

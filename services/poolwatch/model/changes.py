@@ -77,4 +77,12 @@ class JobsRemoved(Change):
     """For a pool detector: a policy removed jobs."""
 
 
+class ContactFailed(Change):
+    """A collector, schedd or startd could not be reached, or turned down a claim."""
+
+
+class DiskFilled(Change):
+    """A write on the machine failed for lack of space."""
+
+
 Woken = type[Change]

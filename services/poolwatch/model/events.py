@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from poolwatch.model.evidence import Evidence
+from poolwatch.model.outages import ClaimSymptom, Symptom, Volume
 from poolwatch.model.usage import NO_RESOURCES, Resources, Usage
 
 Time = Annotated[datetime, Meta(tz=True)]
@@ -273,11 +274,79 @@ class AddressNamedEvent(Event, tag="address_named"):
     name: str
 
 
+class HostRenamedEvent(Event, tag="host_renamed"):
+    """A daemon that had started as `machine` started again as `name`."""
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    name: str
+
+
 class UpdateFailedEvent(Event, tag="update_failed"):
     """A daemon could not send its ad to the collector."""
 
     route = BY_HOST
     daemon: str
+
+
+class CollectorMissedEvent(Event, tag="collector_missed"):
+    """`daemon` could not reach the collector on `machine`, which is a name or an address."""
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    daemon: str
+    how: Symptom
+    address: str = ""
+
+
+class ScheddMissedEvent(Event, tag="schedd_missed"):
+    """The negotiator could not reach the schedd on `machine`. It is given once for each cycle."""
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    how: Symptom
+    owner: str
+    since: Time
+    in_a_row: Number
+    others_too: bool = False
+
+    def is_also_for_pool(self) -> bool:
+        return True
+
+
+class ScheddClearedEvent(Event, tag="schedd_cleared"):
+    """The negotiator has run cycles in which it no longer failed with the schedd on `machine`."""
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+
+
+class ClaimFailedEvent(Event, tag="claim_failed"):
+    """A match to `machine` did not become a claim."""
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    how: ClaimSymptom
+    witness: Literal["schedd", "startd"]
+    in_a_row: Number
+    job: str = ""
+    clause: str = ""
+
+
+class DiskFullEvent(Event, tag="disk_full"):
+    """A write on this host failed. Unless it is `stated`, lack of space is only likely."""
+
+    route = BY_HOST
+    added_in = 2
+    volume: Volume
+    path: str
+    daemon: str
+    stated: bool
 
 
 class PeerRefusedEvent(Event, tag="peer_refused"):
@@ -290,6 +359,7 @@ class PeerRefusedEvent(Event, tag="peer_refused"):
     command: str = ""
     level: str = ""
     user: str = ""
+    limited_token: bool = False
 
 
 class AdEvent(Event):
@@ -309,9 +379,13 @@ class AdHeardEvent(AdEvent, tag="ad_heard"):
 
 
 class AdExpiredEvent(AdEvent, tag="ad_expired"):
-    """A sweep dropped the ad. `lifetime` is the time since the sweep before, in seconds."""
+    """A sweep dropped the ad. `lifetime` is the time since the sweep before, in seconds.
+
+    `deaf` says that the collector had lately heard from no other host for most of a lifetime.
+    """
 
     lifetime: Annotated[float, Meta(ge=0, le=1e10)] | None = None
+    deaf: bool = False
 
     def is_also_for_pool(self) -> bool:
         return self.daemon == "NEGOTIATOR"
@@ -335,6 +409,13 @@ class CollectorAliveEvent(Event, tag="collector_alive"):
     route = TO_POOL
 
 
+class CollectorHeardEvent(Event, tag="collector_heard"):
+    """The collector got an update from another host. Sampled, as proof that it can be reached."""
+
+    route = TO_POOL
+    added_in = 2
+
+
 class NegotiatorConfiguredEvent(Event, tag="negotiator_configured"):
     """The negotiator stated its NEGOTIATOR_INTERVAL, in seconds."""
 
@@ -352,6 +433,13 @@ class CycleFinishedEvent(Event, tag="cycle_finished"):
     """A negotiation cycle ended."""
 
     route = TO_POOL
+
+
+class CycleAbortedEvent(Event, tag="cycle_aborted"):
+    """The negotiator gave up the cycle that it had begun, as it got no ads."""
+
+    route = TO_POOL
+    added_in = 2
 
 
 class MatchedEvent(Event, tag="matched"):

@@ -10,6 +10,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History
 from poolwatch.model.idle import MachineUse
 from poolwatch.model.machine import Refusal
+from poolwatch.model.outages import CollectorMiss, FullDisk
 from poolwatch.model.outcomes import JobEnding, Outcomes
 from poolwatch.model.pool import RunTime, TroubledJob
 
@@ -114,3 +115,31 @@ class OutcomesChanged(Fact, tag="fact.outcomes_changed"):
     size: int = 0
     changes: list[Outcomes] = []
     left: list[tuple[JobEnding, str]] = []
+
+
+class CollectorMissed(Fact, tag="fact.collector_missed"):
+    """One of the few misses that stand for all in its minute."""
+
+    route = TO_POOL
+    added_in = 2
+    machine: str
+    address: str
+    miss: CollectorMiss
+
+
+class CollectorStarted(Fact, tag="fact.collector_started"):
+    route = TO_POOL
+    added_in = 2
+
+
+class CollectorExited(Fact, tag="fact.collector_exited"):
+    route = TO_POOL
+    added_in = 2
+    line: Evidence
+
+
+class TransferFoundDiskFull(Fact, tag="fact.transfer_found_disk_full"):
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    disk: FullDisk

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
+from poolwatch.model.outages import FailedClaim, FullDisk, ScheddMiss
 
 UNKNOWN_HOST = "unknown-host"
 """The host of saved logs that do not say where they were written."""
@@ -36,6 +37,8 @@ class Daemon(Struct, frozen=True, gc=False):
     last_words: Death | None
     """The last fatal error or crash in the daemon's own log."""
     started: datetime | None
+    starts: tuple[datetime, ...] = ()
+    """The latest few."""
 
 
 class PolicyError(Occurrence, frozen=True):
@@ -52,6 +55,8 @@ class Refusal(Occurrence, frozen=True):
     command: str
     level: str
     user: str
+    limited_token: bool = False
+    """It authenticated with a token whose authorization does not cover the command."""
 
 
 class Dropout(Struct, frozen=True, gc=False):
@@ -82,6 +87,14 @@ class Dropout(Struct, frozen=True, gc=False):
     refusal: Refusal | None
     daemon_exit: Evidence | None
     restarted: bool
+    collector_deaf: bool = False
+    """The collector had heard from no other host either."""
+    updates_logged: bool = False
+    """Whether the collector logs every update, as it does from 23.5 on."""
+    startd: str | None = None
+    """Which one, if a startd went while others of the host stayed. The main one's is empty."""
+    new_name: str = ""
+    """What the machine has been called since. Its old ads are then not waited for."""
 
 
 class Machine(Struct, frozen=True, gc=False):
@@ -98,3 +111,19 @@ class Machine(Struct, frozen=True, gc=False):
     policy_errors: History[PolicyError]
     refusals: History[Refusal]
     notes: Mapping[str, History[Note]]
+    heard: Mapping[str, datetime]
+    """When a collector last logged an update from each of its daemons."""
+    schedd_misses: History[ScheddMiss]
+    schedd_cleared: tuple[datetime, ...]
+    """When the negotiator had stopped failing with its schedd."""
+    failed_claims: History[FailedClaim]
+    """As schedds tell of them."""
+    refused_claims: History[FailedClaim]
+    """As its own startd tells of them."""
+    full_disks: History[FullDisk]
+    read_until: Mapping[str, datetime]
+    """How far the logs have been read of each host that tells of its trouble."""
+
+    def now_at(self, line: Evidence) -> datetime:
+        """The present by the clock that wrote the line, which may be another host's."""
+        return self.read_until.get(line.host.lower(), self.now)

@@ -10,6 +10,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, Occurrence
 from poolwatch.model.idle import IdleSlots
 from poolwatch.model.job import Hold
+from poolwatch.model.outages import AbortedCycles, Collector
 from poolwatch.model.outcomes import ClusterOutcomes, Removals
 from poolwatch.model.waits import IdleAd, Stretch
 
@@ -127,6 +128,10 @@ class Negotiator(Struct, frozen=True, gc=False):
     exits: tuple[Evidence, ...]
     ad_expiries: tuple[Evidence, ...]
     logs: tuple[str, ...]
+    aborted: tuple[AbortedCycles, ...]
+    """These are no cycles, so they end no pause."""
+    waited: tuple[datetime, ...]
+    """Times at which it gave up on a schedd, and so was at work."""
 
 
 class RunTime(Struct, frozen=True, array_like=True, gc=False):
@@ -141,7 +146,10 @@ class RunTime(Struct, frozen=True, array_like=True, gc=False):
 class Pool(Struct, frozen=True, gc=False):
     name: str
     now: datetime
-    """How far the central manager's logs have been read, or else the submit hosts'."""
+    """How far the central manager's logs have been read, or else the submit hosts'.
+
+    It goes on while the central manager is silent and other hosts are heard from.
+    """
     idle: IdleSlots
     negotiators: tuple[Negotiator, ...]
     waiting: tuple[WaitingJob, ...]
@@ -152,6 +160,7 @@ class Pool(Struct, frozen=True, gc=False):
     notes: Mapping[str, History[Note]]
     limits: tuple[Stretch, ...] = ()
     flocking: tuple[Stretch, ...] = ()
+    collectors: tuple[Collector, ...] = ()
 
     def quota_of(self, job: WaitingJob, wait: Wait) -> Stretch | None:
         """The stretch in which its group was at its quota, if it was for most of the wait."""

@@ -39,6 +39,8 @@ _KINDS_WOKEN: dict[type[changes.Change], tuple[SubjectKind, ...]] = {
     **dict.fromkeys((changes.AdChanged, changes.DaemonDied), ("machine",)),
     **dict.fromkeys((changes.PolicyFailed, changes.PeerRefused), ("machine",)),
     **dict.fromkeys((changes.Negotiated, changes.JobRejected, changes.JobsSettled), ("pool",)),
+    changes.ContactFailed: ("machine", "pool"),
+    changes.DiskFilled: ("machine",),
     changes.JobHeld: ("job", "pool"),
     changes.SlotChanged: ("machine", "pool"),
 }

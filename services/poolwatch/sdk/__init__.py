@@ -3,7 +3,9 @@
 from poolwatch.model.changes import (
     AdChanged,
     Change,
+    ContactFailed,
     DaemonDied,
+    DiskFilled,
     JobHeld,
     JobRejected,
     JobsFailed,
@@ -26,6 +28,15 @@ from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.idle import Absence, IdleSlots
 from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
 from poolwatch.model.machine import Daemon, Death, Dropout, Machine, PolicyError, Refusal, Slot
+from poolwatch.model.outages import (
+    AbortedCycles,
+    Collector,
+    CollectorMiss,
+    FailedClaim,
+    FullDisk,
+    ScheddMiss,
+    Span,
+)
 from poolwatch.model.outcomes import ClusterOutcomes, Example, JobEnding, Outcomes, Removals
 from poolwatch.model.pool import (
     Cluster,
@@ -53,21 +64,28 @@ from poolwatch.sdk._detectors import (
 from poolwatch.sdk._results import Counter, Finding, Gauge, Result, Tell, WakeAt
 
 __all__ = [
+    "AbortedCycles",
     "Absence",
     "AdChanged",
     "Change",
     "Cluster",
     "ClusterOutcomes",
+    "Collector",
+    "CollectorMiss",
     "Confidence",
+    "ContactFailed",
     "Count",
     "Counter",
     "Daemon",
     "DaemonDied",
     "Death",
+    "DiskFilled",
     "Dropout",
     "Evidence",
     "Example",
+    "FailedClaim",
     "Finding",
+    "FullDisk",
     "Gauge",
     "History",
     "Hold",
@@ -110,8 +128,10 @@ __all__ = [
     "RunLost",
     "RunStarted",
     "RunTime",
+    "ScheddMiss",
     "Slot",
     "SlotChanged",
+    "Span",
     "Stretch",
     "Tell",
     "Totals",

@@ -27,6 +27,7 @@ from poolwatch.model.routing import SUBMIT_LOGS
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.accounts import add_causes
 from poolwatch.state.jobs.episodes import note_trimmed
+from poolwatch.state.jobs.full_disks import disks_found_full
 from poolwatch.state.jobs.number import JobNumber
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.runs import STARTER_FAILED
@@ -74,6 +75,8 @@ class JobHandler(Handler[JobNumber]):
             if type(event) is e.JobSubmittedEvent and queued.began_before(time):
                 queued = self._replace(key, number, queued, time)
             woken = queued.apply(event)
+            if type(event) is e.JobHeldEvent:
+                self._work.facts += disks_found_full(event)
             if woken is changes.RunStarted:
                 if number.startd_runs and number.may_have_lost_a_run():
                     woken = changes.RunLost

@@ -20,6 +20,7 @@ from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.notes import notes_view
 from poolwatch.state.pool import rows
+from poolwatch.state.pool.collectors import silence
 from poolwatch.state.pool.view import pool_view
 from poolwatch.storage.checkpoint import IndexEntry
 
@@ -36,6 +37,7 @@ _READERS = {
     "batch": WAKES[changes.JobsFailed],
     "minute": WAKES[changes.JobsRemoved],
     "negotiator": WAKES[changes.Negotiated],
+    "collector": WAKES[changes.ContactFailed],
 }
 
 
@@ -55,12 +57,20 @@ class PoolHandler(Handler[rows.PoolRow]):
 
     def view(self) -> Pool | None:
         watermarks = self._store.watermarks
-        managers = [p.time for p in watermarks.values() if not MANAGER_LOGS.isdisjoint(p.logs)]
+        arrived = self._checks.arrived
+        # The clock of a manager that has fallen silent goes on as other hosts' records arrive.
+        managers = [
+            mark.time + silence(mark, arrived)
+            for mark in watermarks.values()
+            if not MANAGER_LOGS.isdisjoint(mark.logs)
+        ]
         times = managers or [p.time for p in watermarks.values()]
         times = times or [entry.changed for entry in self._store.entries.values()]
         if not times:
             return None
-        return pool_view(self._context.runner.pool, max(times), self._store.unpacked(), watermarks)
+        return pool_view(
+            self._context.runner.pool, max(times), self._store.unpacked(), watermarks, arrived
+        )
 
     def review(self) -> None:
         """Pool detectors look at everything, so they run once for many records."""

@@ -22,6 +22,7 @@ from poolwatch.state.pool.outcomes import Sums
 from poolwatch.storage.checkpoint import IndexEntry
 
 CYCLE_BUCKETS = (1, 5, 15, 60, 300, 900)
+_WAITS_KEPT = 128
 _ROUTINE_WAIT = 2 * 3600
 _SAME_SUBMIT = timedelta(seconds=2)
 _REASONS = {
@@ -102,6 +103,24 @@ class PoolRows:
                     return changes.Noted
                 general.add_run_time(event.added)
                 return changes.JobsSettled
+            case f.CollectorMissed():
+                self._collector(event.machine, event).add_miss(event.miss, event.address)
+                return changes.ContactFailed
+            case f.CollectorStarted():
+                self._collector(event.host, event).add_start(event.time)
+                return changes.ContactFailed
+            case f.CollectorExited():
+                self._collector(event.host, event).add_exit(event.line)
+                return changes.ContactFailed
+            case e.CollectorHeardEvent():
+                collector = self._collector(event.host.lower(), event)
+                rows.extend(collector.hearing, event.time)
+                rows.extend(collector.at_work, event.time)
+                return changes.Change
+            case e.CollectorAliveEvent():
+                rows.extend(self._collector(event.host.lower(), event).at_work, event.time)
+            case e.CycleAbortedEvent():
+                self._store.ledger.pending |= WAKES[changes.ContactFailed]
         self._apply_to_negotiator(event)
         return changes.Negotiated
 
@@ -125,6 +144,12 @@ class PoolRows:
             return changes.JobsRemoved
         failing = any(outcomes.ending.outcome != "completed" for outcomes in sums.outcomes)
         return changes.JobsFailed if failing else changes.Change
+
+    def _collector(self, name: str, event: e.Event) -> rows.CollectorRow:
+        row = self._store.get(key := f"collector/{name}")
+        row = row if isinstance(row, rows.CollectorRow) else rows.CollectorRow()
+        self._put(key, row, event, WEEK)
+        return row
 
     def _apply_trouble(self, fact: f.JobTroubled) -> None:
         job = fact.trouble
@@ -204,8 +229,12 @@ class PoolRows:
             case e.CycleStartedEvent():
                 state.start_cycle(event)
             case e.CycleFinishedEvent() if state.cycle and not state.finished:
-                state.finished = True
+                state.finish_cycle()
                 self._count_cycle(max(event.time - state.cycle.time, timedelta()).total_seconds())
+            case e.CycleAbortedEvent():
+                state.abort_cycle(event.quote())
+            case e.ScheddMissedEvent():
+                state.waited = [*state.waited[-_WAITS_KEPT:], event.time]
             case e.NegotiatorConfiguredEvent():
                 state.interval = timedelta(seconds=event.interval)
             case e.CollectorAliveEvent():

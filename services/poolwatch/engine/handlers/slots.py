@@ -20,6 +20,7 @@ from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
 from poolwatch.model.idle import MOST_SKEW, MachineUse
 from poolwatch.model.ids import is_address
 from poolwatch.model.machine import UNKNOWN_HOST, Refusal
+from poolwatch.model.outages import CollectorMiss
 from poolwatch.model.routing import key_of
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
@@ -27,6 +28,7 @@ from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME
 from poolwatch.state.machines.machine import MachineState
+from poolwatch.state.machines.misses import MissSample
 from poolwatch.state.machines.view import absences, machine_view, restarts, whole_since
 from poolwatch.storage.checkpoint import IndexEntry
 
@@ -34,6 +36,7 @@ _SLOT_EVENTS = frozenset(
     {e.SlotChangedEvent, e.SlotSignalledEvent, e.SlotActivatedEvent, e.SlotSizedEvent}
 )
 _AD_EVENTS = (e.AdEvent, e.SweepEndedEvent)
+_DAEMON_EVENTS = (e.DaemonStartedEvent, e.DaemonExitedEvent)
 _GAUGES = {
     f"{state}|{activity}": f"slots|{state}|{activity}"
     for state in ("Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained")
@@ -94,8 +97,13 @@ class SlotHandler(Handler[MachineState]):
                 woken = changes.PeerRefused
                 if add_claim(machine.holders, event.machine, event.time):
                     self._subjects.hear_of(key, event.time - EPISODE_GAP)
+            elif isinstance(event, e.CollectorMissedEvent):
+                self._pass_on_miss(machine, event)
+                return
             else:
                 woken = machine.apply_other(event)
+                if isinstance(event, _DAEMON_EVENTS) and event.daemon == "COLLECTOR":
+                    self._work.facts.append(_collector_fact(key, event))
                 if isinstance(event, f.RefusalsTraced) and not event.refusals:
                     self._subjects.hear_of(key, event.refusals.first or BEGINNING)
             self._learn_address(key, machine, event)
@@ -104,6 +112,16 @@ class SlotHandler(Handler[MachineState]):
         if event.time > machine.changed and event.host:
             machine.changed, machine.host = event.time, event.host.lower()
         self._subjects.woken[key] |= WAKES[woken]
+
+    def _pass_on_miss(self, machine: MachineState, event: e.CollectorMissedEvent) -> None:
+        machine.collector_misses = machine.collector_misses or MissSample()
+        if machine.collector_misses.admit(event):
+            miss = CollectorMiss(event.quote(), event.daemon, event.how)
+            self._work.facts.append(
+                f.CollectorMissed(
+                    *f.origin(event.time, event.host), event.machine, event.address, miss
+                )
+            )
 
     def _is_of_no_use(self, key: str, event: e.Event) -> bool:
         """Whether it would only make a subject of which nothing is known."""
@@ -242,6 +260,13 @@ class SlotHandler(Handler[MachineState]):
             if activity.too_long():
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]
                 activity.trim(outages, 2 * DEFAULT_LIFETIME + MOST_SKEW)
+
+
+def _collector_fact(host: str, event: e.DaemonStartedEvent | e.DaemonExitedEvent) -> f.Fact:
+    origin = f.origin(event.time, host)
+    if isinstance(event, e.DaemonStartedEvent):
+        return f.CollectorStarted(*origin)
+    return f.CollectorExited(*origin, event.quote())
 
 
 def _witness(state: MachineState) -> str:

@@ -34,6 +34,9 @@ class Outage(Struct, array_like=True, gc=False):
     slots_stayed: bool = False
     number: int = 1
     """Its place in its episode."""
+    collector_deaf: bool = False
+    startd: str | None = None
+    """Which one, if all slots of one startd went while other startds' stayed."""
 
     @property
     def time(self) -> datetime:
@@ -74,6 +77,7 @@ class Ads(Struct, array_like=True, gc=False):
         if event.daemon == "STARTD":
             self.slots.pop(event.ad, None)
             outage.slots_stayed = bool(self.slots)
+            outage.startd = _lone_startd(names, list(self.slots))
         # A dynamic slot is gone for good once its job ends, so nothing is waited for.
         if all(map(_is_dynamic, names)):
             outage.back[event.daemon] = event.time
@@ -200,6 +204,7 @@ class Ads(Struct, array_like=True, gc=False):
             interval = self.pulse[1] or interval
         last_heard = last_heard if event.daemon in self.every_update else None
         outage = Outage([event.quote()], lifetime, last_heard, interval, event.time, number=number)
+        outage.collector_deaf = event.deaf
         outage.heard = {daemon: time for daemon, (time, _) in self.heard.items()}
         self.outages.append(outage)
         del self.outages[:-_KEPT]
@@ -209,3 +214,15 @@ class Ads(Struct, array_like=True, gc=False):
 def _is_dynamic(ad: str) -> bool:
     slot, at, _ = ad.partition("@")
     return bool(at) and parent_of(slot) != slot
+
+
+def _lone_startd(gone: list[str], stayed: list[str]) -> str | None:
+    """A further startd's slots are called SLOT@NAME@HOST, and its own ad NAME@HOST."""
+    parts = {ad: ad.split("@")[:-1] for ad in (*gone, *stayed)}
+    named = {each[1] for each in parts.values() if len(each) > 1}
+    if not (named and stayed):
+        return None
+    owners = {ad: each[-1] if each and each[-1] in named else "" for ad, each in parts.items()}
+    startds = {owners[ad] for ad in gone}
+    whole = startds.isdisjoint(owners[ad] for ad in stayed if parts[ad] != [owners[ad]])
+    return min(startds) if whole and len(startds) == 1 else None

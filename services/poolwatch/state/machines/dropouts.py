@@ -58,9 +58,10 @@ def dropout_of(
         machine.update_errors, start - half, restart.time if restart else end + half
     )
     master_heard = outage.heard.get("MASTER")
+    new_name = _new_name(machine, outage)
     return Dropout(
         time,
-        returned,
+        returned or (time if new_name else None),
         outage.lines[0].host,
         tuple(outage.ads),
         tuple(ad for ads in outage.ads.values() for ad in ads),
@@ -81,6 +82,19 @@ def dropout_of(
         _refusal(machine, outage, time - 2 * lifetime),
         daemon_exit.line if daemon_exit else None,
         restart is not None,
+        collector_deaf=outage.collector_deaf,
+        updates_logged=bool(machine.ads[outage.lines[0].host].every_update),
+        startd=outage.startd,
+        new_name=new_name,
+    )
+
+
+def _new_name(machine: MachineState, outage: Outage) -> str:
+    if outage.returned or machine.renamed is None:
+        return ""
+    time, name = machine.renamed
+    return (
+        name if time >= outage.time - 2 * (outage.lifetime or DEFAULT_LIFETIME) - MOST_SKEW else ""
     )
 
 
@@ -101,6 +115,9 @@ def _host_state(
     still_gone = "MASTER" in outage.ads and not (restarted or outage.returned)
     if still_gone and own and own.logged and own.logged >= start + doubt:
         return "at_work"
+    # Its shipper is still heard from, so the host is up, whatever has become of HTCondor.
+    if still_gone and own and own.basis == "clock" and own.time > outage.time + doubt:
+        return "unclear"
     # A submit host's clock is never lined up with the collector's. A job can finish without its
     # startd, so that speaks only against the whole host being gone.
     if "MASTER" in outage.ads and machine.seen_at_work.within(start + MOST_SKEW, end - MOST_SKEW):

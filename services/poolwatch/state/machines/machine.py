@@ -13,11 +13,13 @@ from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence
 from poolwatch.model.machine import Death, PolicyError, Refusal
+from poolwatch.model.outages import FailedClaim, FullDisk, ScheddMiss
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.machines.activity import Activity
 from poolwatch.state.machines.addresses import Holder, holders_during
 from poolwatch.state.machines.ads import Ads
+from poolwatch.state.machines.misses import MissSample
 from poolwatch.state.machines.skew import Skew
 from poolwatch.state.machines.slots import Slots, parent_of
 from poolwatch.state.notes import Notes, add_note
@@ -62,6 +64,15 @@ class MachineState(Struct, array_like=True, gc=False):
     detector_states: dict[str, DetectorState] = {}
     reported_until: datetime | None = None
     reported_offset: float | None = None
+    collector_misses: MissSample | None = None
+    schedd_misses: list[History[ScheddMiss]] = []
+    schedd_cleared: list[Occurrence] = []
+    failed_claims: list[History[FailedClaim]] = []
+    refused_claims: list[History[FailedClaim]] = []
+    """By its own startd's account. `failed_claims` are by the schedds'."""
+    full_disks: list[History[FullDisk]] = []
+    renamed: tuple[datetime, str] | None = None
+    """When it last took another name, and which."""
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
@@ -75,7 +86,16 @@ class MachineState(Struct, array_like=True, gc=False):
         deaths = [
             h for daemon in self.daemons.values() for h in (daemon.by_master, daemon.by_itself)
         ]
-        return [*deaths, self.policy_errors, *self.refusals.values(), *self.notes.values()]
+        return [
+            *deaths,
+            *self.outage_histories(),
+            self.policy_errors,
+            *self.refusals.values(),
+            *self.notes.values(),
+        ]
+
+    def outage_histories(self) -> list[list[History[Any]]]:
+        return [self.schedd_misses, self.failed_claims, self.refused_claims, self.full_disks]
 
     def apply_slot_event(self, event: e.Event) -> Woken:
         if event.time != self.activity.latest:
@@ -134,7 +154,7 @@ class MachineState(Struct, array_like=True, gc=False):
             case e.PeerRefusedEvent():
                 refusal = Refusal(
                     event.quote(), event.why, event.daemon, event.address, event.command,
-                    event.level, event.user,
+                    event.level, event.user, event.limited_token,
                 )  # fmt: skip
                 histories.add(self.refusals.setdefault(event.address, []), refusal, _KEPT)
                 return changes.PeerRefused
@@ -147,6 +167,43 @@ class MachineState(Struct, array_like=True, gc=False):
             case e.NotedEvent():
                 add_note(self.notes, event)
                 return changes.Noted
+            case _:
+                return self._outage_event(event)
+        return changes.Change
+
+    def _outage_event(self, event: e.Event) -> Woken:
+        match event:
+            case e.ScheddMissedEvent():
+                miss = ScheddMiss(
+                    line=event.quote(),
+                    how=event.how,
+                    owner=event.owner,
+                    since=event.since,
+                    in_a_row=event.in_a_row,
+                    others_too=event.others_too,
+                )
+                histories.add(self.schedd_misses, miss, _KEPT)
+                return changes.ContactFailed
+            case e.HostRenamedEvent():
+                self.renamed = max((event.time, event.name), self.renamed or (BEGINNING, ""))
+                self._note(event)
+                return changes.AdChanged
+            case e.ScheddClearedEvent():
+                _insert(self.schedd_cleared, event.quote(), 4 * _KEPT)
+            case e.ClaimFailedEvent():
+                claim = FailedClaim(
+                    event.quote(), event.how, event.job, event.in_a_row, event.clause
+                )
+                known = self.failed_claims if event.witness == "schedd" else self.refused_claims
+                histories.add(known, claim, _KEPT)
+                return changes.ContactFailed
+            case e.DiskFullEvent():
+                disk = FullDisk(event.quote(), event.volume, event.path, event.daemon, event.stated)
+                histories.add(self.full_disks, disk, _KEPT)
+                return changes.DiskFilled
+            case f.TransferFoundDiskFull():
+                histories.add(self.full_disks, event.disk, _KEPT)
+                return changes.DiskFilled
         return changes.Change
 
     def _daemon_event(self, event: e.DaemonStartedEvent | e.DaemonExitedEvent) -> Woken:

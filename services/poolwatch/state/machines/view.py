@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
 from poolwatch.model.idle import MOST_SKEW, Absence
 from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
@@ -28,6 +30,7 @@ def machine_view(
     collector, outages = _outages(state, end)
     seen = watermarks.get(collector.lower())
     offset = state.clock_offset() if outages else None
+    telling = {h[-1].line.host.lower() for known in state.outage_histories() for h in known}
     return Machine(
         name=name,
         now=max(own.time, last_refused) if own else max([state.changed, *read]),
@@ -36,7 +39,7 @@ def machine_view(
             Slot(slot, at.state, at.activity, at.since, at.slot_job.job if at.slot_job else "")
             for slot, at in state.slots.slots.items()
         ),
-        daemons=tuple(_daemon(each, known, end) for each, known in sorted(state.daemons.items())),
+        daemons=_daemons(state, end),
         dropouts=tuple(
             dropout_of(outage, state, name, offset, own, seen.time if seen else outage.time)
             for outage in outages
@@ -45,6 +48,13 @@ def machine_view(
         policy_errors=histories.before(state.policy_errors, end),
         refusals=refusals,
         notes=notes_view(state.notes, end),
+        read_until={host: watermarks[host].time for host in telling if host in watermarks},
+        heard=_heard(state),
+        schedd_misses=histories.before(state.schedd_misses, end),
+        schedd_cleared=tuple(cleared.time for cleared in state.schedd_cleared),
+        failed_claims=histories.before(state.failed_claims, end),
+        refused_claims=histories.before(state.refused_claims, end),
+        full_disks=histories.before(state.full_disks, end),
     )
 
 
@@ -53,6 +63,7 @@ def restarts(state: MachineState) -> list[datetime]:
     times = histories.restarts(state.policy_errors) + histories.restarts(_refusals(state))
     times += [time for each in state.daemons.values() for time in histories.restarts(each.deaths())]
     times += [time for known in state.notes.values() for time in histories.restarts(known)]
+    times += [time for known in state.outage_histories() for time in histories.restarts(known)]
     return times + [time for ads in state.ads.values() for time in ads.restarts()]
 
 
@@ -84,6 +95,23 @@ def _outages(state: MachineState, end: datetime) -> tuple[str, list[Outage]]:
     return max(sorted(latest, key=lambda item: item[0]), key=lambda item: item[1][-1].number)
 
 
+def _heard(state: MachineState) -> dict[str, datetime]:
+    heard = [
+        (time, daemon) for ads in state.ads.values() for daemon, (time, _) in ads.heard.items()
+    ]
+    return {daemon: time for time, daemon in sorted(heard)}
+
+
+def _daemons(state: MachineState, end: datetime) -> tuple[Daemon, ...]:
+    """Several startds each have a name of their own for the master, but all log as STARTD."""
+    daemons = dict(state.daemons)
+    if (startd := daemons.get("STARTD")) and any(
+        "STARTD" in name and known.by_master for name, known in daemons.items()
+    ):
+        daemons["STARTD"] = startd if startd.by_master else replace(startd, by_itself=[])
+    return tuple(_daemon(name, known, end) for name, known in sorted(daemons.items()))
+
+
 def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
     own = histories.before(state.by_itself, end)
     return Daemon(
@@ -91,6 +119,7 @@ def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
         deaths=histories.before(state.deaths(), end),
         last_words=own[-1] if own else None,
         started=state.starts[-1].time if state.starts else None,
+        starts=tuple(start.time for start in state.starts),
     )
 
 

@@ -1,5 +1,6 @@
 """The rows of the pool's state, and how events change them."""
 
+from bisect import bisect_left, insort
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -7,10 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from poolwatch.model import events as e
-from poolwatch.model.evidence import Evidence
+from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.facts import JobTroubled
 from poolwatch.model.history import BEGINNING, EPISODE_GAP
 from poolwatch.model.idle import MOST_SKEW, MachineUse, Poll
+from poolwatch.model.outages import AbortedCycles, CollectorMiss, Span
 from poolwatch.model.pool import Cluster, Pause, RunTime, TroubledJob, Wait, WaitingJob
 from poolwatch.model.waits import Stretch
 from poolwatch.state import histories
@@ -25,6 +27,9 @@ _LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
 _MOST_UNSEEN = 2048
 _LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
+_MISSES_KEPT, _SPANS_KEPT, _EXITS_KEPT, _ADDRESSES_KEPT = 256, 512, 16, 8
+# The negotiator asks the collector every minute.
+_SAME_SPAN = timedelta(seconds=150)
 _MOST_LEAD = 4
 _MACHINES_KEPT = 64
 _STRETCHES_KEPT = 4
@@ -48,12 +53,45 @@ class NegotiatorRow(Row, tag="negotiator"):
     host_logged: list[datetime] = []
     exits: list[Evidence] = []
     ad_expiries: list[Evidence] = []
+    cycle_before: Evidence | None = None
+    attempt: Evidence | None = None
+    """The start of a cycle that follows an aborted one. It counts only once it has ended."""
+    aborted: list[AbortedCycles] = []
+    waited: list[datetime] = []
 
     def start_cycle(self, event: e.CycleStartedEvent) -> None:
-        if self.cycle and event.time - self.cycle.time > 2 * (usual := self.usual_gap()):
-            self.pauses = [*self.pauses[-_MOST_UNSEEN:], Pause(self.cycle, event.time, usual)]
-        self.cycles = [*self.cycles[-_CYCLES_KEPT // 4 :], event.time]
-        self.cycle, self.finished = event.quote(), False
+        self.finished = False
+        if self._is_aborting() and event.time - self.aborted[-1].last.time < _NEW_WAIT_AFTER:
+            self.attempt = event.quote()
+        else:
+            self._count_cycle(event.quote())
+
+    def finish_cycle(self) -> None:
+        if self.attempt:
+            self._count_cycle(self.attempt)
+        self.finished = True
+
+    def abort_cycle(self, line: Evidence) -> None:
+        if self._is_aborting():
+            known = self.aborted[-1]
+            self.aborted[-1] = replace(known, last=line, total=known.total + 1)
+        else:
+            self.aborted.append(AbortedCycles(line, line, 1))
+            if self.cycle and self.cycle_before and not self.finished:
+                self.pauses = [pause for pause in self.pauses if pause.until != self.cycle.time]
+                self.cycle, self.cycles = self.cycle_before, self.cycles[:-1]
+        self.attempt, self.finished = None, True
+
+    def _is_aborting(self) -> bool:
+        return bool(self.aborted) and self.aborted[-1].until is None
+
+    def _count_cycle(self, start: Evidence) -> None:
+        if self.cycle and start.time - self.cycle.time > 2 * (usual := self.usual_gap()):
+            self.pauses = [*self.pauses[-_MOST_UNSEEN:], Pause(self.cycle, start.time, usual)]
+        if self._is_aborting():
+            self.aborted[-1] = replace(self.aborted[-1], until=start.time)
+        self.cycles = [*self.cycles[-_CYCLES_KEPT // 4 :], start.time]
+        self.cycle_before, self.cycle, self.attempt = self.cycle, start, None
 
     def note_host_logged(self, time: datetime) -> None:
         self.host_logged.append(time)
@@ -66,6 +104,8 @@ class NegotiatorRow(Row, tag="negotiator"):
 
     def trim(self) -> datetime:
         since = BEGINNING
+        while len(self.aborted) > _EXITS_KEPT:
+            since = self.aborted.pop(0).last.time
         while len(self.pauses) > _WAITS_KEPT + 1:
             # Slow cycles are routine, and must not push a stall out. Only age does.
             old = self.cycles[-1] - (self.pauses[0].until or BEGINNING) > 2 * EPISODE_GAP
@@ -86,6 +126,46 @@ class NegotiatorRow(Row, tag="negotiator"):
 
 def _length(pause: Pause) -> timedelta:
     return (pause.until or pause.cycle.time) - pause.cycle.time
+
+
+class CollectorRow(Row, tag="collector"):
+    misses: list[CollectorMiss] = []
+    addresses: list[str] = []
+    at_work: list[Span] = []
+    hearing: list[Span] = []
+    starts: list[datetime] = []
+    exits: list[Evidence] = []
+    whole_since: datetime = BEGINNING
+    """Before this it is no longer known when the collector was at work."""
+
+    def add_miss(self, miss: CollectorMiss, address: str) -> None:
+        insort(self.misses, miss, key=lambda known: in_order(known.line))
+        del self.misses[: -4 * _MOST_UNSEEN]
+        if address and address not in self.addresses:
+            self.addresses = [*self.addresses[1 - _ADDRESSES_KEPT :], address]
+
+    def add_start(self, time: datetime) -> None:
+        self.starts = sorted([*self.starts, time])[-_EXITS_KEPT:]
+
+    def add_exit(self, line: Evidence) -> None:
+        self.exits = sorted([*self.exits, line], key=in_order)[-_EXITS_KEPT:]
+
+    def trim(self) -> datetime:
+        for spans in self.at_work, self.hearing:
+            if len(spans) > _SPANS_KEPT:
+                del spans[:-_SPANS_KEPT]
+                self.whole_since = max(self.whole_since, spans[0].first)
+        if len(self.misses) <= _MISSES_KEPT:
+            return self.whole_since
+        del self.misses[:-_MISSES_KEPT]
+        return max(self.whole_since, self.misses[0].time)
+
+
+def extend(spans: list[Span], time: datetime) -> None:
+    at = bisect_left(spans, time - _SAME_SPAN, key=lambda span: span.last)
+    near = [span for span in spans[at : at + 2] if span.first - _SAME_SPAN <= time]
+    times = [time, *(edge for span in near for edge in (span.first, span.last))]
+    spans[at : at + len(near)] = [Span(min(times), max(times))]
 
 
 class UseRow(Row, tag="use"):
@@ -220,6 +300,7 @@ PoolRow = (
     | DetectorRow
     | SumsRow
     | StretchRow
+    | CollectorRow
 )
 
 

@@ -14,6 +14,7 @@ from poolwatch.model.waits import Stretch
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.notes import notes_view
 from poolwatch.state.pool import rows
+from poolwatch.state.pool.collectors import collectors_view
 from poolwatch.state.pool.outcomes import Sums, clusters_view, removals_view
 
 
@@ -22,7 +23,10 @@ def pool_view(
     now: datetime,
     state: Iterable[tuple[str, rows.PoolRow]],
     watermarks: Mapping[str, HostWatermark],
+    arrived: float,
 ) -> Pool:
+    """`arrived` is when the partition's latest record was stored."""
+    collectors: dict[str, rows.CollectorRow] = {}
     uses: dict[str, MachineUse] = {}
     clusters: dict[tuple[str, str], Cluster] = {}
     renewed: dict[tuple[str, str], datetime] = {}
@@ -46,6 +50,8 @@ def pool_view(
                 renewed[schedd, cluster] = row.since
         elif isinstance(row, rows.NegotiatorRow) and row.cycle:
             negotiators.append(_negotiator(subject, row, watermarks.get(subject)))
+        elif isinstance(row, rows.CollectorRow):
+            collectors[subject] = row
         elif isinstance(row, rows.PollRow):
             polls = row.polls
         elif isinstance(row, rows.GeneralRow):
@@ -63,9 +69,10 @@ def pool_view(
             else job
             for job in troubled
         ]
-    if any(is_address(job.schedd) for job in waiting):
+    names: dict[str, str] = {}
+    if any(row.misses for row in collectors.values()) or any(is_address(j.schedd) for j in waiting):
+        names = {address: host for host in sorted(uses) for address in uses[host].addresses}
         # Old versions log only a schedd's address.
-        names = {address: host for host, use in uses.items() for address in use.addresses}
         renamed = (replace(job, schedd=names.get(job.schedd, job.schedd)) for job in waiting)
         waiting = list({(job.schedd, job.id): job for job in renamed}.values())
     return Pool(
@@ -82,6 +89,7 @@ def pool_view(
         removals=removals_view(sums["minute"]),
         limits=tuple(stretch for stretch in stretches if stretch.kind != "flocking"),
         flocking=tuple(stretch for stretch in stretches if stretch.kind == "flocking"),
+        collectors=collectors_view(collectors, names, watermarks, arrived),
     )
 
 
@@ -103,4 +111,6 @@ def _negotiator(host: str, row: rows.NegotiatorRow, watermark: HostWatermark | N
         tuple(row.exits),
         tuple(row.ad_expiries),
         watermark.logs if watermark else (),
+        tuple(row.aborted),
+        tuple(row.waited),
     )

@@ -89,10 +89,33 @@ groups:
       description: No host of pool {{ $labels.pool }} is heard from, so nothing can be found.
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchnologs'
+  - alert: PoolwatchManagerSilent
+    expr: |-
+      (
+      sum by (pool) (poolwatch_manager_shippers{state="silent"}) > 0
+      unless sum by (pool) (poolwatch_manager_shippers{state="heard"}) > 0
+      and sum by (pool) (poolwatch_shippers{state="following"}) > 0
+      )
+      unless on (pool) poolwatch_findings{detector="collector_down", severity="critical"} > 0
+    for: 3m
+    labels:
+      severity: critical
+    annotations:
+      summary: The central manager has fallen silent.
+      description: 'No log of the central manager of pool {{ $labels.pool }} arrives, while other hosts''
+        do. Its host is down, or only its shipper: `condor_status` tells which.'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/alerts.md#poolwatchmanagersilent'
   - alert: PoolwatchShipperSilent
     expr: |-
       count by (pool) (
-        poolwatch_silent_shipper_heartbeat_timestamp_seconds unless on (pool, host) label_replace(poolwatch_finding_count{detector="stale_ad", cause="host_unreachable"}, "host", "$1", "subject", "(.*)")
+        poolwatch_silent_shipper_heartbeat_timestamp_seconds unless on (pool, host) label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable", cause="host_unreachable"}, "host", "$1", "subject", "(.*)")
+      )
+      unless on (pool) poolwatch_findings{detector="collector_down", severity="critical"} > 0
+      unless (
+      sum by (pool) (poolwatch_manager_shippers{state="silent"}) > 0
+      unless sum by (pool) (poolwatch_manager_shippers{state="heard"}) > 0
+      and sum by (pool) (poolwatch_shippers{state="following"}) > 0
       )
     for: 15m
     keep_firing_for: 5m
@@ -102,9 +125,9 @@ groups:
       summary: Hosts have stopped sending their logs.
       description: 'Shippers of pool {{ $labels.pool }} have stopped sending heartbeats.{{ with printf
         `sort_desc(topk(5, max by (host) (poolwatch_silent_shipper_heartbeat_timestamp_seconds{pool=%q}
-        unless on (pool, host) label_replace(poolwatch_finding_count{detector="stale_ad", cause="host_unreachable"},
-        "host", "$1", "subject", "(.*)"))))` $labels.pool | query }} Latest: {{ range $n, $_ := . }}{{
-        if $n }}, {{ end }}{{ .Labels.host }}{{ end }}.{{ end }}'
+        unless on (pool, host) label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable",
+        cause="host_unreachable"}, "host", "$1", "subject", "(.*)"))))` $labels.pool | query }} Latest:
+        {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.host }}{{ end }}.{{ end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchshippersilent'
   - alert: PoolwatchFilesUnreadable

@@ -1,0 +1,75 @@
+"""A schedd that the negotiator cannot reach, with HTCondor's default timers."""
+
+from tests.support.logs import AP, CM, sinful
+
+TIMED_OUT, REFUSED = "timed out after 30 seconds.", "Connection refused (connect errno = 111)."
+
+
+def failure(schedd, why, owner="ada"):
+    return (
+        f"attempt to connect to {sinful(schedd)} failed: {why}",
+        f"    Failed to connect to {owner}@pool.test ({sinful(schedd)})",
+    )
+
+
+def cycles(logs, start, end, *messages):
+    for time in range(start, end, 60):
+        logs.cycle(time, *messages)
+        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
+
+
+def found(logs):
+    return [(f.detector, f.cause, f.severity, f.state) for f in logs.report().findings]
+
+
+def test_it_resolves_when_cycles_stop_failing(logs):
+    cycles(logs, 0, 600, *failure(AP, TIMED_OUT))
+    logs.line(CM, "CollectorLog", 300, f'ScheddAd     : Updating ... "< {AP} >"')
+    assert found(logs) == [("schedd_unreachable", "connection_blocked", "critical", "open")]
+    cycles(logs, 600, 800)
+    assert found(logs) == [("schedd_unreachable", "connection_blocked", "warning", "resolved")]
+
+
+def test_it_stays_open_once_the_ad_has_expired_and_nothing_is_tried(logs):
+    cycles(logs, 0, 1200, *failure(AP, REFUSED))
+    for message in "Cleaning ScheddAds ...", f'**** Removing stale ad: "< {AP} >"':
+        logs.line(CM, "CollectorLog", 1190, message)
+    cycles(logs, 1200, 6000)
+    schedd, ad = logs.report().findings
+    assert (schedd.cause, schedd.severity, schedd.state) == ("stopped", "critical", "open")
+    assert (ad.severity, ad.caused_by) == ("warning", [schedd.id])
+
+
+def test_a_reboot_is_no_finding(logs):
+    cycles(logs, 0, 240, *failure(AP, REFUSED))
+    cycles(logs, 240, 600)
+    assert found(logs) == []
+
+
+def test_a_failure_now_and_then_is_no_finding(logs):
+    for start in range(0, 3000, 300):
+        cycles(logs, start, start + 60, *failure(AP, TIMED_OUT))
+        cycles(logs, start + 60, start + 300)
+    assert found(logs) == []
+
+
+def test_one_endless_cycle_is_the_schedds_fault_and_not_the_negotiators(logs):
+    cycles(logs, 0, 600)
+    logs.line(CM, "NegotiatorLog", 600, "---------- Started Negotiation Cycle ----------")
+    for time in range(630, 1800, 30):
+        for message in failure(AP, TIMED_OUT, f"user{time}"):
+            logs.line(CM, "NegotiatorLog", time, message)
+        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
+    assert [detector for detector, *_ in found(logs)] == ["schedd_unreachable"]
+
+
+def test_a_negotiator_that_reaches_no_schedd_may_be_at_fault(logs):
+    cycles(logs, 0, 600, *failure(AP, TIMED_OUT), *failure("other.pool.test", TIMED_OUT))
+    assert found(logs) == [("schedd_unreachable", "unknown", "warning", "open")] * 2
+
+
+def test_a_dead_schedd_with_no_idle_job_is_critical_by_its_ad(logs):
+    logs.run("7.0", 0, 0, "n1.pool.test", ending="running")
+    for message in "Cleaning ScheddAds ...", f'**** Removing stale ad: "< {AP} >"':
+        logs.line(CM, "CollectorLog", 1500, message)
+    assert found(logs) == [("stale_ad", "unknown", "critical", "open")]
