@@ -52,6 +52,7 @@ FORMS = {
     "xml": xml,
     "with a banner": lambda ads: f"\n\n-- Schedd: ap1 : <192.0.2.1:9618?...\n{long(ads)}",
     "from a Windows terminal": lambda ads: f"C:> condor_q -l\n{long(ads)}".replace("\n", "\r\n"),
+    "from a web page": lambda ads: f"```\n{long(ads)}```\n".replace(" ", "\u00a0"),
     "a history file": lambda ads: "".join(f"{long([ad])}*** Offset = 0\n" for ad in ads),
 }
 
@@ -116,6 +117,7 @@ def test_a_rejection_from_before_its_last_run_is_stale(analyze):
         (long([job()]) + 'Cmd = "/bin/sl', "line 12"),
         (xml([job()])[:-20], "middle of an ad"),
         (printed([job()])[:-20], "whole JSON list"),
+        (printed([job(JobStatus="1")]), "need numbers"),
     ],
 )
 def test_damage_is_refused_with_its_place(analyze, content, words):

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from poolwatch.ads.library import classad
 from poolwatch.model.errors import UserError
 
-_BOM = b"\xef\xbb\xbf"
-# What stands between ads: the tools' banners, a history file's, and the command as it was typed.
+_BOM, _NO_BREAK_SPACE = "\ufeff".encode(), "\u00a0".encode()
+# What stands between ads: the tools' banners, a history file's, the typed command, a code fence.
 _BANNER = re.compile(
-    rb"^(?:-- |\*\*\*|#|[^\n=\"<]{0,80}?\bcondor_(?:q|status|history)\b).*\n?", re.MULTILINE
+    rb"^(?:-- |\*\*\*|#|//|```|[^\n=\"<]{0,80}?\bcondor_(?:q|status|history)\b).*\n?", re.MULTILINE
 )
 _JSON_START = re.compile(rb'\s*(?:\[\s*\]\s*)*\[?\s*\{\s*"')
 _XML_START = re.compile(rb"\s*(?:<\?xml|<!DOCTYPE classads|<classads>|<c>)")
@@ -50,7 +50,8 @@ def to_json(name: str, content: bytes) -> bytes:
 
 
 def _plain(content: bytes) -> bytes:
-    return _BANNER.sub(b"\n", content.removeprefix(_BOM).replace(b"\r\n", b"\n"))
+    content = content.removeprefix(_BOM).replace(b"\r\n", b"\n")
+    return _BANNER.sub(b"\n", content.replace(_NO_BREAK_SPACE, b" "))
 
 
 def _long_ads(name: str, content: bytes) -> Iterator[str]:

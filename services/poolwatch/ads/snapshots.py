@@ -67,6 +67,13 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
         origin = (now, "", newest.table.name, newest.source, next(offsets), summary)
         found.events.append(SlotsPolledEvent(*origin, idle))
     found.jobs = _newest_jobs(job_files, names | _JOB_FACTS, now)
+    with_jobs = {ad.source for ad in found.jobs}
+    found.notes += [
+        f"The ads in {file.table.name} were not used: they need numbers for ClusterId, ProcId and "
+        "JobStatus; save them again, unedited and without -attributes."
+        for file in job_files
+        if file.source not in with_jobs and not any(map(_is_a_job, file.table.rows(jobs.FACTS)))
+    ]
     waiting = [ad for ad in found.jobs if jobs.wants_slot(ad.row)]
     if newest and now and waiting:
         try:
@@ -111,11 +118,15 @@ def _newest_slots(
     return [by_name[name] for name in sorted(by_name)], now, newest
 
 
+def _is_a_job(row: Row) -> bool:
+    return bool(number(row, "jobstatus") and jobs.identity(row))
+
+
 def _newest_jobs(files: list[AdFile], names: frozenset[str], now: datetime | None) -> list[JobAd]:
     newest: dict[tuple[str, str, datetime | None], JobAd] = {}
     for file in files:
         for row in file.table.rows(names):
-            if "jobstatus" in row and (named := jobs.identity(row)):
+            if _is_a_job(row) and (named := jobs.identity(row)):
                 schedd, job = words(row, "globaljobid").partition("#")[0].lower(), named[1]
                 read = clock(row, "servertime") or now or file.saved
                 ad = JobAd(job, schedd or UNKNOWN_HOST, row, file.table.name, file.source, read)

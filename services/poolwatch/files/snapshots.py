@@ -30,7 +30,7 @@ def saved_ads(logs: SavedLogs) -> Snapshot:
     ads = read_snapshots([(file.name, Path(file.path)) for file in files])
     if not (ads.events or ads.jobs):
         if files and not logs.by_host:
-            lacking = f"the ads in {files[0].name} lack ClusterId, ProcId and JobStatus, or State"
+            lacking = f"the slot ads in {files[0].name} have no State"
             raise UserError(" ".join(ads.notes) or f"{lacking}; save them without -attributes")
         logs.require_logs()
     return ads
