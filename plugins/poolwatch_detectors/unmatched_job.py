@@ -30,8 +30,9 @@ from poolwatch.sdk import (
 )
 from poolwatch_detectors._waits import beside_idle_slots
 
-_ORDINARY = ("limit_reached", "slots_busy", "flocking")
+_ORDINARY = ("limit_reached", "slots_busy", "flocking", "not_due")
 _ADVICE = {
+    "not_due": "Nothing needs mending: it is matched shortly before it is due.",
     "limit_reached": "A quota, share or concurrency limit keeps the job from idle slots, as it is "
     "meant to. If they should be used, raise the limit, or set GROUP_ACCEPT_SURPLUS = True.",
     "slots_busy": "Nothing needs mending: it starts when a slot that suits it is free and its "
@@ -99,6 +100,8 @@ class UnmatchedJob(PoolDetector):
 
 
 def _diagnose(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnosis:
+    if job.ad and job.ad.obstacle:
+        return _Diagnosis("not_due", job.ad.obstacle, "confirmed")
     found = _mismatch(pool, job, wait, visible)
     analysis = _analysis_of(job, wait)
     said = f'The negotiator says "{wait.reason}".'

@@ -16,7 +16,13 @@ from poolwatch.ads.rejections import Rejections
 from poolwatch.cli.run import run
 from poolwatch.files.locate import has_own_logs
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import MatchAnalysedEvent, RejectedEvent, SlotsPolledEvent, Watermark
+from poolwatch.model.events import (
+    IdleAdReadEvent,
+    MatchAnalysedEvent,
+    RejectedEvent,
+    SlotsPolledEvent,
+    Watermark,
+)
 from poolwatch.settings.load import load_settings
 from poolwatch.settings.schema import PollSettings, Settings
 from tests.ads.builders import expr, job, partitionable, slot
@@ -216,6 +222,13 @@ def test_only_the_latest_jobs_are_remembered():
         for event in rejected(f"{number}.0", "ap"):
             rejections.add(event)
     assert rejections.take(9) == {"ap": ["4.0", "3.0"]}
+
+
+def test_a_polled_job_that_is_not_due_says_so(pool):
+    pool.set(jobs=[job(DeferralTime=4_000_000_000)])
+    poller = pool.poller()
+    poller.observe(rejected())
+    assert "not due before 2096" in first(poller, IdleAdReadEvent).obstacle
 
 
 def polls_by_default(pool, logs, own=True, **settings):

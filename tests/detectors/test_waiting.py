@@ -6,6 +6,7 @@ import pytest
 
 from poolwatch.drivers.explanation import explain
 from poolwatch.model.subjects import Subject
+from tests.ads import builders
 from tests.support import engine
 from tests.support.logs import AP, START, sinful
 
@@ -141,6 +142,17 @@ def test_a_job_whose_owner_flocks(logs, line, cause):
     logs.line(AP, "SchedLog", 990, f"Finished negotiating for {line}")
     severity = "info" if cause == "flocking" else "warning"
     assert verdicts(logs) == [("unmatched_job", cause, severity)]
+
+
+@pytest.mark.parametrize(("due", "cause"), [(90_000, "not_due"), (0, "job_requirements")])
+def test_a_deferred_job_only_waits(logs, due, cause):
+    idle_slot(logs)
+    cycles(logs, rejected())
+    times = {"DeferralTime": epoch(due), "ServerTime": epoch(1500)}
+    ads = [builders.job("false", GlobalJobId=f"{AP}#7.0#1", **times)]
+    ads += [builders.slot(MyCurrentTime=epoch(1500))]
+    (logs.write() / "ads").write_text(builders.printed(ads))
+    assert verdicts(logs) == [("unmatched_job", cause, "info" if due else "warning")]
 
 
 def test_a_job_that_may_not_preempt_only_waits(logs):

@@ -9,6 +9,7 @@ FACTS = frozenset(
 """The attributes that `identity` and `wants_slot` read."""
 WAIT_FACTS = frozenset(
     {"lastrejmatchreason", "lastrejmatchtime", "autoclusterid", "deferraltime", "deferralpreptime"}
+    | {"scheddinterval"}
 )
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(1, 8)
@@ -20,8 +21,8 @@ _STARTED_BY_SCHEDD = {
     12: "It is a local universe job, which the schedd starts by itself. Look at "
     "START_LOCAL_UNIVERSE on the submit host.",
 }
-# Its default DeferralPrepTime, and the schedd looks ahead by one SCHEDD_INTERVAL more.
-_PREPARATION = _LOOK_AHEAD = 300
+# A deferred job may match this much before it is due, by default.
+_LEADS = {"deferralpreptime": 300, "scheddinterval": 300}
 
 
 def identity(job: Row) -> tuple[str, str] | None:
@@ -43,7 +44,7 @@ def wants_slot(job: Row) -> bool:
 
 def obstacle(job: Row, now: float) -> str:
     """Why an idle job is not waiting for a slot at all."""
-    lead = (number(job, "deferralpreptime") or _PREPARATION) + _LOOK_AHEAD
+    lead = sum(number(job, name) or default for name, default in _LEADS.items())
     if (due := clock(job, "deferraltime")) and due.timestamp() - lead > now:
         return f"It is not due before {when(due)}, by its deferral_time or cron schedule."
     return _STARTED_BY_SCHEDD.get(int(number(job, "jobuniverse") or 0), "")

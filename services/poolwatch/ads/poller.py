@@ -16,7 +16,7 @@ from poolwatch.ads.queries import Queries
 from poolwatch.ads.rejections import Rejections
 from poolwatch.ads.table import AdTable, Reach
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, RejectedEvent, SlotsPolledEvent
+from poolwatch.model.events import Event, IdleAdReadEvent, RejectedEvent, SlotsPolledEvent
 from poolwatch.settings.schema import PollSettings
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Poller:
         self._projection: frozenset[str] = frozenset()
         # A new source for each process, so that offsets can start again from 0.
         self._source, self._offsets = f"poll-{uuid.uuid4().hex[:16]}", count()
-        self._ready: deque[Event] = deque(maxlen=_MOST_UNCOLLECTED + settings.jobs)
+        self._ready: deque[Event] = deque(maxlen=_MOST_UNCOLLECTED + 2 * settings.jobs)
         self._failing: set[str] = set()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="poolwatch-poll", daemon=True)
@@ -102,11 +102,14 @@ class Poller:
             return False
         analyser = Analyser(Pool(rows, reach, int(datetime.now(UTC).timestamp())))
         for schedd, queue in queues:
-            for row in queue.rows(names):
+            for row in queue.rows(names | jobs.WAIT_FACTS):
                 if (key := jobs.identity(row)) and jobs.wants_slot(row):
                     # The schedd goes by the name that the negotiator's log gave it.
                     event = analyser.verdict(row).event(self._origin("condor_q"), key[1], schedd)
                     self._ready.append(event)
+                    obstacle = jobs.obstacle(row, event.time.timestamp())
+                    origin = (*self._origin("condor_q"), f"Job {key[1]}: JobStatus = 1")
+                    self._ready.append(IdleAdReadEvent(*origin, key[1], schedd, obstacle=obstacle))
         return True
 
     def _fetch_jobs(self) -> list[tuple[str, AdTable]]:
