@@ -143,6 +143,30 @@ def test_held_jobs_are_classified_as_in_a_log(analyze):
     ]
 
 
+def test_ads_feed_the_tally(analyze):
+    used = {"NumJobStarts": 1, "ResidentSetSize": 200 * 1024}
+    ended = {"JobStatus": 4, "JobCurrentStartDate": NOW - 900, "EnteredCurrentStatus": NOW}
+    queue = [job(**HELD, **used), job(proc=1), job(proc=2, JobStatus=2), job(proc=3, JobStatus=3)]
+    jobs = analyze(q=queue, h=[job(proc=4 + n, ExitCode=n, **ended) for n in (0, 1)]).jobs
+    assert jobs.summary == "6 jobs: 1 completed, 1 failed, 1 held, 1 removed, 1 waiting, 1 running."
+    assert (jobs.groups[0].need.used, jobs.groups[0].need.requested) == (200, 128)
+
+
+@pytest.mark.parametrize(
+    ("files", "headline"),
+    [
+        ({"q": [job("false"), job(proc=1, JobStatus=2)], "s": [slot()]}, "1 idle job cannot start"),
+        ({"q": [job(), job(proc=1, JobStatus=2)]}, "do not show why"),
+        ({"q": [job(JobStatus=2)], "s": printed([slot()])[:-9]}, "could not be read"),
+        ({"s": [slot()]}, "slot ads alone"),
+    ],
+)
+def test_no_false_all_clear(analyze, files, headline):
+    report = analyze(**files)
+    assert headline in report.headline
+    assert not report.all_clear
+
+
 def test_no_secret_of_an_ad_is_kept(analyze, tmp_path):
     reason = "Transfer of https://bob:hunter2@example.org/f?sig=hunter2 failed"
     report = analyze(q=[job(**HELD | {"HoldReason": reason})])
@@ -177,7 +201,8 @@ def test_a_job_in_a_log_and_an_ad_counts_once(tmp_path, hours_off, log_has_the_h
     (story,) = stories(tmp_path, "7.0")
     assert (story.state, story.owner) == ("held", "alice")
     assert [(run.outcome, run.seconds) for run in story.runs] == [("held", 540)]
-    assert engine.analyze(tmp_path).counters["holds"] == {"memory": 1}
+    report = engine.analyze(tmp_path)
+    assert (report.counters["holds"], report.jobs.summary) == ({"memory": 1}, "1 job: 1 held.")
 
 
 def test_an_idle_ad_is_overtaken_by_the_log(tmp_path):

@@ -3,11 +3,14 @@ from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from poolwatch.cli.main import poolwatch
+from poolwatch.drivers.analysis import analyse
 from poolwatch.reports.policy import Policy
 from poolwatch.web.page import attachment
 from scripts.devtools import pools
+from tests.ads.builders import job, printed, slot
 from tests.reports import logs
 from tests.reports.service import analysed
+from tests.support import engine
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -39,6 +42,18 @@ def test_analyze_writes_the_page_as_one_file_that_fetches_nothing(page, tmp_path
     expect(page.locator(".story .large")).to_have_text("ep2.example.org")
     page.goto(file.as_uri() + "?job=9.9")
     expect(page.locator(".empty")).to_contain_text("This file has no timeline of job 9.9")
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_it_says_why_jobs_are_idle(browser, saved, tmp_path, scripts):
+    (ads := tmp_path / "ads").write_text(printed([job(RequestMemory=9999), slot()]))
+    page = browser.new_page(java_script_enabled=scripts)
+    page.goto(saved(analyse([str(ads)], engine.plugins())).as_uri())
+    expect(page.locator("main")).to_contain_text("RequestMemory is 9999 and Memory is 2048")
+    if scripts:
+        page.get_by_role("link", name="7.0").click()
+        expect(page.locator(".story")).to_contain_text("It cannot start here as it is")
+    page.close()
 
 
 def test_filters_narrow_an_incidents_totals(page, saved, crowd):

@@ -96,6 +96,9 @@ class JobAd:
             events.append(e.RunStartedEvent(*at, machine=machine, slot=slot))
             if ended := self._earlier_ending(started):
                 events.append(e.RunEndedEvent(*head(ended, "LastVacateTime", "LastJobStatus")))
+        elif status == jobs.HELD and self.starts:  # What it used belongs to a run.
+            at = head(changed, "NumJobStarts")
+            events.append(e.RunEndedEvent(*at, outcome="held", usage=usage))
         if status == jobs.COMPLETED:
             by_signal = bool(number(row, "exitbysignal"))
             events.append(

@@ -46,9 +46,9 @@ class Analysis:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
         report = local_report(pool, self.pipeline.stages, policy, FindingQuery(), self.knobs)
         report.input, report.blind_spots = self.input, self.blind_spots
-        set_headline(report)
         if self.ads.jobs:
             report.waiting = waiting_groups(self.pipeline.stages)
+        set_headline(report)
         return report
 
 
@@ -88,6 +88,7 @@ def analyse(
         unreadable = len(logs.catalogue.unreadable)
     _add_ad_files(read, ads)
     blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
+    blind_spots += ["Some ads could not be used."] * bool(ads.notes)
     return Analysis(plugins, pipeline, read, knobs, ads, blind_spots)
 
 
@@ -96,9 +97,13 @@ def _add_ad_files(read: public.Input, ads: Snapshot) -> None:
     for file in ads.files:
         name, host = printable(file.table.name), hosts.get(file.source, "")
         read.files.append(public.FileRead(name, host, "ads", file.lines, 0, 0, ""))
-    if ads.slots and not (ads.jobs or read.first):
-        read.notes.insert(
-            0,
+    if ads.jobs and not read.first:
+        read.notes.append(
+            "Ads show only each job's present state and last run. Its log would show the runs "
+            "before, and the daemons' logs any fault of the pool."
+        )
+    elif ads.slots and not read.first:
+        read.notes.append(
             f"The ads show {ads.events[0].text}. To learn why a job waits, add the output of "
             "`condor_q -json`.",
         )

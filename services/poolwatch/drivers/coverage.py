@@ -86,7 +86,7 @@ class Coverage:
         kinds = {file.log for file in read}
         absent = [(name, use) for needed, name, use in _NEEDED if kinds.isdisjoint(needed)]
         notes = []
-        if absent:
+        if absent and read:
             names = listed((name for name, _ in absent), 9).replace(" and ", " or ")
             notes.append(
                 f"With no {names}, this cannot show "

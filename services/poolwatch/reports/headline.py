@@ -62,6 +62,9 @@ def set_headline(report: public.Report) -> None:
     if count := len(incidents) + report.omitted_incidents:
         still_open = sum(incident.state == "open" for incident in incidents)
         report.headline = f"{plural(count, 'incident')}, {still_open or 'none'} still open."
+    elif stuck := sum(group.count for group in report.waiting if group.stuck):
+        others = f", and {amiss:,} did not complete" * bool(amiss)
+        report.headline = f"{plural(stuck, 'idle job')} cannot start as things are{others}."
     elif jobs and amiss:
         amiss = max(amiss, jobs.failed + jobs.held + jobs.removed)
         report.headline = f"{plural(amiss, 'job')} did not complete. No incident was found."
@@ -71,6 +74,14 @@ def set_headline(report: public.Report) -> None:
         report.headline = "No incident was found, but some jobs were held on the way."
     elif jobs and (unknown := _undecided(jobs)):
         report.headline = f"No incident was found, but {unknown}."
+    elif any(group.cause in ("no_match", "unknown") for group in report.waiting):
+        report.headline = "No incident was found, but these ads do not show why some jobs wait."
+    elif (
+        report.input
+        and not (report.input.first or (jobs and jobs.summary))
+        and any(file.log == "ads" for file in report.input.files)
+    ):
+        report.headline = "No incident was found, but slot ads alone cannot show one."
     else:
         report.headline, report.all_clear = "Nothing wrong was found in these logs.", True
 

@@ -102,17 +102,19 @@ def _distinct(lines: list[public.Quote], most: int) -> list[public.Quote]:
 
 
 def _print_input(out: Printer, read: public.Input) -> None:
-    hosts, lines = {file.host for file in read.files}, sum(file.lines for file in read.files)
+    hosts, lines = (
+        {file.host for file in read.files if file.host},
+        sum(file.lines for file in read.files),
+    )
     span = f", {when(read.first)[:-4]} to {when(read.last)}" if read.first and read.last else ""
+    origin = f" from {plural(len(hosts), 'host')}" if hosts else ""
     out.say(
-        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')} from "
-        f"{plural(len(hosts), 'host')}{span}.",
+        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')}{origin}{span}.",
         style="dim",
     )
     for file in read.files if out.verbose else ():
-        out.say(
-            f"{file.path}: {file.log} log of {file.host}, {plural(file.lines, 'line')}", 2, "dim"
-        )
+        what = "ads" if file.log == "ads" else f"{file.log} log of {file.host}"
+        out.say(f"{file.path}: {what}, {plural(file.lines, 'line')}", 2, "dim")
     by_reason: dict[str, list[str]] = {}
     for path, reason in read.skipped.items():
         by_reason.setdefault(reason, []).append(path if out.verbose else path.rpartition("/")[2])

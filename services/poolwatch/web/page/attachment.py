@@ -37,7 +37,9 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
     chosen = {f.id: f for f in (*in_turn, *(f for i in incidents for f in i.examples))}
     findings = [chosen[finding.id] for finding in report.findings if finding.id in chosen]
     reader = StoryReader(stages)
-    subjects = list(dict.fromkeys(_subjects(chosen.values(), reader.machines())))
+    waiting = _within(report.waiting, MOST_INCIDENTS)
+    idle = (Subject("job", job, group.schedd) for group in waiting for job in group.jobs)
+    subjects = list(dict.fromkeys([*_subjects(chosen.values(), reader.machines()), *idle]))
     told = _within(
         (
             [_clipped_story(story) for story in reader.stories(policy, subject, (), knobs).stories]
@@ -49,12 +51,13 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
         report,
         findings=findings,
         incidents=incidents,
+        waiting=waiting,
         omitted=report.total - len(findings),
         omitted_incidents=report.omitted_incidents + len(report.incidents) - len(incidents),
         input=report.input and _clipped_input(report.input),
     )
     stories = {tuple(story.subject.values()): story for some in told for story in some}
-    left_out = _left_out(shown, len(subjects) - len(told))
+    left_out = _left_out(shown, len(subjects) - len(told), len(report.waiting) - len(waiting))
     return standalone_page(
         f"poolwatch report: {report.pool}",
         _Attachment(shown, list(stories.values()), left_out),
@@ -97,10 +100,11 @@ def _subjects(findings: Iterable[public.Finding], machines: list[str]) -> Iterat
         yield Subject("machine", name)
 
 
-def _left_out(report: public.Report, stories: int) -> str:
+def _left_out(report: public.Report, stories: int, waiting: int) -> str:
     parts = [
         plural(report.omitted_incidents, "incident") if report.omitted_incidents else "",
         plural(report.omitted, "finding") if report.omitted else "",
+        f"{plural(waiting, 'group')} of idle jobs" if waiting else "",
         f"the timelines of {plural(stories, 'subject')}" if stories else "",
     ]
     if not any(parts):

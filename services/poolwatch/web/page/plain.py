@@ -2,7 +2,7 @@
 
 from html import escape
 
-from poolwatch.model.words import when
+from poolwatch.model.words import plural, when
 from poolwatch.reports import public
 from poolwatch.terminal.printer import safe, with_idle_slots
 
@@ -12,6 +12,8 @@ def plain_report(report: public.Report, left_out: str) -> str:
     parts = [
         _tag("h1", f"Pool {report.pool}: {report.headline}"),
         *map(_incident, report.incidents),
+        _tag("h2", "Why jobs are idle") if report.waiting else "",
+        *map(_waiting, report.waiting),
         _tag("h2", report.jobs.summary) if report.jobs and report.jobs.summary else "",
         *map(_job_group, report.jobs.groups if report.jobs else ()),
         *(_tag("p", note) for note in notes if note),
@@ -41,6 +43,11 @@ def _job_group(group: public.JobGroup) -> str:
     }
     parts = [_tag("p", f"{label}: {text}") for label, text in lines.items() if text]
     return '<section class="card">' + "\n".join([_tag("h3", group.summary), *parts]) + "</section>"
+
+
+def _waiting(group: public.WaitingJobs) -> str:
+    title = _tag("h3", f"{plural(group.count, 'idle job')}: {', '.join(group.jobs)}")
+    return f'<section class="card">{title}{_tag("p", f"{group.summary} {group.advice}")}</section>'
 
 
 def _tag(name: str, text: str) -> str:

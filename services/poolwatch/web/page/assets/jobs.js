@@ -27,3 +27,16 @@ function jobGroup(group) {
     group.reason && h("p", h("b", "HTCondor says: "), h("samp", group.reason)),
     group.advice && h("p", h("b", "What to do: "), prose(group.advice)));
 }
+
+// Only a saved report of job ads has these.
+function idleJobs(groups) {
+  if (!groups?.length) return null;
+  return h("section.jobs", { key: "idle" },
+    h("h2.group", "Why jobs are idle"),
+    groups.map((group) => h("article.card.outcome", { class: group.stuck ? "warning" : "info" },
+      h("p", h("strong", `${plural(group.count, "idle job")}: `),
+        group.jobs.map((job) => [link(storyQuery({ job, schedd: group.schedd }), job), " "]),
+        group.count > group.jobs.length && `and ${number(group.count - group.jobs.length)} more`),
+      h("p", group.summary),
+      group.advice && h("p", prose(group.advice)))));
+}

@@ -51,6 +51,7 @@ function overviewView(query) {
     report.omitted_incidents > 0 && h("nav.pager",
       overview.incidents < MOST_INCIDENTS && h("button", { onclick: showMore }, "Show more"),
       h("span.range", `${plural(report.omitted_incidents, "lesser incident")} not shown, and not in the totals above`)),
+    !isFiltered && idleJobs(report.waiting),
     !isFiltered && jobTally(report.jobs),
     report.input && h("footer", report.input.notes.map((note) => h("p", prose(note)))),
   ];
