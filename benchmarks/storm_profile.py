@@ -35,7 +35,7 @@ class LocalWorker:
     def __init__(self) -> None:
         self.context = load_plugins(Settings()).context()
         places = [(s, n) for s in STAGES for n in range(1 if s == "pool" else PARTITIONS)]
-        self.shards = {place: Shard(place, self.context, []) for place in places}
+        self.shards = {place: Shard(place, self.context, [], PARTITIONS) for place in places}
         self.spent: dict[str, float] = defaultdict(float)
         self.records = Counter[str]()
         self.changelogs: dict[StagePartition, list[bytes]] = defaultdict(list)
@@ -171,7 +171,7 @@ def _report_state(worker: LocalWorker, grown: float) -> None:
     print(f"memory: {grown - changelog:.0f} MB more than when empty, the generator's included")
     began = time.thread_time()
     for place, values in worker.changelogs.items():
-        Shard(place, worker.context, values)
+        Shard(place, worker.context, values, PARTITIONS)
     print(f"recovery: {time.thread_time() - began:.1f} CPU-s for {changelog:.0f} MB of changelog")
 
 

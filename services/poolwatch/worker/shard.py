@@ -52,7 +52,7 @@ class Shard:
         place: StagePartition,
         context: Context,
         rows: Iterable[bytes],
-        partitions: int = 1,
+        partitions: int,
         refused_formats: Collection[int] = (),
     ) -> None:
         self.place = place
