@@ -15,7 +15,7 @@ from tests.worker.records import start_of
 @pytest.fixture
 def shards():
     context = load_plugins(Settings()).context()
-    return [Shard(place, context, [], 8) for place in [*(("jobs", n) for n in range(8)), POOL]]
+    return [Shard(place, context, [], 1) for place in [*(("jobs", n) for n in range(8)), POOL]]
 
 
 def beats(shards, loads):

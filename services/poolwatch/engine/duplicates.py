@@ -11,6 +11,7 @@ from poolwatch.storage.store import TrackedDict
 
 _INDEX_BITS = 20
 _ALWAYS_KEPT = timedelta(days=7).total_seconds()
+_UNSEEN = SourceOffset(-1, 0)
 MOST_SOURCES = 50_000
 """Beyond this many, a partition forgets the sources that have been quiet the longest."""
 
@@ -38,13 +39,14 @@ class Duplicates:
         return True
 
     def end_record(self, arrived: float) -> None:
-        for source, position in self._positions.items():
-            known = self._sources[source]
-            position = max(position, known.position)
-            self._sources.put(source, replace(known, position=position, arrived=arrived))
-        self._positions.clear()
+        if self._positions:
+            for source, position in self._positions.items():
+                known = self._sources.get(source) or _UNSEEN
+                position = position if position > known.position else known.position
+                self._sources.put(source, replace(known, position=position, arrived=arrived))
+            self._positions = {}
 
-    def new_lines(self, event: FileReadEvent, arrived: float) -> tuple[int, ...]:
+    def new_lines(self, event: FileReadEvent, arrived: float) -> list[int]:
         """The lines read, unrecognised and dropped that no earlier report has counted."""
         known = self._known(event)
         position, before = known.position, known.read or event.earlier
@@ -56,7 +58,7 @@ class Duplicates:
         self._sources.put(
             event.source, replace(known, position=position, arrived=arrived, read=now)
         )
-        return tuple(max(new - old, 0) for new, old in zip(now, before, strict=True))
+        return [new - old if new > old else 0 for new, old in zip(now, before, strict=True)]
 
     def expire(self, arrived: float) -> None:
         sources = self._sources
@@ -72,11 +74,13 @@ class Duplicates:
     def _known(self, event: Event) -> SourceOffset:
         """The entry of the event's source, brought up to what its alias has reached."""
         source, sources = event.source, self._sources
-        known = sources.get(source) or SourceOffset(-1, 0)
-        if event.checksum and not known.checksum:
-            known = replace(known, checksum=event.checksum)
+        known = sources.get(source) or _UNSEEN
         is_short = "." not in event.host
         alias = event.alias or known.alias or (self._by_alias.get(source, "") if is_short else "")
+        if event.checksum and not known.checksum:
+            known = replace(known, checksum=event.checksum)
+        elif alias == known.alias and alias not in sources:
+            return known  # The usual case: nothing is new, and the host has had only one name.
         twin = sources.get(alias)
         if twin and twin.checksum and known.checksum and twin.checksum != known.checksum:
             twin = None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 from zlib import crc32
@@ -36,6 +37,7 @@ def key_of(event: Event) -> str:
     return event.subject if isinstance(event, NotedEvent) else _ROUTES[type(event)][1](event)
 
 
+@lru_cache(maxsize=4096)
 def partition_of(key: str, partitions: int) -> int:
     return crc32(key.encode()) % partitions
 
@@ -63,19 +65,21 @@ def own_and_stray(
     events: list[Event], place: StagePartition, partitions: int
 ) -> tuple[list[Event], list[Event]]:
     """The events that belong in the partition, and those that were sent there by mistake."""
-    routed = route(events, partitions).get(place, [])
-    if len(routed) == len(events):
-        return events, []
-    ids = {id(event) for event in routed}
-    ids.update(id(event) for event in events if _is_broadcast(event, place[0]))
-    return [x for x in events if id(x) in ids], [x for x in events if id(x) not in ids]
-
-
-def _is_broadcast(event: Event, stage: StageName) -> bool:
-    """These are about no one subject, so they do no harm in any partition."""
-    if isinstance(event, FileReadEvent):
-        return event.elsewhere and stage == "slots"
-    return isinstance(event, Watermark)
+    stage, number = place
+    strays = []
+    for event in events:
+        if type(event) is Watermark:  # It is about no one subject, so it does no harm anywhere.
+            continue
+        known = _ROUTES.get(type(event))
+        if known and known[0] == stage and partition_of(known[1](event), partitions) == number:
+            continue
+        to_all = type(event) is FileReadEvent and event.elsewhere and stage == "slots"
+        if not (to_all or place in route([event], partitions)):
+            strays.append(event)
+    if not strays:
+        return events, strays
+    ids = set(map(id, strays))
+    return [event for event in events if id(event) not in ids], strays
 
 
 def _places_of_watermark(watermark: Watermark, partitions: int) -> list[StagePartition]:

@@ -72,15 +72,17 @@ class Shard:
 
     def take(self, offset: int, stored: float, record: bytes, outbox: Outbox) -> None:
         """Apply the record if it is the next one."""
-        if self.awaits_upgrade or (offset != self.next_offset and not self._follows_a_gap(offset)):
+        skipped = offset - self.next_offset
+        if self.awaits_upgrade or (skipped and not self._follows_a_gap(offset)):
             return
         events, bad = wire.decode(record)
         if bad and self._stops_at(offset, bad):
             return
-        if offset > self.next_offset:
-            self.stage.store.count("records_lost", offset - self.next_offset)
+        if skipped:
+            self.stage.store.count("records_lost", skipped)
         events, strays = own_and_stray(events, self.place, self._partitions)
-        bad += map(self._misplaced, strays)
+        if strays:
+            bad += map(self._misplaced, strays)
         outbox.facts += self.stage.apply(events, offset, stored)
         for event in self.stage.refused:
             bad.append(BadLine(msgspec.json.encode(event), "invalid", "it could not be applied"))

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 from operator import attrgetter
 
@@ -37,8 +38,8 @@ class JobNumber(Struct, array_like=True, gc=False):
     earlier: list[QueuedJob] = []
     """Jobs that had the number before, oldest first."""
 
-    def jobs(self) -> list[QueuedJob]:
-        return [*self.earlier, *self.queues.values()]
+    def jobs(self) -> Collection[QueuedJob]:
+        return [*self.earlier, *self.queues.values()] if self.earlier else self.queues.values()
 
     def job_at(self, schedd: str, time: datetime) -> QueuedJob | None:
         """The job that had the number at that time."""

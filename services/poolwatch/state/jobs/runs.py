@@ -171,4 +171,6 @@ def _why_lost(run: AlignedRun, seen: StartdRun | None, failure: StartdRun | None
 
 
 def _index(lines: Sequence[Evidence], line: Evidence | None) -> int | None:
-    return lines.index(line) if line else None
+    if line is None:
+        return None
+    return len(lines) - 1 if line is lines[-1] else lines.index(line)

@@ -37,7 +37,7 @@ class Tally(Struct, array_like=True, gc=False):
             holds,
         )
 
-    def add(self, outcome: str, start: datetime, end: datetime, saved: timedelta) -> None:
+    def add(self, outcome: str, start: datetime, end: datetime, saved: timedelta | None) -> None:
         seconds = (end - start).total_seconds() if end > start else 0
         if outcome in self.runs:
             self.runs[outcome] += 1
@@ -45,12 +45,14 @@ class Tally(Struct, array_like=True, gc=False):
         else:
             self.runs[outcome], self.seconds[outcome], self.first[outcome] = 1, seconds, end
         if outcome in WASTEFUL_OUTCOMES:
-            self.lost[outcome] = self.lost.get(outcome, 0) + max(seconds - saved.total_seconds(), 0)
+            lost = max(seconds - saved.total_seconds(), 0) if saved else seconds
+            self.lost[outcome] = self.lost.get(outcome, 0) + lost
 
     def add_runs(self, runs: Iterable[Run]) -> None:
         for run in runs:
             if run.ended:
-                self.add(run.outcome, run.started, run.ended, run.committed)
+                saves = run.checkpointed or (run.usage and run.usage.committed_seconds)
+                self.add(run.outcome, run.started, run.ended, run.committed if saves else None)
                 if run.exception:
                     self.add_exception(run.reason, run.machine)
 
