@@ -133,6 +133,25 @@ groups:
         }}{{ end }}/detectors/crash_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+  - alert: PoolwatchDagFailed
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="dag_failed"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: DAGs have failed, or wait on held nodes.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
+        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
+        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
+        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
+        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} node{{ if ne .Value
+        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/dag_failed.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchDiskFull
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="disk_full"}
     for: 30s
@@ -401,7 +420,7 @@ groups:
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchSiteFinding
-    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
     for: 30s
     keep_firing_for: 30s
     labels:

@@ -163,9 +163,9 @@ def test_the_report_says_what_was_read_skipped_and_missing(tmp_path):
     assert "StartLog" not in read.notes[1]
 
 
-def test_logs_that_were_pasted_into_one_file_are_not_passed_over_in_silence(tmp_path):
+def test_logs_that_are_too_large_to_be_taken_apart_are_not_passed_over_in_silence(tmp_path):
     cycle = "---------- Started Negotiation Cycle ----------"
-    (tmp_path / "mail.txt").write_text(stamped(f"{BUSY}\n{BUSY}\n{cycle}"))
+    (tmp_path / "mail.txt").write_text(stamped(f"{BUSY}\n{BUSY}\n{cycle}") * 2000)
     assert "its negotiator lines were not used" in engine.analyze(tmp_path).input.notes[0]
 
 

@@ -58,8 +58,8 @@ def check_config(
     """Find policy mistakes in HTCondor configuration.
 
     A FILE is a configuration file, the output of `condor_config_val -summary` or `-dump`, a folder
-    of either, or - for standard input. Each dump is one host. Other files are read in order, as
-    one host's, and later ones win.
+    of either, a mail that quotes settings, or - for standard input. Each dump is one host.
+    Other files are read in order, as one host's, and later ones win.
 
     \b
     condor_config_val -summary | poolwatch check-config -

@@ -1,5 +1,6 @@
 """Works out which of the given files configure the same host."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,13 @@ from typing import NamedTuple
 from poolwatch.config_check.config import Config
 from poolwatch.config_check.limits import MOST_HOSTS, TooLarge, read_limited
 from poolwatch.config_check.loader import Loader
+from poolwatch.config_check.pasted import pasted_settings
 from poolwatch.config_check.reader import is_config, read_file, resembles_config
 from poolwatch.config_check.statements import DUMP_HEADER, decode, encoding_slip
 from poolwatch.config_check.versions import Version
 from poolwatch.model.errors import UserError
+
+log = logging.getLogger(__name__)
 
 # HTCondor passes over these in a configuration folder.
 _IGNORED = re.compile(r"[.#].*|.*(~|\.(pl|py|sh|rpmsave|rpmnew|dpkg-old|dpkg-dist|cfsaved))")
@@ -39,6 +43,12 @@ def load_hosts(
                 try:
                     content = _read(source)
                     blank &= not content.strip()
+                    if source.named and (pasted := _pasted(source, content)):
+                        for number, text in enumerate(pasted):
+                            if fresh or number:
+                                hosts.append(Config(version))
+                            Loader(hosts[-1], source.name).load(text)
+                        continue
                     for first_line, text in _dumps(_text(source, content), source.name):
                         if fresh or DUMP_HEADER.search(text):
                             hosts.append(Config(version))
@@ -58,6 +68,17 @@ def load_hosts(
 
 def _read(source: _Source) -> bytes:
     return read_file(source.path) if source.path else read_limited(sys.stdin.buffer, source.name)
+
+
+def _pasted(source: _Source, content: bytes) -> list[str] | None:
+    text = decode(content)
+    # A dump is a whole host's, whatever prompt or title stands above it.
+    pasted = None if DUMP_HEADER.search(text) else pasted_settings(text.encode())
+    if pasted == []:
+        raise UserError(f"{source.name} is text with no line of configuration in it; {_HINT}")
+    if pasted:
+        log.warning("%s was taken for pasted text, so only its settings were checked", source.name)
+    return pasted
 
 
 def _text(source: _Source, content: bytes) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 from poolwatch.ads.joining import ADS
 from poolwatch.ads.snapshots import Snapshot
 from poolwatch.drivers.coverage import Coverage
+from poolwatch.drivers.dag_nodes import DagNodes
+from poolwatch.drivers.excerpts.reader import ExcerptReader
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.catalogue import NOT_A_LOG
 from poolwatch.files.log_file import printable
@@ -41,6 +43,8 @@ class Analysis:
     knobs: Knobs
     ads: Snapshot
     blind_spots: list[str]
+    excerpts: ExcerptReader
+    nodes: DagNodes
 
     def report(self) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
@@ -48,6 +52,8 @@ class Analysis:
         report.input, report.blind_spots = self.input, self.blind_spots
         if self.ads.jobs:
             report.waiting = waiting_groups(self.pipeline.stages)
+        report.observations = self.nodes.observations(report.findings)
+        self.excerpts.add_to(report, self.plugins, self.knobs)
         set_headline(report)
         return report
 
@@ -70,9 +76,12 @@ def analyse(
             context = replace(context, finished_jobs=context.findings)
         pipeline = pipeline or Pipeline(context)
         knobs, coverage = _read_configuration(logs), Coverage()
+        excerpts, nodes = ExcerptReader(logs), DagNodes(logs)
+        knobs = excerpts.with_pasted(knobs)
         now = reviewed = 0.0
-        for events in with_ads(logs, ads):
+        for events in excerpts.passing(with_ads(logs, ads)):
             coverage.observe(events)
+            nodes.observe(events)
             # Ads may be weeks newer than the logs, and must not age what those told of.
             marks = [event for event in events if type(event) is Watermark and event.file != ADS]
             now = max([now, *(mark.time.timestamp() for mark in marks)])
@@ -89,7 +98,7 @@ def analyse(
     _add_ad_files(read, ads)
     blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
-    return Analysis(plugins, pipeline, read, knobs, ads, blind_spots)
+    return Analysis(plugins, pipeline, read, knobs, ads, blind_spots, excerpts, nodes)
 
 
 def _add_ad_files(read: public.Input, ads: Snapshot) -> None:

@@ -73,7 +73,7 @@ class Catalogue:
         for file in self.files.values():
             self._hosts.learn(file.at.folder, file.at.kind, file.at.host)
             self._hosts.learn_full_name(file.at.own_name)
-            if file.at.kind in SUBMIT_LOGS and not file.is_job_log:
+            if file.at.kind in SUBMIT_LOGS and not (file.is_job_log or file.at.kind == "dagman"):
                 self._hosts.learn_submit_host(file.at.host, file.at.own_name)
 
     def update(
@@ -195,7 +195,8 @@ class Catalogue:
                 data = sample = stream.read(min(SAMPLE, found.size))
                 if self._live:  # Its first line may be half written.
                     sample = data[: data.rfind(b"\n") + 1]
-                head = recognise(sample, found.name, self._form)
+                kind = found.pasted.kind if found.pasted else ""
+                head = recognise(sample, found.name, self._form, kind)
                 if head is None and found.size > SAMPLE and not is_packed(data):
                     stream.seek(max(found.size - SAMPLE, 0))
                     if head := recognise(stream.read(SAMPLE), found.name, self._form):
@@ -221,9 +222,10 @@ class Catalogue:
             lost_from[file.family].append(file)
         complete = True
         for found, head, _ in new:
-            self._hosts.learn(found.folder, head.kind, head.host)
+            if not found.pasted or head.kind in SUBMIT_LOGS:
+                self._hosts.learn(found.folder, head.kind, head.host)
         for found, head, _ in new:
-            if head.kind in SUBMIT_LOGS and (head.kind != "events" or head.sequence is not None):
+            if head.kind in SUBMIT_LOGS and not head.is_users:
                 self._hosts.learn_submit_host(self._hosts.of(found, head), head.host)
         named = [
             (found, head, data, printable(self._hosts.of(found, head))) for found, head, data in new
@@ -327,7 +329,7 @@ class Catalogue:
 
 def _source_of(host: str, found: Found, head: Head) -> str:
     # Logs of one kind on one host start alike only if they are per slot or per job.
-    many = head.kind in ("starter", "other") or (head.kind == "events" and head.sequence is None)
+    many = head.kind in ("starter", "other") or head.is_users
     return _digest(
         "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
     )

@@ -16,7 +16,7 @@ from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 
 _HOST_NAME = re.compile(
-    r"(?!tmp\.)(?:[A-Za-z0-9][\w-]*\.)+(?!(?:logs?|old|bak|d|dag|tar)$)[A-Za-z]{2,}"
+    r"(?!tmp\.)(?:[A-Za-z0-9][\w-]*\.)+(?!(?:logs?|old|bak|d|dag|tar|eml|mbox|txt)$)[A-Za-z]{2,}"
 )
 _USUAL_FOLDERS = ("log", "logs", "condor", "htcondor", "var", "home", "users")
 _HOMES = re.compile(r"home\d*|[Uu]sers?")
@@ -38,7 +38,7 @@ class HostNames:
         """By the name that their own logs give them, or by none."""
 
     def learn(self, folder: str, kind: str, host: str) -> None:
-        if kind != "events" and folder not in self._daemon_folders:
+        if kind not in ("events", "dagman") and folder not in self._daemon_folders:
             self._daemon_folders.add(folder)
             self._above_daemons.update(PurePath(folder).parts)
         if host:
@@ -55,9 +55,11 @@ class HostNames:
         self._submit_hosts[""].add(host)
 
     def of(self, found: Found, head: Head) -> str:
+        if found.pasted and found.pasted.host and not (head.host and found.folders):
+            return found.pasted.host
         if self._given:
             return self._given
-        job_log = head.kind == "events" and head.sequence is None
+        job_log = head.is_users
         # What a user's folder is called, such as first.last, says nothing of the host.
         users = {
             name

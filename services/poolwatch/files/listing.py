@@ -15,6 +15,19 @@ STANDARD_INPUT = "-"
 _DEEPEST = 8
 
 
+class Pasted(NamedTuple):
+    """A plain log that was made of excerpts. Each of its entries has an item in each tuple."""
+
+    kind: str
+    host: str
+    """Empty if it is to be named as any log's is."""
+    starts: tuple[int, ...]
+    offsets: tuple[int, ...]
+    """Where the entries stand in the text that they were pasted into."""
+    added: tuple[int, ...]
+    """The length of the stamp that was put before an entry which had none."""
+
+
 class Found(NamedTuple):
     path: str
     """Where its plain bytes are."""
@@ -25,6 +38,7 @@ class Found(NamedTuple):
     inode: tuple[int, int]
     size: int
     modified: float
+    pasted: Pasted | None = None
 
     @property
     def name(self) -> str:

@@ -3,11 +3,12 @@
 import os
 from bisect import bisect_right
 from datetime import datetime, timedelta
+from itertools import accumulate, pairwise
 from zlib import crc32
 
 from msgspec.structs import astuple, replace
 
-from poolwatch.files.listing import Found
+from poolwatch.files.listing import Found, Pasted
 from poolwatch.logs.decoding import clean
 from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
 from poolwatch.logs.stamps import Clock, TimeFormat
@@ -109,7 +110,10 @@ class LogFile:
                 block = min(block * 4, ENTRY_LIMIT)
         tail = (before + data[max(used - _TAIL, 0) : used])[-_TAIL:]
         at.offset, at.tail = at.offset + used, crc32(tail)
-        self.pending += [e for e in events if not self._repeats(e.offset)] if at.repeats else events
+        events = [e for e in events if not self._repeats(e.offset)] if at.repeats else events
+        if self.found.pasted:
+            _put_back(events, self.found.pasted)
+        self.pending += events
         if not used:
             self.drained_at = self.found.size
         return True
@@ -160,6 +164,20 @@ class LogFile:
         tail = os.pread(descriptor, at.offset - start, start)
         # A copy made before the last lines were read has nothing new, but is no other file.
         return len(tail) < at.offset - start or crc32(tail) == at.tail
+
+
+def _put_back(events: list[Event], pasted: Pasted) -> None:
+    """Make each event point at its line in the text that it was pasted into."""
+    # Offsets must rise within a source, and excerpts may have been pasted in any order.
+    turns = [0, *accumulate(int(b <= a) for a, b in pairwise(pasted.offsets))]
+    for event in events:
+        entry = bisect_right(pasted.starts, event.offset) - 1
+        within = event.offset - pasted.starts[entry]
+        event.offset, event.source = (
+            pasted.offsets[entry] + within,
+            f"{event.source}.{turns[entry]}",
+        )
+        event.text = event.text if within else event.text[pasted.added[entry] :]
 
 
 def header_checksum(head: bytes) -> int:

@@ -85,7 +85,8 @@ class _Finder:
         if file.is_job_log:
             # The engine joins the whole logs of a job, unless they are named as files of one log.
             is_rotated = family_of(file.at.name) != file.at.name and file.family in self._paths
-            if not self._job_logs_left or (not is_rotated and _is_whole(file)):
+            is_part = is_rotated or (file.found and file.found.pasted)
+            if not self._job_logs_left or (not is_part and _is_whole(file)):
                 return None
             self._job_logs_left -= 1
         near = dict.fromkeys(islice(others, _MOST_NEIGHBOURS))
@@ -122,6 +123,10 @@ class _Finder:
 
     def _may_overlap(self, file: LogFile, other: LogFile) -> bool:
         at, theirs = file.at, other.at
+        if file.found and other.found and file.found.shown == other.found.shown:
+            return False  # Two logs of one paste.
+        if at.name.endswith(".dagman.out") and theirs.name.endswith(".dagman.out"):
+            return False  # DAGs that start together write many lines alike.
         if other.is_job_log and (_has_own_name(file) or not file.is_job_log):
             return False
         # A few lines say little of their log's kind, but they never name another host.

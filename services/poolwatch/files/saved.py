@@ -9,11 +9,13 @@ from pathlib import Path
 from poolwatch.files.catalogue import EMPTY, NOT_A_LOG, Catalogue
 from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths
 from poolwatch.files.merge import read_all
+from poolwatch.files.pastes import Paste, split_pastes
 from poolwatch.files.unpack import unpack
 from poolwatch.files.watermarks import watermark_of
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.logs.recognise import foreign_kinds, has_usual_name
+from poolwatch.logs.stamps import TimeFormat
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
 from poolwatch.model.machine import UNKNOWN_HOST
@@ -28,7 +30,14 @@ _SAMPLES, _SAMPLE_BYTES = 16, 8 << 10
 class SavedLogs:
     """Reads files once, to their ends."""
 
-    def __init__(self, catalogue: Catalogue, listing: Listing, paths: Sequence[str]) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        listing: Listing,
+        paths: Sequence[str],
+        pastes: Sequence[Paste] = (),
+    ) -> None:
+        self.pastes = pastes
         catalogue.update(listing, [os.path.abspath(path) for path in paths])
         self.catalogue, self._paths = catalogue, paths
         self.by_host = catalogue.logs_by_host()
@@ -37,11 +46,12 @@ class SavedLogs:
         )
         self.done = 0
 
-    def require_logs(self) -> None:
-        if self.by_host:
+    def require_logs(self, settings_will_do: bool = False) -> None:
+        if self.by_host or (settings_will_do and any(p.settings for p in self.pastes)):
             return
         reasons = dict(self.catalogue.unreadable)
         reasons |= {skip.found.shown: skip.reason for skip in self.catalogue.skipped.values()}
+        reasons |= {paste.found.shown: NOT_A_LOG for paste in self.pastes}
         telling = [(path, why) for path, why in reasons.items() if why not in (NOT_A_LOG, EMPTY)]
         where = ", ".join(
             "standard input" if path == STANDARD_INPUT else path for path in self._paths[:3]
@@ -77,10 +87,14 @@ class SavedLogs:
         return problems + self.catalogue.notes + self.mixtures()
 
     def mixtures(self) -> list[str]:
-        """Files that hold more than one log, of which only one can be read."""
+        """Files that hold more than one log, and are too large to be taken apart."""
         notes = []
         files = (file for files in self.by_host.values() for file in files)
-        unusual = [file for file in files if not has_usual_name(file.at.name)]
+        unusual = [
+            file
+            for file in files
+            if file.found and not (has_usual_name(file.at.name) or file.found.pasted)
+        ]
         # People paste logs together into a few files. Many files are jobs' own logs.
         for file in unusual if len(unusual) <= _FEW_FILES else ():
             assert file.found
@@ -141,4 +155,6 @@ def saved_logs(
     check_paths(paths)
     catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
     with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
-        yield SavedLogs(catalogue, unpack(paths, Path(scratch)), paths)
+        listing = unpack(paths, Path(scratch))
+        pastes = split_pastes(listing, Path(scratch), TimeFormat(settings.time_format))
+        yield SavedLogs(catalogue, listing, paths, pastes)

@@ -32,7 +32,7 @@ def saved_ads(logs: SavedLogs) -> Snapshot:
         if files and not logs.by_host:
             lacking = f"the slot ads in {files[0].name} have no State"
             raise UserError(" ".join(ads.notes) or f"{lacking}; save them without -attributes")
-        logs.require_logs()
+        logs.require_logs(settings_will_do=True)
     return ads
 
 

@@ -1,4 +1,4 @@
-"""Makes plain files of saved input: standard input, archives, compressed files and UTF-16."""
+"""Makes plain files of saved input: standard input, archives, attachments and UTF-16."""
 
 import codecs
 import importlib
@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from poolwatch.files.listing import STANDARD_INPUT, Found, Listing, found_at, list_files
 from poolwatch.logs.decoding import utf16_form
+from poolwatch.logs.paste.mail import MOST_MAIL_BYTES, attachments, is_mail
 from poolwatch.model.errors import UserError
 
 MOST_BYTES = 64 << 30
@@ -85,6 +86,8 @@ class _Unpacker:
         try:
             with _Guarded(io.FileIO(found.path)) as stream:
                 head = stream.read(512)
+                if is_mail(head) and found.size <= MOST_MAIL_BYTES and depth < _DEEPEST:
+                    return [found, *self._attached(found, head + stream.read(), depth)]
                 if not is_packed(head):
                     return [found]
                 if depth >= _DEEPEST:
@@ -97,6 +100,11 @@ class _Unpacker:
         if depth:
             os.unlink(found.path)
         return [plain for member in inner for plain in self.plain(member, depth + 1)]
+
+    def _attached(self, mail: Found, content: bytes, depth: int) -> Iterator[Found]:
+        for name, data in attachments(content):
+            self._spend(_MEMBER_BYTES)
+            yield from self.plain(self._member(mail, name, iter([data]), mail.modified), depth + 1)
 
     def _open(self, found: Found, stream: "_Guarded", head: bytes) -> Iterator[Found]:
         if _is_tar(head):

@@ -16,7 +16,7 @@ from poolwatch.model.events import (
     SweepEndedEvent,
 )
 
-_KEY = r'"?< (\S+)(?: , (\S+))? >'
+_KEY = r'"?<\x20*+([^\s>]++)(?: , ([^\s>]++))?\x20*+>'
 # Ad types and tables by the start of their names. Submitter and accounting ads are left out:
 # they go stale in every healthy pool.
 _DAEMONS = {

@@ -139,7 +139,7 @@ class EventLogParser(Parser):
             line = line.rstrip()
             if not meaningful:
                 add(JobOtherEvent(time, host, file, source, offset, line, job, "events", code))
-            elif code == 0 and address:
+            elif code == 0 and address and text.startswith("\n...", body):
                 add(
                     JobSubmittedEvent(
                         time, host, file, source, offset, line, job, "events", 0, address
@@ -183,7 +183,7 @@ class EventLogParser(Parser):
         elif isinstance(event, RunEndedEvent | JobHeldEvent | JobRemovedEvent):
             evicted = isinstance(event, RunEndedEvent) and event.outcome == "evicted"
             event.usage = self.memory.ended(event.job, event.time, stated, evicted)
-        if self._everything or type(event) is not JobOtherEvent:
+        if self._everything or type(event) is not JobOtherEvent or event.code == 16:
             self._events.append(event)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:

@@ -6,7 +6,8 @@ from typing import Any
 from poolwatch.logs.decoding import BLANKS
 from poolwatch.logs.parser import excerpt, is_wrapped
 
-SINFUL = re.compile(r"<[^<>\s]{1,2000}+>")
+SINFUL = re.compile(r"<[^<>\s]{1,2000}+(?:>|(?=\s|$))")
+"""Its end is missing where a terminal cut the line."""
 _SLOT = re.compile(r"SlotName:\s+(\S{1,300})", re.ASCII)
 _EXIT = re.compile(r"\((?:return\s+value\s+(-?\d{1,10})|signal\s+(\d{1,10}))\)")
 _REQUEUED = re.compile(r"[\s>]*+\(\d\) Job terminated and was requeued")
@@ -32,7 +33,7 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
         found = SINFUL.search(title) or SINFUL.match(excerpt(body.lstrip(" \t\n>")))
         sinful = found[0] if found else ""
         if code == 0:
-            return {"SubmitHost": sinful}, ""
+            return {"SubmitHost": sinful, "LogNotes": excerpt(body) if "DAG" in body else ""}, ""
         slot = _SLOT.search(body)
         return {"ExecuteHost": sinful, "SlotName": excerpt(slot[1]) if slot else ""}, ""
     if code == 28:
@@ -40,9 +41,9 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
         return {name: excerpt(text) if text else int(number) for name, text, number in stated}, ""
     ad: dict[str, Any] = {}
     requeued = code == 4 and _REQUEUED.match(body) is not None
-    if (code == 5 or requeued) and (ended := _EXIT.search(body, 0, 600)):
+    if (code in (5, 16) or requeued) and (ended := _EXIT.search(body, 0, 600)):
         ad["ReturnValue" if ended[1] else "TerminatedBySignal"] = int(ended[1] or ended[2])
-    if code == 5:
+    if code in (5, 16):
         return ad, ""
     reason = ad[_REASON_ATTRIBUTES.get(code, "Reason")] = _reason(body)
     if code == 4:

@@ -1,5 +1,6 @@
 """What each event of a job event log means, whichever form the log has."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -29,8 +30,9 @@ from poolwatch.model.events import (
 from poolwatch.model.ids import group_of
 from poolwatch.model.usage import NO_RESOURCES
 
-MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 21, 22, 23, 24, 28})
+MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 16, 21, 22, 23, 24, 28})
 
+_NODE = re.compile(r'(?:DAG Node: +|DAGNodeName = ")([^\s"]{1,300})')
 _Head = tuple[datetime, str, str, str, int, str, str, JobLog, int]
 Attributes = Mapping[str, Any]
 """An event as HTCondor's own ClassAd form names it. Text must already be redacted."""
@@ -42,7 +44,7 @@ def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
         return JobOtherEvent(*head)
     match code:
         case 0:
-            return JobSubmittedEvent(*head, address_of(_text(ad, "SubmitHost")))
+            return JobSubmittedEvent(*head, address_of(_text(ad, "SubmitHost")), _node(ad))
         case 1:
             slot, machine = split_slot(_text(ad, "SlotName"))
             where = _text(ad, "ExecuteHost")
@@ -67,6 +69,8 @@ def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
             )
         case 13:
             return JobReleasedEvent(*head, _text(ad, "Reason"))
+        case 16:
+            return JobOtherEvent(*head, _number(ad, "ReturnValue"))
         case 21 if ad.get("CriticalError", True):
             machine = split_slot(_text(ad, "ExecuteHost"))[1]
             return RunDisturbedEvent(*head, "starter_error", _text(ad, "ErrorMsg"), machine)
@@ -90,6 +94,11 @@ def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
             if owner or group or requested != NO_RESOURCES:
                 return JobDescribedEvent(*head, owner, group, requested)
     return JobOtherEvent(*head)
+
+
+def _node(ad: Attributes) -> str:
+    found = _NODE.search(_text(ad, "LogNotes"))
+    return found[1] if found else ""
 
 
 def _vacated(event: RunEndedEvent, ad: Attributes) -> JobEvent:

@@ -4,14 +4,18 @@ import re
 from functools import lru_cache
 
 _ADDRESS = re.compile(r"<?(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)(?::\d+)?(?:[?>]|$)|([0-9a-fA-F:.]+)$)")
-_ALIAS = re.compile(r"[?&;]alias=([\w.-]+)")
+_ALIAS = re.compile(r"[?&;]alias=([\w.-]*\w)(?=[&;>])")
+# People cut addresses short, or put x for their digits. What is left may fit several hosts.
+_PARTIAL = re.compile(
+    r"<(?!\[|(?:[\w*#]+\.){3}\d+[:?>]|[a-z]\w*[:?>])[\d.xXyYzZnN*#…]*(?::[\dxX*.…]*)?(?:[?>]|$)"
+)
 _DYNAMIC = re.compile(r"[A-Za-z]+\d+[_.]\d+(?:@|$)")
 
 
 @lru_cache(maxsize=32768)
 def address_of(sinful: str) -> str:
-    """The IP address in `<ip:port?...>`, or a bare one."""
-    found = _ADDRESS.match(sinful)
+    """The IP address in `<ip:port?...>`, or a bare one. Empty if only a part of it is there."""
+    found = None if _PARTIAL.match(sinful) else _ADDRESS.match(sinful)
     return (found[1] or found[2] or found[3]) if found else ""
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from poolwatch.logs.collector import CollectorParser
 from poolwatch.logs.daemon import DaemonParser
+from poolwatch.logs.dagman import DagmanParser
 from poolwatch.logs.event_log import HEADER, EventLogParser
 from poolwatch.logs.master import MasterParser
 from poolwatch.logs.negotiator import NegotiatorParser
@@ -21,6 +22,7 @@ from poolwatch.logs.starter import StarterParser
 
 PARSERS: dict[str, type[Parser]] = {
     "collector": CollectorParser,
+    "dagman": DagmanParser,
     "events": EventLogParser,
     "master": MasterParser,
     "match": NegotiatorParser,
@@ -31,8 +33,20 @@ PARSERS: dict[str, type[Parser]] = {
     "startd": StartdParser,
     "starter": StarterParser,
 }
+LOG_NAMES = {
+    "collector": "CollectorLog",
+    "dagman": "dagman.out",
+    "events": "job event log",
+    "master": "MasterLog",
+    "negotiator": "NegotiatorLog",
+    "schedd": "SchedLog",
+    "shadow": "ShadowLog",
+    "startd": "StartLog",
+    "starter": "StarterLog",
+}
 _USUAL_NAMES = {
     "collectorlog": "collector",
+    "dagman.out": "dagman",
     "masterlog": "master",
     "matchlog": "match",
     "negotiatorlog": "negotiator",
@@ -45,6 +59,9 @@ _USUAL_NAMES = {
 _SIGNS = {
     "collector": r"Housekeeper: |Removing stale ad|Ad *: (?:Inserting|Updating)|Got QUERY_"
     r"|Got INVALIDATE_|Query info: |for command \d+ \(UPDATE_",
+    "dagman": r"Event: ULOG_|DAG status: |Of \d+ nodes total|Node \S+ job |Pending DAG nodes"
+    r"|ERROR: the following \w+\(s\) failed|Node Name: |Aborting DAG|Writing Rescue DAG"
+    r"|Submitting \w*Condor Node",
     "master": r"The \w+ \(pid \d+\) |Started DaemonCore process|restarting \S+ in \d+ sec"
     r"|Sent SIG\w+ to \w+ \(pid|Preen pid",
     "negotiator": r"Negotiation Cycle|Phase [\d.]+: |Negotiating with |Request \d+\.\d+:"
@@ -61,6 +78,7 @@ _SIGNS = {
 }
 _SURE_SIGNS = {
     "collector": r"Housekeeper: |\*\*\*\* Removing stale ad|Ad *: Inserting \*\*",
+    "dagman": r" Event: ULOG_\w+ for | ERROR: the following \w+\(s\) failed",
     "events": r"\n\d\d\d \(\d+\.\d+\.\d+\) \d",
     "master": r"Started DaemonCore process| The [A-Z_]+ \(pid \d+\) ",
     "negotiator": r" Negotiation Cycle -| Rejected \d+\.\d+ \S+ <",
@@ -69,6 +87,15 @@ _SURE_SIGNS = {
     "startd": r" Changing (?:state|activity)| Error evaluating (?:machine )?rank",
     "starter": r" universe job with ID",
 }
+# Messages that nobody would write by chance, so that they are known even without a stamp.
+_UNMISTAKABLE = re.compile(
+    r"Housekeeper: |Removing stale ad: |Cleaning \w+Ads |\w+Ad *: Inserting|Got INVALIDATE_"
+    r"|Changing (?:state|activity)[a-z ]*: |State change: |Remote job ID is \d|loadavg thread"
+    r"|Error evaluating (?:machine )?rank(?:\.$| expression: )|(?:Started|Finished) Negotiation C"
+    r"|(?:Matched|Rejected) \d+\.\d+ \S+ <|Successfully matched with \S+$|Started shadow for job"
+    r"|Shadow pid \d|The [A-Z_]+ \(pid \d+\) |\(\d+\.\d+\) \(\d+\):"
+)
+_LEAD = re.compile(r"\s*(?:\((?:[a-z]+:|D_)[^)]*\)\s*)*(?:[A-Za-z]+\d[\d_.]*: +)?(?:[*-]{4,} )?")
 _BANNER = re.compile(r"\(CONDOR_(\w+)\) STARTING UP")
 _NEW_FILE = re.compile(r"Now in new log file (\S+)")
 _AD_TIME = re.compile(r'"EventTime"(?: *: *"|><s>)(?P<stamp>[^"<]{15,40})')
@@ -78,7 +105,7 @@ _FILE_HEADER = re.compile(
 )
 _OWN_NAME = re.compile(
     r"(?:ommand [sS]ocket at|Job submitted from host:|SubmitHost\W+(?:s>&lt;)?) ?"
-    r"\S{0,400}?[&?;]alias=([\w.-]+)"
+    r"\S{0,400}?[&?;]alias=([\w.-]*\w)[&>;]"
 )
 
 
@@ -97,14 +124,18 @@ class Head:
     bytes_before: int | None = None
     """The EventLog's header numbers its files, and sums up the sizes of the earlier ones."""
 
+    @property
+    def is_users(self) -> bool:
+        """Whether it is a log of some jobs or of a DAG, which lies in a user's folder."""
+        return self.kind == "dagman" or (self.kind == "events" and self.sequence is None)
 
-def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
+
+def recognise(data: bytes, name: str, form: TimeFormat, known_kind: str = "") -> Head | None:
     """None if `data` is not from an HTCondor log. The file's name only breaks ties."""
     text = "\n" + data.decode("latin-1").replace("\xef\xbb\xbf", "").replace("\0", "\n")
     lines = _stamped_lines(form.pattern).finditer(text)
     first_line, first_event = next(lines, None), HEADER.search(text) or _AD_TIME.search(text)
-    named = _OWN_NAME.search(text, 0, 20_000)
-    host = named[1].lower() if named else ""
+    host = own_name(text)
     if first_event and (not first_line or first_event.start() < first_line.start()):
         if first_event.re is HEADER or "EventTypeNumber" in text:
             return _event_log(text, first_event, host)
@@ -112,7 +143,8 @@ def recognise(data: bytes, name: str, form: TimeFormat) -> Head | None:
     if first_line is None:
         return None
     rotated = _NEW_FILE.search(text, 0, first_line.end() + 1)
-    kind = _daemon_kind(text, rotated[1] if rotated else name, name)
+    usual = usual_kind(rotated[1] if rotated else name) or usual_kind(name)
+    kind = known_kind or kind_by_votes(text, usual)
     if kind is None:
         return _event_log(text, first_event, host) if first_event else None
     sample = [first_line, *islice(lines, 20)]
@@ -138,8 +170,40 @@ def foreign_kinds(data: bytes, kind: str) -> set[str]:
     return found - {"negotiator" if kind == "match" else kind}
 
 
+def own_name(text: str) -> str:
+    """The host, if the log names it."""
+    named = _OWN_NAME.search(text, 0, 20_000)
+    return named[1].lower() if named else ""
+
+
+def kind_of_message(message: str, sure: bool = False) -> str:
+    """The log that a message belongs to by its first words, if they say."""
+    lead = _LEAD.match(message)
+    message = message[lead.end() if lead else 0 :]
+    if sure and not _UNMISTAKABLE.match(message):
+        return ""
+    found = _first_words().match(message)
+    return {"match": "negotiator"}.get(kind := (found and found.lastgroup) or "", kind)
+
+
+def kind_by_votes(text: str, usual: str | None) -> str | None:
+    """The daemon's log that `text` is most like. `usual` is what it is said to be."""
+    if banner := _BANNER.search(text):
+        daemon = banner[1].lower()
+        return daemon if daemon in PARSERS else "other"
+    votes = _votes(text[:16_000]) or _votes(text)
+    general = votes.pop("other", 0)
+    if votes["negotiator"] or usual == "negotiator":
+        votes["negotiator"] += votes.pop("match", 0)
+    if votes["shadow"] and usual != "schedd":  # Its prefix is sure, while its words overlap.
+        votes["shadow"] *= 2
+    if votes := +votes:
+        return max(votes, key=lambda kind: (votes[kind], kind == usual))
+    return usual or ("other" if general else None)
+
+
 def has_usual_name(name: str) -> bool:
-    return _usual_kind(name) is not None or name.startswith("EventLog")
+    return usual_kind(name) is not None or name.startswith("EventLog")
 
 
 def _has_longer_stamps(text: str, lines: list[re.Match[str]], kind: str, form: TimeFormat) -> bool:
@@ -163,29 +227,25 @@ def _event_log(text: str, first: re.Match[str], host: str) -> Head:
     return Head("events", header[1], second["stamp"], host, sequence > 1, sequence, before)
 
 
-def _daemon_kind(text: str, written_as: str, name: str) -> str | None:
-    if banner := _BANNER.search(text):
-        daemon = banner[1].lower()
-        return daemon if daemon in PARSERS else "other"
-    usual = _usual_kind(written_as) or _usual_kind(name)
-    votes = _votes(text[:16_000]) or _votes(text)
-    general = votes.pop("other", 0)
-    if votes["negotiator"] or usual == "negotiator":
-        votes["negotiator"] += votes.pop("match", 0)
-    if votes["shadow"] and usual != "schedd":  # Its prefix is sure, while its words overlap.
-        votes["shadow"] *= 2
-    if votes := +votes:
-        return max(votes, key=lambda kind: (votes[kind], kind == usual))
-    return usual or ("other" if general else None)
-
-
-def _usual_kind(name: str) -> str | None:
+def usual_kind(name: str) -> str | None:
     lowered = re.split(r"[/\\]", name)[-1].lower()
     return next((kind for usual, kind in _USUAL_NAMES.items() if usual in lowered), None)
 
 
 def _votes(text: str) -> Counter[str]:
     return +Counter({kind: len(re.findall(signs, text)) for kind, signs in _SIGNS.items()})
+
+
+@cache
+def _first_words() -> re.Pattern[str]:
+    before = {"collector": r"Cleaning \w+Ads |\w*?", "negotiator": "(?:Started |Finished )?"}
+    return re.compile(
+        "|".join(
+            f"(?P<{kind}>{before.get(kind, '')}(?:{signs}))"
+            for kind, signs in _SIGNS.items()
+            if kind != "other"
+        )
+    )
 
 
 @cache

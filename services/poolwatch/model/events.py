@@ -24,7 +24,7 @@ Outcome = Literal[
 SubjectKind = Literal["job", "machine", "pool"]
 LOG_KINDS = (
     "collector", "negotiator", "match", "schedd", "shadow", "events", "startd", "starter", "master",
-    "other",
+    "other", "dagman",
 )  # fmt: skip
 
 
@@ -95,9 +95,10 @@ class JobEvent(Event):
 
 
 class JobSubmittedEvent(JobEvent, tag="job_submitted"):
-    """The job entered the queue of the schedd at `address`."""
+    """The job entered the queue of the schedd at `address`. `node` is its name in a DAG."""
 
     address: str = ""
+    node: str = ""
 
 
 class RunStartedEvent(JobEvent, tag="run_started"):
@@ -176,7 +177,12 @@ class JobDescribedEvent(JobEvent, tag="job_described"):
 
 
 class JobOtherEvent(JobEvent, tag="job_other"):
-    """An event of a job event log that no state needs. Only `poolwatch parse` shows these."""
+    """An event of a job event log that no state needs. Only `poolwatch parse` shows them all.
+
+    `exit_code` is that of a DAG node's POST script.
+    """
+
+    exit_code: Number | None = None
 
 
 class StarterFailedEvent(Event, tag="starter_failed"):

@@ -13,7 +13,7 @@ from poolwatch.model.wire import ALL_TYPES
 STAGES: tuple[StageName, ...] = ("slots", "jobs", "pool")
 StagePartition = tuple[StageName, int]
 POOL: StagePartition = ("pool", 0)
-SUBMIT_LOGS = frozenset({"events", "schedd", "shadow"})
+SUBMIT_LOGS = frozenset({"events", "schedd", "shadow", "dagman"})
 MANAGER_LOGS = frozenset({"collector", "negotiator", "match"})
 STAGE_OF_KIND: dict[str, StageName] = {"job": "jobs", "machine": "slots", "pool": "pool"}
 

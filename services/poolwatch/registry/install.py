@@ -192,7 +192,7 @@ def patterns_of(found: Installed) -> list[LinePattern]:
 
 def lacks_job(regex: re.Pattern[str], log: str) -> bool:
     """Whether no line that fits could be told to be about any job."""
-    return "job" not in regex.groupindex and log not in ("", "shadow", "events")
+    return "job" not in regex.groupindex and log not in ("", "shadow", "events", "dagman")
 
 
 def _own_copy(default: Any) -> Any:

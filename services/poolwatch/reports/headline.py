@@ -70,6 +70,10 @@ def set_headline(report: public.Report) -> None:
         report.headline = f"{plural(amiss, 'job')} did not complete. No incident was found."
     elif report.blind_spots or report.missing_partitions:
         report.headline = "No incident was found, but some or all logs could not be read."
+    elif report.observations:
+        report.headline = "These logs hold too little for a finding. This is what they show."
+    elif report.input and report.input.pasted and not report.waiting:
+        report.headline = "These excerpts show no fault, but are too short to rule one out."
     elif jobs and jobs.groups:
         report.headline = "No incident was found, but some jobs were held on the way."
     elif jobs and (unknown := _undecided(jobs)):

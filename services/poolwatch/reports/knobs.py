@@ -19,9 +19,7 @@ _READERS = {
 def quote_knobs(finding: StoredFinding, knobs: Knobs) -> str:
     quotes = []
     for knob in finding.knobs if knobs else ():
-        if host := next(
-            (h for h in _readers(knob, finding, knobs) if knobs.get(h, {}).get(knob)), None
-        ):
+        for host in [h for h in _readers(knob, finding, knobs) if knobs.get(h, {}).get(knob)][:1]:
             quotes.append(f"{knob} = {knobs[host][knob]}" + (f" on {host}" if host else ""))
     return f" This pool has {'; '.join(quotes)}." if quotes else ""
 

@@ -109,13 +109,29 @@ class FileRead(Struct):
 
 
 class Input(Struct):
-    """What `analyze` read. `skipped` has the reason for each path; `notes` limit the diagnosis."""
+    """What `analyze` read. `skipped` has the reason for each path; `notes` limit the diagnosis.
+
+    `pasted` names the files that were taken for excerpts among other text.
+    """
 
     files: list[FileRead]
     skipped: dict[str, str]
     first: datetime | None
     last: datetime | None
     notes: list[str]
+    pasted: list[str] = []
+
+
+class Observation(Struct, kw_only=True):
+    """What an excerpt shows, though it is too little for a finding.
+
+    `topic` is the detector, or the check of `check-config`, that it belongs to.
+    """
+
+    topic: str
+    summary: str
+    advice: str
+    evidence: list[Quote]
 
 
 class WaitingJobs(Struct, kw_only=True):
@@ -217,6 +233,7 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     all_clear: bool | None = None
     blind_spots: list[str] = []
     waiting: list[WaitingJobs] = []
+    observations: list[Observation] = []
 
 
 class StoryRun(Struct):

@@ -61,6 +61,7 @@ from poolwatch.sdk._detectors import (
     Pattern,
     PoolDetector,
 )
+from poolwatch.sdk._holds import hold_from
 from poolwatch.sdk._results import Counter, Finding, Gauge, Result, Tell, WakeAt
 
 __all__ = [
@@ -143,6 +144,7 @@ __all__ = [
     "burst",
     "duration",
     "episodes",
+    "hold_from",
     "listed",
     "plural",
     "times",

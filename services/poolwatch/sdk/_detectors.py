@@ -35,7 +35,7 @@ class Pattern:
     Lines that fit become the subject's `notes`, with the named groups as their fields. A group
     named `job` or `machine` says whose line it is, where the log itself does not. `log` keeps the
     search to one kind of log: collector, negotiator, match, schedd, shadow, startd, starter,
-    master, events or other.
+    master, events, dagman or other.
     """
 
     regex: str

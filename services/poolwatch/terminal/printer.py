@@ -86,7 +86,7 @@ class Printer:
     def _origin(self, line: public.Quote) -> str:
         host = (
             ""
-            if line.host == UNKNOWN_HOST
+            if line.host.startswith(UNKNOWN_HOST)
             else line.host
             if self.verbose
             else short_host(line.host)

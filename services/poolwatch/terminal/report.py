@@ -8,6 +8,7 @@ from rich.console import Console
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural, when
 from poolwatch.reports import public
+from poolwatch.terminal.observations import print_observations
 from poolwatch.terminal.outcomes import print_jobs
 from poolwatch.terminal.printer import STAMP, Printer, short_host, with_idle_slots
 from poolwatch.terminal.waiting import print_waiting
@@ -35,6 +36,7 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
     if report.waiting:
         console.print()
         print_waiting(out, report.waiting)
+    print_observations(out, report.observations)
     if report.jobs and report.jobs.summary:
         console.print()
         print_jobs(out, report.jobs, report.findings, advised)
@@ -107,9 +109,10 @@ def _print_input(out: Printer, read: public.Input) -> None:
         sum(file.lines for file in read.files),
     )
     span = f", {when(read.first)[:-4]} to {when(read.last)}" if read.first and read.last else ""
+    paths = {file.path for file in read.files}
     origin = f" from {plural(len(hosts), 'host')}" if hosts else ""
     out.say(
-        f"Read {plural(lines, 'line')} in {plural(len(read.files), 'file')}{origin}{span}.",
+        f"Read {plural(lines, 'line')} in {plural(len(paths), 'file')}{origin}{span}.",
         style="dim",
     )
     for file in read.files if out.verbose else ():

@@ -144,7 +144,7 @@ class SlotHandler(Handler[MachineState]):
             if (
                 address not in ("", key)
                 and abs(event.time - claimed) > CLAIM_EVERY
-                and key != UNKNOWN_HOST
+                and not key.startswith(UNKNOWN_HOST)
             ):
                 machine.slots.idle_changed |= address not in machine.addresses
                 machine.addresses[address] = event.time

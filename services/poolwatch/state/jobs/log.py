@@ -154,7 +154,7 @@ class JobLog(Struct, array_like=True, gc=False):
         elif running:
             # Grid jobs may repeat this event, and a log that is named twice doubles it.
             repeated = running.machine == event.machine and not running.hint
-            if repeated and (running.start == event.time or (not event.machine and event.code)):
+            if repeated and (running.start == event.time or (event.code and _is_off_pool(event))):
                 return changes.Change
             running.lose(event.time)
             running.usage = event.earlier_usage
@@ -274,3 +274,9 @@ class JobLog(Struct, array_like=True, gc=False):
                 last.outcome = last.outcome if last.cause else outcome
                 last.reason = last.reason or event.reason
         self.state = outcome
+
+
+def _is_off_pool(event: e.RunStartedEvent) -> bool:
+    """A grid job's host is free text. An address that was cut short or left out is a machine's."""
+    where = event.text.partition("on host:")
+    return not event.machine and not (where[1] and where[2].strip()[:1] in ("", "<"))

@@ -64,7 +64,7 @@ def pair(
 
 
 def _may_be(name: str, machine: str) -> bool:
-    if not name or machine == UNKNOWN_HOST or is_address(name):
+    if not name or machine.startswith(UNKNOWN_HOST) or is_address(name):
         return True
     short = "." not in name or "." not in machine
     return short and name.partition(".")[0] == machine.partition(".")[0]

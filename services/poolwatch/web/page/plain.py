@@ -12,6 +12,7 @@ def plain_report(report: public.Report, left_out: str) -> str:
     parts = [
         _tag("h1", f"Pool {report.pool}: {report.headline}"),
         *map(_incident, report.incidents),
+        *(_tag("p", f"Seen: {seen.summary} {seen.advice}") for seen in report.observations),
         _tag("h2", "Why jobs are idle") if report.waiting else "",
         *map(_waiting, report.waiting),
         _tag("h2", report.jobs.summary) if report.jobs and report.jobs.summary else "",

@@ -52,10 +52,14 @@ function overviewView(query) {
       overview.incidents < MOST_INCIDENTS && h("button", { onclick: showMore }, "Show more"),
       h("span.range", `${plural(report.omitted_incidents, "lesser incident")} not shown, and not in the totals above`)),
     !isFiltered && idleJobs(report.waiting),
+    (report.observations ?? []).map(observationCard),
     !isFiltered && jobTally(report.jobs),
     report.input && h("footer", report.input.notes.map((note) => h("p", prose(note)))),
   ];
 }
+
+const observationCard = ({ topic, summary, advice, evidence }, key) => h("section.card.lines", { key }, h("div.body",
+  block(`Seen: ${spaced(topic)}`, h("p", prose(summary))), adviceBlock(advice), evidence.length > 0 && quotes(evidence)));
 
 function nothingFound(report, isFiltered) {
   if (isFiltered) return empty("No incident fits these filters", link({}, "Show all incidents"));

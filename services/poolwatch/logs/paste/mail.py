@@ -1,0 +1,126 @@
+"""The text and the attachments of a saved mail, and the text of a web page."""
+
+import re
+from collections.abc import Iterator
+from html.parser import HTMLParser
+from typing import TYPE_CHECKING, NamedTuple
+
+from poolwatch.logs.decoding import decode
+
+if TYPE_CHECKING:
+    from email.message import Message
+
+MOST_MAIL_BYTES = 64 << 20
+_FIRST_HEADER = re.compile(
+    rb"From \S+ .*\d\d:\d\d|(?i:From|To|Subject|Date|Received|Return-Path|Delivered-To|Reply-To"
+    rb"|Message-ID|MIME-Version|Content-Type|Authentication-Results|(?:X|ARC|DKIM|List)-[\w-]+):\s"
+)
+_NEXT_MAIL = re.compile(rb"^(?=From \S+ .{0,60}\d\d:\d\d.{0,20}\r?\n[\w-]+: )", re.MULTILINE)
+_PAGE = re.compile(rb"\s*(?:<!--.{0,300}?-->\s*)?<(?:!doctype html|html)", re.I | re.DOTALL)
+_BREAKS = frozenset({"div", "li", "tr", "pre", "blockquote", "p", "h1", "h2", "h3", "h4"})
+
+
+class Body(NamedTuple):
+    """Decoded text, and the bytes of the file that it came from."""
+
+    text: str
+    start: int
+    end: int
+
+
+def is_mail(head: bytes) -> bool:
+    return _FIRST_HEADER.match(head) is not None
+
+
+def is_page(head: bytes) -> bool:
+    return _PAGE.match(head) is not None
+
+
+def bodies(content: bytes) -> list[Body] | None:
+    """None if the file is plain text, which needs no decoding."""
+    if is_page(content):
+        return [Body(_text_of_page(decode(content)), 0, len(content))]
+    parts = list(_parts(content)) if is_mail(content) else []
+    if not any("content-type" in part or "content-transfer-encoding" in part for part in parts):
+        return None
+    found, position = [], 0
+    for part in parts:
+        if part.get_content_maintype() == "text" and not part.get_filename():
+            data = _payload(part)
+            try:
+                text = data.decode(part.get_content_charset() or "utf-8")
+            except (LookupError, ValueError):
+                text = decode(data)
+            written = str(part.get_payload())
+            opening = written[:200].encode("ascii", "replace").partition(b"?")[0]
+            position = max(content.find(opening, position), position)
+            text = _text_of_page(text) if part.get_content_subtype() == "html" else text
+            found.append(Body(text, position, position + max(len(written), len(data))))
+            position += len(written)
+    return found
+
+
+def attachments(content: bytes) -> Iterator[tuple[str, bytes]]:
+    for part in _parts(content):
+        if name := part.get_filename():
+            yield name, _payload(part)
+
+
+def _payload(part: "Message") -> bytes:
+    data = part.get_payload(decode=True)
+    return data if isinstance(data, bytes) else b""
+
+
+def _parts(content: bytes) -> Iterator["Message"]:
+    from email import message_from_bytes
+
+    for mail in filter(None, _NEXT_MAIL.split(content)):
+        yield from _leaves(message_from_bytes(mail))
+
+
+def _leaves(part: "Message") -> Iterator["Message"]:
+    inner: list[Message] = part.get_payload() if part.is_multipart() else []  # type: ignore[assignment]
+    if part.get_content_subtype() == "alternative":
+        # All say the same, and the plainest comes first. Some programs leave that one empty.
+        inner = [one for one in inner if one.is_multipart() or _payload(one).strip()][:1]
+    if not part.is_multipart():
+        yield part
+    for one in inner:
+        yield from _leaves(one)
+
+
+def _text_of_page(html: str) -> str:
+    reader = _PageReader()
+    reader.feed(html)
+    reader.close()
+    return "".join(reader.pieces)
+
+
+class _PageReader(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pieces = ["\n"]
+        self._inside = {"pre": 0, "style": 0, "script": 0}
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._pass(tag, 1)
+        if tag == "br":
+            self.pieces.append("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._pass(tag, -1)
+
+    def handle_data(self, data: str) -> None:
+        if not self._inside["pre"]:
+            data = re.sub(r"[ \r\n]+", " ", data)
+            data = data.lstrip(" ") if self.pieces[-1].endswith("\n") else data
+        if data and not (self._inside["style"] or self._inside["script"]):
+            self.pieces.append(data)
+
+    def _pass(self, tag: str, step: int) -> None:
+        if tag in self._inside:
+            self._inside[tag] = max(self._inside[tag] + step, 0)
+        if tag in _BREAKS and not self.pieces[-1].endswith("\n"):
+            self.pieces.append("\n")
+        if tag in ("pre", "blockquote"):
+            self.pieces.append("\n")
