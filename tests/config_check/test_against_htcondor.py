@@ -6,6 +6,7 @@ with it instead, and CONFIG_SEEDS for more files.
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -48,13 +49,14 @@ def htcondor_reads(paths):
 
 
 def _config_val(program, path):
+    asked = "".join(f"<<$({name})>>" for name in NAMES)
     done = subprocess.run(
-        [program, *(f"<$({name})>" for name in NAMES)],
-        env=os.environ | {"CONDOR_CONFIG": str(path)},
+        [program, "ASKED"],
+        env=os.environ | {"CONDOR_CONFIG": str(path), "_CONDOR_ASKED": asked},
         capture_output=True,
         encoding="utf-8",
     )
-    return [] if done.returncode else [value[1:] for value in done.stdout.split(">\n")[:-1]]
+    return [] if done.returncode else re.findall(r"(?s)<<(.*?)>>", done.stdout)
 
 
 def disagreements(contents, folder):

@@ -52,6 +52,7 @@ FIRES = [
     "(JobStatus == 1 || JobStatus == 2) && NumJobStarts > $(MOST)",
     "ifThenElse(JobStatus == 5, false, Memory =!= undefined)",
     "False",
+    "RequestGpus > 1",
 ]
 NO_CAP = [
     "HoldReasonCode =?= 34 && RequestMemory < 16384",
@@ -120,6 +121,8 @@ CASES = [
     ('RANK = $(W) * ifThenElse(TARGET.Owner == "a", 1, 0)', ["rank-preempts warning 1"]),
     ('RANK = 10 * (MY.RemoteUser =?= "a@b")', ["rank-reads-claim warning 1"]),
     ("RANK = RemoteOwner =?= UNDEFINED", []),
+    ('RANK = Scheduler =?= "DedicatedScheduler@ap"', []),
+    ("START = $(Cpus > 1) && $(MORE:-1)", ["does-not-parse critical 1"]),
     (NO_PREEMPTION + "RANK = TARGET.User =?= RemoteOwner", []),
     # Expressions
     ("A = Dept == undefined\nSTART = True && $(A)", ["compared-with-undefined warning 1"]),
@@ -164,6 +167,7 @@ CASES = [
     ("if false\nelse if false\nendif", ["misread-line warning 2"]),
     ("ALLOW_READ = a, \\\n# b\n", ["misread-line warning 1"]),
     ("START : True", []),
+    ('Dir = "C:\\condor\\"\nSTARTD_ATTRS = Dir', []),
     # Values
     ("USE_SHARED_PORT = yes", ["bad-value critical 1"]),
     ("NUM_CPUS = 4 # of 8", ["bad-value critical 1"]),
@@ -179,7 +183,7 @@ CASES = [
     ("GOOD = True\nSTART = ${GOOD}", ["does-not-parse critical 2"]),
     ('# {{ managed }}\nL = {{1, 2}, {3}}\nARGS = --format {{.Id}} ${HOME}\nSTART = A != "$B"', []),
     # Spelling
-    ("IsOwner = False\nANNEXD_LOG = a", []),
+    ("IsOwner = False\nSlotWeight = Cpus\nANNEXD_LOG = a\nINCLUDE = /usr/include", []),
     ("NEGOTIATIOR_INTERVAL = 20", ["misspelt-knob warning 1"]),
     ("startd.Prempt = False", ["misspelt-knob warning 1"]),
     ("MAX_JOB_RETIREMENT_TIME = 60", ["misspelt-knob warning 1"]),

@@ -132,8 +132,8 @@ def test_includes_that_multiply(tmp_path, files):
     "text",
     [
         "A = 1\n" * 50_001,
-        f"A = {'x' * 90_000}\n" + "A = $(A)x\n" * 2_000,
-        f"A = {'x' * 90_000}\nSTART = {'$(A)' * 20_000}",
+        f"A = {'x' * 20_000}\n" + "A = $(A)x\n" * 6_000,
+        f"A = {'x' * 20_000}\nSTART = {'$(A)' * 6_000}",
     ],
     ids=["lines", "appending", "expanding"],
 )

@@ -97,7 +97,7 @@ def test_macros_that_never_end(knobs):
     assert "$(" in knobs("A = $(B)\nB = $(A)")["A"]
     doubling = "A = x\n" + "A = $(A)$(A)\n" * 60
     chain = "M0 = x\n" + "".join(f"M{n + 1} = $(M{n})$(M{n})\n" for n in range(200))
-    assert max(map(len, knobs(doubling + chain).values())) <= 200_000
+    assert max(map(len, knobs(doubling + chain).values())) <= 30_000
 
 
 def test_a_daemons_own_value_wins(knobs):

@@ -72,6 +72,8 @@ def job_references(text: str, config: Config) -> list[syntax.Reference]:
     """What an expression of the startd reads from the job."""
     own = {*BUSY_SLOT, *(item.lower() for item in published_attributes(config))}
     of_jobs = {*EVERY_JOB, *_OPTIONAL_IN_JOBS.split(), *copied_from_job(config)}
+    # The parallel universe needs `RANK = Scheduler =?= ...`, which prefers a schedd and not a job.
+    own.add("scheduler")
     # A startd's cron jobs can publish any name.
     cron = bool(config.get("STARTD_CRON_JOBLIST", "STARTD").text)
 

@@ -9,7 +9,7 @@ from poolwatch.config_check.macros import has_macros, names_used, substitute
 from poolwatch.config_check.statements import BLANKS, Slip
 
 _FLAGS = re.IGNORECASE | re.ASCII
-_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d*)?", _FLAGS)
+_NUMBER = re.compile(r"-?(\d++\.?\d*|\.\d+)(e[-+]?\d*)?", _FLAGS)
 _NAME = re.compile(r"(?=.*[a-z])-?[\w./]+", _FLAGS)
 _VERSION = re.compile(
     r"version(?=.*\s)\s*(!(?==)|)([<=>])(=?)\s*v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?[a-z\d\s.<=>]*",

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from poolwatch.config_check.defaults import DEFAULTS
 from poolwatch.config_check.limits import LONGEST_VALUE, Budget
 from poolwatch.config_check.macros import Macro, has_macros, names_used, substitute
-from poolwatch.config_check.statements import Slip
+from poolwatch.config_check.statements import BLANKS, Slip
 from poolwatch.config_check.versions import Version
 
 _DEEPEST = 50
@@ -155,7 +155,9 @@ class Config:
             return self._spent(found.text)
 
         expanded = substitute(text, fill)
-        return Value(text if len(expanded) > LONGEST_VALUE else expanded.strip(), None, certain)
+        return Value(
+            text if len(expanded) > LONGEST_VALUE else expanded.strip(BLANKS), None, certain
+        )
 
     def _spent(self, text: str | None) -> str | None:
         # Short macros cost time too.

@@ -13,8 +13,9 @@ from poolwatch.config_check.config import Config, Definition, Value
 from poolwatch.config_check.knobs import reader_of
 from poolwatch.config_check.macros import macros, substitute
 
+# A backslash escapes a quote, unless that quote ends the expression, as in "C:\".
 _STRING_OR_COMMENT = re.compile(
-    r""""(?>\\"|[^"])*"|'[^'"\n]*'|(//[^\n]*|/\*.*?(?:\*/|$))""", re.DOTALL
+    r"""(//[^\n]*|/\*.*?(?:\*/|$))|'[^'"\n]*'|"(?>\\"(?!$)|[^"])*(?:"|($))""", re.DOTALL
 )
 # Not a grammar: each of these is a mistake wherever it stands. They give the words for a refusal
 # by HTCondor's parser, and where that is not installed they are all that is found.
@@ -23,6 +24,7 @@ _SLIPS = (
     ('"', "a quote is not closed"),
     ("#", "a # after a value does not begin a comment"),
     (r"\$\{", "a macro is written $(NAME), with round brackets"),
+    (r"\$\(", "a $( ) holds more than a name and a plain fallback, so it is not expanded"),
     ("\u00a0", "it has a no-break space"),
     (r"\\", "it has a backslash that does not end its line"),
     (r"^[^\[]*(?<![=!<>?])=(?![=?!])", "it has a single =, where == compares"),
@@ -67,7 +69,9 @@ def published_attributes(config: Config) -> list[str]:
 def code(text: str, string: str = "0") -> str:
     """The expression without comments, and with 0 for each string and unexpanded macro."""
     text = substitute(text, lambda _: "0")
-    return _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else string, text)
+    return _STRING_OR_COMMENT.sub(
+        lambda match: " " if match[1] else string if match[2] is None else match[0], text
+    )
 
 
 def slip(text: str) -> str:
@@ -143,7 +147,7 @@ def _filled(text: str, stand_ins: tuple[str, ...]) -> str:
 def _parse(text: str) -> Any:
     classad = library.classad()
     line = _STRING_OR_COMMENT.sub(lambda match: " " if match[1] else match[0], text)
-    line = line.replace("\n", " ")
+    line = re.sub(r'\\"$', '"', line).replace("\n", " ")
     try:
         # Configuration has the old syntax for strings. Its parser stops quietly at the first
         # thing that it cannot use, unless brackets make it read on. No text closes both kinds.

@@ -6,7 +6,7 @@ from poolwatch.model.errors import UserError
 
 MOST_BYTES = 16 * 2**20
 MOST_HOSTS = 5_000
-LONGEST_VALUE = 100_000
+LONGEST_VALUE = 30_000
 _FOR_ONE_HOST = {"lines": 50_000, "included files": 1_000, "characters of expanded text": 10**8}
 
 

@@ -10,7 +10,6 @@ from poolwatch.config_check.config import Config, Fault, Place
 from poolwatch.config_check.limits import read_limited
 from poolwatch.config_check.macros import substitute
 from poolwatch.config_check.statements import (
-    BLANKS,
     DUMP_HEADER,
     Slip,
     Statement,
@@ -156,7 +155,7 @@ class Loader:
             self._set(statement, place)
 
     def _set(self, statement: Statement, place: Place) -> None:
-        config, value = self._config, statement.value.rstrip(BLANKS)
+        config, value = self._config, statement.value
         name = config.expand(statement.name).text if "$" in statement.name else statement.name
         if slip := _illegal(name):
             self._refuse(place, slip)

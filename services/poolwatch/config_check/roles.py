@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from poolwatch.config_check.config import Config
 
+# A pool has two or three. Each is paired with every host.
+_MOST_MANAGERS = 8
+
 
 def running(hosts: Sequence[Config], daemon: str, *knobs: str) -> list[Config]:
     """The hosts that run the daemon, and those that may and set one of its `knobs`.
@@ -21,7 +24,8 @@ def served(
     hosts: Sequence[Config], managers: Sequence[Config], daemon: str
 ) -> Iterator[tuple[Config, Config]]:
     """Each host with each of `managers` that runs the daemon, or else with the best guess."""
-    certain = [manager for manager in managers if manager.runs(daemon)]
+    certain = [manager for manager in managers if manager.runs(daemon)][:_MOST_MANAGERS]
+    likely = set(managers)
     for host in hosts:
-        for manager in certain or [host if host in managers else managers[0]]:
+        for manager in certain or [host if host in likely else managers[0]]:
             yield host, manager

@@ -111,7 +111,7 @@ def _statement(number: int, line: str, form: re.Pattern[str], strict: bool) -> S
         return found._replace(kind="append", operator=between + operator)
     if operator.startswith("+"):
         found = found._replace(kind="append")
-    if keyword in ("use", "include") and operator == "=":
+    if operator == "=" and (keyword == "use" or (keyword == "include" and between)):
         problem = f"With = in place of a colon, this line only sets a macro named {name}."
         return found._replace(slip=Slip(problem, "Write a colon in place of =."))
     if between or (operator == "=" and re.match(r"[?!]?=", value)):

@@ -16,8 +16,9 @@ _TAG = re.compile(r'\bAccountingGroup\s*(?:==|=\?=|is)\s*"([^"]+)"', re.IGNORECA
 
 def check(hosts: Sequence[Config]) -> Iterator[Result]:
     negotiators = running(hosts, "NEGOTIATOR", "GROUP_NAMES")
+    negotiating = set(negotiators)
     for host in hosts:
-        if host not in negotiators:
+        if host not in negotiating:
             if host.runs("NEGOTIATOR") is False:
                 yield from _misplaced(host, negotiators)
         elif (groups := _groups(host)) is not None:

@@ -10,6 +10,7 @@ from poolwatch.config_check.checks.release import policies
 from poolwatch.config_check.checks.spelling import within
 from poolwatch.config_check.config import Config, Definition, Value
 from poolwatch.config_check.expressions import code, fault
+from poolwatch.config_check.macros import names_used
 from poolwatch.config_check.results import Result, result
 from poolwatch.config_check.roles import running
 from poolwatch.config_check.statements import Slip
@@ -36,7 +37,7 @@ _OF_SLOTS = {
 }
 _OFTEN_TESTED = """
     JobStatus JobUniverse JobRunCount JobStartDate JobCurrentStartDate EnteredCurrentStatus
-    MemoryUsage DiskUsage ImageSize ResidentSetSize RequestMemory RequestDisk RequestCpus
+    MemoryUsage DiskUsage ImageSize ResidentSetSize RequestMemory RequestDisk
     NumJobStarts NumShadowStarts NumHolds HoldReasonCode HoldReasonSubCode RemoteWallClockTime
 """
 _FLAGS = re.IGNORECASE | re.ASCII
@@ -156,7 +157,7 @@ class _Policy:
         return bool(re.search(guard, self.value.text, _FLAGS))
 
     def _expanded(self, name: str) -> bool:
-        return any(f"$({name.upper()}" in each.written.upper() for each in self.host.live())
+        return any(name.upper() in names_used(each.written) for each in self.host.live())
 
 
 def _contradictions(clauses: Sequence[str]) -> Iterator[Slip]:
