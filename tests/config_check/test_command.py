@@ -140,3 +140,10 @@ def test_includes_that_multiply(tmp_path, files):
 def test_small_files_that_grow(text):
     with pytest.raises(UserError, match="<stdin> takes one host past the limit"):
         run("-", stdin=text)
+
+
+def test_utf_16_is_a_fault_in_a_file_but_not_in_a_dump():
+    (found,) = report("-", stdin="START = True\r\n".encode("utf-16"))["results"]
+    assert found["problem"] == "The file is in UTF-16."
+    dump = "# Configuration from machine: pc\r\nSTART = True\r\n"
+    assert report("-", stdin=dump.encode("utf-16"))["results"] == []

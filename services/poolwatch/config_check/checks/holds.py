@@ -49,7 +49,7 @@ _EXEMPTION = re.compile(
     _FLAGS,
 )
 _MAY_ABSORB_UNDEFINED = re.compile(r"\?|=!=|\bis(nt)?\b|\b(?!time\b)\w++\s*\(", _FLAGS)
-_DEEPEST = 50
+_DEEPEST = 12
 
 
 def check(hosts: Sequence[Config]) -> Iterator[Result]:
@@ -117,9 +117,10 @@ class _Policy:
         exemption = _EXEMPTION.fullmatch(clause)
         name = (exemption[1] or exemption[2]) if exemption else ""
         if name and self._optional(name):
+            other = "..." if re.search(r'=\s*[\d"]', clause) else "True"
             return Slip(
                 f"never fires for a job that has no {name}, as its test of that is undefined.",
-                f"Compare with `=!=`, as in `{name} =!= ...`, which is true where it is missing.",
+                f"Write the test as `{name} =!= {other}`, which is true where it is missing.",
             )
         return None
 

@@ -16,7 +16,7 @@ _COUNT = re.compile(r"^num|(?<!ac)count|retr|tries|attempt|wallclock|^cumulative
 _BIRTH = ("qdate", "jobstartdate")
 _COMPARISON = re.compile(r"([^<>]*)([<>])=?([^<>]*)")
 _STARTS_ONLY = {"numjobstarts"}
-_DEEPEST = 50
+_DEEPEST = 12
 
 
 def check(hosts: Sequence[Config]) -> Iterator[Result]:
