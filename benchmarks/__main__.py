@@ -11,7 +11,7 @@ from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import Figure
-from benchmarks.rows import batches, event_log, growth, idle, latency, mtail, storm
+from benchmarks.rows import batches, event_log, growth, idle, keys, latency, mtail, storm
 from scripts.devtools import ToolError
 
 ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
@@ -21,6 +21,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "storm": storm.measure,
     "latency": latency.measure,
     "idle": idle.measure,
+    "keys": keys.measure,
     "long-analyze": growth.of_analyze,
     "long-worker": growth.of_worker,
 }

@@ -101,7 +101,7 @@ def _values() -> Schema:
         serviceMonitor=_table(
             enabled=_SWITCH, labels=_TEXT_MAP, interval=_matching("^([0-9]+(ms|s|m|h))+$")
         ),
-        prometheusRule=_table(enabled=_SWITCH, labels=_TEXT_MAP),
+        prometheusRule=_table(enabled=_SWITCH, labels=_TEXT_MAP, pluginAlerts=_TEXT),
         dashboards=_table(enabled=_SWITCH, label=_NAME, labelValue=_TEXT, annotations=_TEXT_MAP),
         podSecurityContext=_OBJECT,
         securityContext=_OBJECT,

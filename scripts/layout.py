@@ -23,6 +23,11 @@ def roots() -> dict[str, Any]:
         "changelog row": ChangelogRow,
         "checkpoint": Checkpoint,
         **{f"subject of {name}": kind.state_type for name, kind in HANDLERS.items()},
+        **{
+            f"subject {prefix} of {name}": other
+            for name, kind in HANDLERS.items()
+            for prefix, other in kind.other_types.items()
+        },
         "position": Position,
         "parser counts": type(parsers["events"].counts),
         **{f"memory of {kind}": type(parser.memory) for kind, parser in parsers.items()},

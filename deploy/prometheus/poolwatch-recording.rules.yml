@@ -30,6 +30,8 @@ groups:
     expr: max by (pool, log, partition) (poolwatch_lines_dropped_total)
   - record: pool_partition:poolwatch_log_gaps_total:max
     expr: max by (pool, log, partition) (poolwatch_log_gaps_total)
+  - record: pool_partition:poolwatch_keys_dropped_total:max
+    expr: max by (pool, detector, partition) (poolwatch_keys_dropped_total)
   - record: pool_partition:poolwatch_events_total:max
     expr: max by (pool, stage, partition) (poolwatch_events_total)
   - record: pool_partition:poolwatch_dead_letters_total:max

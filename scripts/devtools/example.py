@@ -6,18 +6,17 @@ from pathlib import Path
 
 from scripts.devtools.cache import ROOT, ToolError, cached, run
 
-SOURCE = ROOT / "plugins" / "example"
 
-
-def example_plugin() -> Path:
-    """A folder with the plugin installed in it. A process with that on PYTHONPATH has it."""
-    if not (SOURCE / "pyproject.toml").exists():
-        raise ToolError(f"{SOURCE} has no pyproject.toml")
+def example_plugin(name: str = "example") -> Path:
+    """A folder with `plugins/NAME` installed in it. A process with that on PYTHONPATH has it."""
+    source = ROOT / "plugins" / name
+    if not (source / "pyproject.toml").exists():
+        raise ToolError(f"{source} has no pyproject.toml")
     digest = hashlib.sha256()
-    for file in sorted([*SOURCE.rglob("*.py"), SOURCE / "pyproject.toml"]):
-        digest.update(str(file.relative_to(SOURCE)).encode() + file.read_bytes())
-    return cached(f"example-plugin-{digest.hexdigest()[:12]}", _install)
+    for file in sorted([*source.rglob("*.py"), source / "pyproject.toml"]):
+        digest.update(str(file.relative_to(source)).encode() + file.read_bytes())
 
+    def install(into: Path) -> None:
+        run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", into, source)
 
-def _install(into: Path) -> None:
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", into, SOURCE)
+    return cached(f"{name}-plugin-{digest.hexdigest()[:12]}", install)

@@ -10,15 +10,15 @@ RELEASES = {1: "6e172b9"}
 
 
 def release_root(version: int) -> Path:
-    """That release's `services`, `plugins` and `scripts`. It needs a clone with history."""
-    commit, parts = RELEASES[version], ("services", "plugins", "scripts")
+    """That release's `services`, `plugins`, `scripts` and `docs`. It needs a clone with history."""
+    commit, parts = RELEASES[version], ("services", "plugins", "scripts", "docs")
 
     def unpack(into: Path) -> None:
         archive = into / "source.tar"
         run("git", "-C", ROOT, "archive", "--output", archive, commit, *parts)
         shutil.unpack_archive(archive, into)
 
-    return cached(f"source-{commit}", unpack)
+    return cached(f"release-{commit}", unpack)
 
 
 def python_path(root: Path) -> str:

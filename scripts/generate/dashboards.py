@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from poolwatch.metrics.series import UNOWNED, steady
 from poolwatch.sdk import JobDetector, MachineDetector
 from scripts.generate import built_in
 from scripts.generate.panels import Panel, board, graph, listing, number
-from scripts.generate.series import UNOWNED, steady
 
 
 def _all_but(kind: type) -> str:
@@ -18,7 +18,64 @@ _EVICTED, _LOST = 'outcome="evicted"', 'outcome="lost"'
 
 
 def boards() -> list[dict[str, Any]]:
-    return [_health(), _jobs(), _machines(), _pipeline()]
+    return [_health(), _jobs(), _machines(), _pipeline(), _plugins()]
+
+
+def _plugins() -> dict[str, Any]:
+    scraper = "instance, job, pod, container, endpoint, namespace, service"
+
+    def rate(series: str) -> str:
+        return f"sum without (partition, {scraper}) (rate({_select(series, '')}[$__rate_interval]))"
+
+    findings = f"{_raw('findings')} and on (detector) {_raw('detector_info')}"
+    counted = f"{rate('pool_partition:${counter}:max')} or {rate('${counter}')}"
+    return board(
+        "plugins",
+        "Plugins",
+        "What this site's own detectors and rules find and measure.",
+        [
+            graph(
+                "Open findings",
+                "Of this site's own detectors.",
+                {"{{detector}}: {{cause}}": f"sum by (detector, cause) ({findings})"},
+            ),
+            graph(
+                "Keys",
+                "Owners and other keys that have notes. retention.keys bounds each partition's.",
+                {"{{detector}}": f"sum by (detector) ({_raw('keys')})"},
+                stacked=False,
+            ),
+            graph(
+                "Shippers that lack a pattern",
+                "Hosts that send nothing for the detector.",
+                {"{{detector}}": f"sum by (detector) ({_raw('shippers_lacking_pattern')})"},
+                stacked=False,
+            ),
+        ],
+        [
+            graph(
+                "$counter per hour",
+                "A plugin's counter. Load the rules of `poolwatch plugin alerts`, or a partition "
+                "that leaves a worker and comes back is counted twice.",
+                {"__auto": f"3600 * ({counted})"},
+            )
+            .repeat("counter")
+            .max_per_row(2)
+        ],
+        [
+            graph(
+                "$gauge",
+                "A plugin's gauge.",
+                {"__auto": f"sum without ({scraper}) ({_select('${gauge}', '')})"},
+            )
+            .repeat("gauge")
+            .max_per_row(2)
+        ],
+        metrics={
+            "counter": _select("", '__name__=~"poolwatch_plugin_.+_total"'),
+            "gauge": _select("", '__name__=~"poolwatch_plugin_.+", __name__!~".+_total"'),
+        },
+    )
 
 
 def _health() -> dict[str, Any]:

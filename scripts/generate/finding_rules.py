@@ -1,24 +1,19 @@
 """Alerts on findings: one for each pool, detector and cause, however many subjects it has."""
 
+from poolwatch.metrics.rules import FLAP_WINDOW, Rule, finding_alert, link, record
+from poolwatch.metrics.series import ALERTING, LINKS, OPEN, OWN_ALERT, SITE_LINKS, UNOWNED
 from poolwatch.reports.policy import CRITICAL_FINDINGS
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
 from scripts.generate import built_in
-from scripts.generate.rules import Rule, alert, link, listing, record
-from scripts.generate.series import ALERTING, LINKS, OPEN, SITE_LINKS, UNOWNED
 
-# Detectors have their own thresholds and quiet times, so these only ride out one odd scrape.
-_WAIT = _LINGER = "30s"
 # Logs of other hosts often bring the cause minutes later, which would be a second alert.
 _WAIT_FOR_A_CAUSE = "5m"
 # A rolling drain can chase one job over several machines. The finding outlasts that by an hour.
 _PLANNED = '{detector="eviction_loop", cause=~"drain|startd_shutdown"}'
 _PLANNED_WAIT = "3h"
-# A stale ad resolves as soon as the ad is back, so one that comes and goes needs holding.
-_FLAP_WINDOW = "15m"
 # How long a pool is missed after its last worker was seen.
 _POOL_MEMORY = "1d"
-_NAMED = 5
 
 
 def rules() -> list[Rule]:
@@ -27,7 +22,7 @@ def rules() -> list[Rule]:
     return [
         *_records(),
         *(map(_of_detector, detectors.values())),
-        _finding_alert(
+        finding_alert(
             "PlannedEvictionsPersist",
             f"{ALERTING}{_PLANNED}",
             "Drains or restarts have kept evicting jobs for hours.",
@@ -35,12 +30,14 @@ def rules() -> list[Rule]:
             runbook="detectors/eviction_loop.md",
             wait=_PLANNED_WAIT,
         ),
-        _finding_alert(
+        finding_alert(
             "SiteFinding",
-            f'{ALERTING}{{detector!~"{"|".join(detectors)}"}}',
-            "One of this site's own detectors has found something.",
+            f'{ALERTING}{{detector!~"{"|".join(detectors)}"}}\nunless on (detector) {OWN_ALERT}',
+            _said("summary", "One of this site's own detectors has found something."),
+            advice=_said("advice", ""),
+            runbook_url=_said("runbook", f"{link('docs')}/alerts.md#poolwatchsitefinding"),
         ),
-        _finding_alert(
+        finding_alert(
             "Widespread",
             f'{ALERTING}{{severity="warning"}} >= {CRITICAL_FINDINGS}\nunless {ALERTING}{_PLANNED}',
             "One cause has hit very many jobs or machines.",
@@ -48,6 +45,15 @@ def rules() -> list[Rule]:
             linger="15m",
         ),
     ]
+
+
+def _said(label: str, otherwise: str) -> str:
+    """A template for what the detector says of its alert, through its metric."""
+    info = f'poolwatch_detector_info{{pool=%q, detector=%q, {label}!=""}}'
+    return (
+        f"{{{{ with printf `{info}` $labels.pool $labels.detector | query }}}}"
+        f"{{{{ (first .).Labels.{label} }}}}{{{{ else }}}}{otherwise}{{{{ end }}}}"
+    )
 
 
 def _records() -> list[Rule]:
@@ -97,7 +103,7 @@ def _records() -> list[Rule]:
             or (
               {ALERTING}{{detector="stale_ad"}}
               and on (pool, cause, severity)
-              max_over_time(poolwatch_finding_count{{detector="stale_ad"}}[{_FLAP_WINDOW}]) > 1
+              max_over_time(poolwatch_finding_count{{detector="stale_ad"}}[{FLAP_WINDOW}]) > 1
             )
             """,
         ),
@@ -111,39 +117,4 @@ def _of_detector(detector: type[Detector]) -> Rule:
         expression += f"\nunless {ALERTING}{_PLANNED}"
     title = name.title().replace("_", "")
     runbook = f"detectors/{name}.md"
-    return _finding_alert(title, expression, detector.alert_summary, detector.unit, runbook)
-
-
-def _finding_alert(
-    name: str,
-    expression: str,
-    summary: str,
-    unit: str = "",
-    runbook: str = "",
-    severity: str = "",
-    wait: str = _WAIT,
-    linger: str = _LINGER,
-) -> Rule:
-    counts = "poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}"
-    # An alert that is being held names the subjects that were last seen.
-    latest = f"{counts} or on () last_over_time({counts}[{_FLAP_WINDOW}])"
-    count = f' ({{{{ printf "%.0f" .Value }}}} {unit}{{{{ if ne .Value 1.0 }}}}s{{{{ end }}}})'
-    subjects = listing(
-        "Worst",
-        f"sort_desc(topk({_NAMED}, max by (subject) ({latest})))",
-        "$labels.pool $labels.detector $labels.cause $labels.severity",
-        "{{ .Labels.subject }}" + (count if unit else ""),
-    )
-    return alert(
-        name,
-        expression,
-        summary=summary,
-        description='Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} '
-        "finding{{ if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}." + subjects,
-        severity=severity,
-        wait=wait,
-        linger=linger,
-        runbook=runbook,
-        findings_url=link("page")
-        + "/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}",
-    )
+    return finding_alert(title, expression, detector.alert_summary, detector.unit, runbook)

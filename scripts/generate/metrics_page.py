@@ -2,8 +2,7 @@
 
 import re
 
-from poolwatch.metrics import definitions
-from scripts.generate import series
+from poolwatch.metrics import definitions, series
 from scripts.generate.markdown import code, page, table
 
 _INTRODUCTION = """
@@ -14,7 +13,7 @@ shipper's health travels with its events. Every metric also has the label `pool`
   and take the `max` of time stamps.
 - A counter with the label `partition` survives restarts, and moves between workers with its
   partition. Take its rate from the [recorded series](#recorded-series).
-- Job ids and host names appear only in the two capped metrics. A detector's causes beyond the
+- Job ids and host names appear only in the capped metrics. A detector's causes beyond the
   first 32 are labelled `other`.
 """
 _OTHERS = """
@@ -33,6 +32,8 @@ _RECORDED = {
     "pool_partition:COUNTER:max": "Each counter that has a `partition`, and the parts of the "
     "histogram, without the labels of the worker. A sum of rates over the raw series counts twice "
     "when a partition leaves a worker and comes back.",
+    series.OWN_ALERT: "The detectors that [`plugin alerts`](alerts.md#alerts-for-plugins) has "
+    "given an alert. That command also records the counters of plugins.",
     series.UNOWNED: "Partitions that no scraped process exports.",
     series.OPEN: "Open findings above `info`. They are held while a partition has no owner.",
     series.ALERTING: "Those of them that [alerts](alerts.md) fire on.",

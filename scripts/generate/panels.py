@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
-from scripts.generate import series
+from poolwatch.metrics import series
 
 # The SDK warns that its classic format has a successor, which older Grafanas do not read.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -120,7 +120,14 @@ def listing(
     return panel
 
 
-def board(name: str, title: str, description: str, *rows: list[Panel]) -> dict[str, Any]:
+def board(
+    name: str,
+    title: str,
+    description: str,
+    *rows: list[Panel],
+    metrics: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """`metrics` has variables that stand for the names of all the metrics that a selector finds."""
     made = (
         dashboard.Dashboard(f"poolwatch / {title}")
         .uid(f"poolwatch-{name}")
@@ -148,6 +155,14 @@ def board(name: str, title: str, description: str, *rows: list[Panel]) -> dict[s
             .keep_time(True)
         )
     )
+    for variable, selector in (metrics or {}).items():
+        made.with_variable(
+            _variable("__name__", selector)
+            .name(variable)
+            .multi(True)
+            .include_all(True)
+            .current(model.VariableOption(text="All", value="$__all"))
+        )
     placed = [(panel, _COLUMNS // len(row)) for row in rows for panel in row]
     for place, (panel, width) in enumerate(placed, 1):
         made.with_panel(panel.id(place).span(width).datasource(_SOURCE))

@@ -1,7 +1,7 @@
 """Alerts on poolwatch itself. Each waits long enough for a restart to pass unnoticed."""
 
-from scripts.generate.rules import Rule, alert, listing
-from scripts.generate.series import UNOWNED, steady
+from poolwatch.metrics.rules import Rule, alert, listing
+from poolwatch.metrics.series import UNOWNED, steady
 
 _POOL = "{{ $labels.pool }}"
 _COUNT = '{{ printf "%.0f" $value }}'
@@ -182,6 +182,12 @@ def _losses() -> list[Rule]:
 
 def _detectors() -> list[Rule]:
     off = "min by (pool, detector) (poolwatch_detector_up) == 0"
+    lacking = listing(
+        "Such as",
+        "topk(5, max by (host) (poolwatch_shipper_lacking_pattern_info{pool=%q, detector=%q}))",
+        "$labels.pool $labels.detector",
+        "{{ .Labels.host }}",
+    )
     return [
         alert(
             "DetectorOff",
@@ -199,6 +205,30 @@ def _detectors() -> list[Rule]:
             summary="A detector fails on some subjects.",
             description=f"{{{{ $labels.detector }}}} failed in pool {_POOL} in the last hour.",
             severity="info",
+            wait="5m",
+        ),
+        alert(
+            "PatternMissing",
+            "sum by (pool, detector) (poolwatch_shippers_lacking_pattern) > 0",
+            summary="Shippers do not look for a detector's lines.",
+            description=f"Hosts of pool {_POOL} that send nothing for {{{{ $labels.detector }}}}: "
+            f"{_COUNT}.{lacking}",
+            wait="15m",
+            linger="5m",
+        ),
+        alert(
+            "KeysDropped",
+            f"{_increase('keys_dropped_total', 'detector')} > 0",
+            summary="A detector has more keys than it may keep.",
+            description=f"{{{{ $labels.detector }}}} dropped keys in pool {_POOL} in the last "
+            "hour, so counts may be too low.",
+        ),
+        alert(
+            "NotesMissed",
+            "max by (pool, detector) (poolwatch_detector_notes_missed) > 0",
+            summary="A pool detector counts notes that are no longer kept.",
+            description=f"{{{{ $labels.detector }}}} sees only the latest 100 notes of pool "
+            f"{_POOL}, so counts may be too low.",
             wait="5m",
         ),
     ]

@@ -4,12 +4,9 @@ A partition that goes to another worker and comes back leaves a step in the firs
 A sum of rates over the raw series would count that step twice.
 """
 
-from scripts.generate import series
-from scripts.generate.rules import Rule, record
+from poolwatch.metrics import series
+from poolwatch.metrics.rules import Rule, steady_counter
 
 
 def rules() -> list[Rule]:
-    return [
-        record(series.steady(name), f"max by ({', '.join(labels)}) (poolwatch_{name})")
-        for name, labels in series.MOVING.items()
-    ]
+    return [steady_counter(name, labels) for name, labels in series.MOVING.items()]

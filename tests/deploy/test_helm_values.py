@@ -9,6 +9,7 @@ from poolwatch.settings.load import load_settings
 from scripts import chart_schema
 from scripts.devtools import ROOT
 from tests.deploy.chart import BROKERS, CHART, HelmError, everything, helm, render
+from tests.plugins.support import command, configure
 
 
 def test_the_schema_is_up_to_date():
@@ -105,6 +106,17 @@ def test_the_rules_are_those_of_the_plain_files():
     rule = render(prometheusRule={"enabled": True})["PrometheusRule/watch-poolwatch"]
     assert groups
     assert rule["spec"]["groups"] == groups
+
+
+def test_the_alerts_of_plugins_join_the_rules(tmp_path):
+    config = configure(tmp_path, '[[rules]]\nname = "xid"\npattern = "Xid"\nmessage = "A GPU."')
+    text = command("plugin", "alerts", "--config", config).output
+    rule = render(prometheusRule={"enabled": True, "pluginAlerts": text})
+    group = rule["PrometheusRule/watch-poolwatch"]["spec"]["groups"][-1]
+    assert [group] == yaml.safe_load(text)["groups"]
+    assert group["rules"][-1]["alert"] == "PoolwatchXid"
+    with pytest.raises(HelmError, match="poolwatch plugin alerts"):
+        render(prometheusRule={"enabled": True, "pluginAlerts": "plugins.rules.yml"})
 
 
 def test_the_dashboards_are_those_of_the_plain_files():

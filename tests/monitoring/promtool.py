@@ -55,7 +55,7 @@ def says(minute, name, labels, annotations):
     return {"alertname": name, "eval_time": f"{minute}m", "exp_alerts": alerts}
 
 
-def check(folder, given, *expected):
+def check(folder, given, *expected, more_rules=()):
     test = {
         "interval": "1m",
         "input_series": given,
@@ -63,7 +63,7 @@ def check(folder, given, *expected):
         "alert_rule_test": [item for item in expected if "alertname" in item],
     }
     suite = {
-        "rule_files": list(map(str, RULE_FILES)),
+        "rule_files": list(map(str, [*RULE_FILES, *more_rules])),
         "evaluation_interval": "1m",
         "group_eval_order": [group["name"] for group in GROUPS],
         "tests": [test],

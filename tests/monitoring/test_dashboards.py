@@ -9,8 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from poolwatch.metrics.series import steady
+from poolwatch.sdk import Counter, Finding, Gauge, KeyDetector
 from scripts.devtools import Prometheus
-from scripts.generate.series import steady
 from tests.monitoring.scrapes import Scraped
 from tests.monitoring.shipped import DASHBOARDS, RULE_FILES
 
@@ -24,11 +25,29 @@ RECORDINGS = (
     "stale-startd-frozen",
     "unmatched-requirements",
 )
+VARIABLES = {
+    "$__rate_interval": "10m",
+    "$__range": "1h",
+    "${counter}": "poolwatch_plugin_starts_runs_total",
+    "${gauge}": "poolwatch_plugin_starts_kept",
+}
 PANELS = {
     f"{name}: {panel['title']}": panel
     for name, board in DASHBOARDS.items()
     for panel in board["panels"]
 }
+
+
+class Starts(KeyDetector):
+    group_by = ["owner"]
+    patterns = {"started": "Job executing"}
+    runs, kept = Counter("Runs.", labels=["owner"]), Gauge("Runs.", labels=["owner"])
+
+    def check(self, owner):
+        if notes := owner.notes["started"]:
+            yield self.runs.reach(notes.total, owner=owner.name)
+            yield self.kept.set(len(notes), owner=owner.name)
+            yield Finding(summary="Jobs ran.", severity="info", evidence=notes)
 
 
 class Exporter(HTTPServer):
@@ -54,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def prometheus():
     """It has seen each pool empty and then full, so counters have risen."""
-    services = {name: Scraped(partitions=2, pool=name) for name in RECORDINGS}
+    services = {name: Scraped(2, [Starts], pool=name) for name in RECORDINGS}
     exporters = {name: Exporter(service.scrape()) for name, service in services.items()}
     targets = [f"127.0.0.1:{exporter.server_port}" for exporter in exporters.values()]
     with Prometheus(targets, rule_files=RULE_FILES) as server:
@@ -77,7 +96,7 @@ def prometheus():
 
 
 def ask(prometheus, query, pool):
-    for variable, value in {"$pool": pool, "$__rate_interval": "10m", "$__range": "1h"}.items():
+    for variable, value in {"$pool": pool, **VARIABLES}.items():
         query = query.replace(variable, value)
     return prometheus.query(query)
 
@@ -144,6 +163,8 @@ def test_the_variables_find_the_pools_and_the_page(prometheus, name):
 
     assert variables["datasource"]["query"] == "prometheus"
     assert choices("pool") == set(RECORDINGS)
+    for repeated in filter(None, (panel.get("repeat") for panel in DASHBOARDS[name]["panels"])):
+        assert choices(repeated) == {VARIABLES[f"${{{repeated}}}"]}
     assert prometheus.process.wait_until(lambda: choices("page"), "links") == {
         "http://127.0.0.1:9680"
     }

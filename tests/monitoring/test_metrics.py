@@ -62,6 +62,9 @@ def assert_promtool_is_content(scrape):
     assert max(names.values()) == 1
 
 
+KEYED = {"name": "mine", "pattern": "Oops", "message": "Oops.", "group_by": ["owner"]}
+
+
 @pytest.fixture(scope="module")
 def looping():
     return Scraped(partitions=4).replay("evict-preempt-expression")
@@ -82,7 +85,10 @@ def test_a_recording_gives_its_true_counts(looping):
 
 
 def test_the_list_has_every_metric_with_its_labels():
-    service = Scraped().replay("evict-preempt-expression").hear_from("quiet", 1e9)
+    service = Scraped(rules=[KEYED]).replay("evict-preempt-expression").hear_from("quiet", 1e9)
+    service.plugins.detectors["mine"].health.notes_missed["some"] = 101
+    now = datetime.now(UTC)
+    service.feed([e.Watermark(now, "bare", "", "", 0, "", "clock", now, ("startd",), patterns=())])
     histogram = definitions.CYCLE_SECONDS.name
     exported = {
         (histogram if name.startswith(histogram) else name, frozenset(sample.labels) - {"le"})
@@ -108,7 +114,7 @@ def test_workers_that_share_the_partitions_add_up_to_the_pool(looping):
 
 
 def test_counters_that_alerts_watch_start_at_zero():
-    exported = {(s.name, s.labels.get("log")) for s in samples(Scraped().scrape())}
+    exported = {(s.name, s.labels.get("log")) for s in samples(Scraped(rules=[KEYED]).scrape())}
     assert {("poolwatch_log_gaps_total", log) for log in e.LOG_KINDS} <= exported
     assert {f"poolwatch_{m.name}" for m in definitions.STORED} <= {name for name, _ in exported}
 

@@ -3,10 +3,10 @@ import re
 import pytest
 
 from poolwatch.metrics import definitions
+from poolwatch.metrics.series import SITE_LINKS, steady
 from scripts.devtools import ROOT, tool
 from scripts.devtools.cache import run
 from scripts.generate import built_in
-from scripts.generate.series import SITE_LINKS, steady
 from tests.monitoring.promtool import (
     ALWAYS,
     check,
@@ -86,6 +86,9 @@ CASES = {
     "RecordsLost": counted("records_lost_total", stage="jobs"),
     "InternalErrors": counted("internal_errors_total", stage="jobs"),
     "DetectorOff": beside_a_worker("detector_up", ZERO, ONE, detector="mine"),
+    "PatternMissing": beside_a_worker("shippers_lacking_pattern", ONE, "1x9 0x40", detector="mine"),
+    "KeysDropped": counted("keys_dropped_total", detector="mine"),
+    "NotesMissed": beside_a_worker("detector_notes_missed", ONE, ZERO, detector="mine"),
     "DetectorErrors": beside_a_worker("detector_errors_total", "0+1x40", "3x40", detector="mine"),
 }
 SEVERITY = {
@@ -123,6 +126,7 @@ def test_rules_use_only_metrics_that_exist():
 @pytest.mark.parametrize("name", ALERTS)
 def test_the_runbook_exists(name):
     link = ALERTS[name]["annotations"]["runbook_url"].rpartition("}}/")[2]
+    link = link.removesuffix("{{ end }}")
     page, _, anchor = link.partition("#")
     text = (ROOT / "docs" / page).read_text()
     assert not anchor or f"### {anchor}\n" in text.lower()
@@ -178,6 +182,7 @@ def test_a_site_or_a_pool_sets_the_links(own, tmp_path):
     words = {
         "summary": "One of this site's own detectors has found something.",
         "description": f"Pool p has 1 mine finding with the cause {cause}. Worst: ep1.",
+        "advice": "",
         "runbook_url": f"{docs}/alerts.md#poolwatchsitefinding",
         "findings_url": f"https://{page}.example/?detector=mine&cause=a+%22b%22+%26+c",
     }

@@ -10,11 +10,11 @@ from poolwatch.sdk import testing
 from scripts.devtools.pools import ROOT
 from tests.plugins.support import analysed, code_blocks, load, write_log
 
-BLOCKS = code_blocks("sdk.md") + code_blocks("rules-and-silences.md")
+BLOCKS = code_blocks("sdk.md") + code_blocks("keys.md") + code_blocks("rules-and-silences.md")
 PYTHON = [code for _, language, code in BLOCKS if language == "python"]
 
 
-@pytest.mark.parametrize("name", ["test_three_short_runs", "test_kills"])
+@pytest.mark.parametrize("name", ["test_three_short_runs", "test_kills", "test_lost_hours"])
 def test_its_python_runs(name):
     module = {}
     exec("\n".join(PYTHON), module)

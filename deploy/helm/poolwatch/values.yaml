@@ -118,6 +118,8 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # What `poolwatch plugin alerts` prints: --set-file prometheusRule.pluginAlerts=plugins.rules.yml
+  pluginAlerts: ""
 
 # A ConfigMap for each dashboard, for Grafana's sidecar to find by this label.
 dashboards:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from poolwatch.files.saved import saved_logs
 from poolwatch.files.snapshots import saved_ads, with_ads
-from poolwatch.model.events import Event, FileReadEvent, Watermark
+from poolwatch.model.events import Event, FileReadEvent, JobEvent, Watermark
 from poolwatch.model.rotation import family_of
 from poolwatch.registry.plugins import Plugins
 
@@ -58,6 +58,16 @@ class Arrivals:
             yield f"file by file, from {name}", self._records(events)
         for seed in 1, 2:
             yield "with the files shuffled together", self._records(self._shuffled(seed))
+
+    def with_second_job_logs(self) -> Records:
+        """Each job event log again, under another name. Empty if there is none."""
+        copies = [
+            replace(event, file=f"copy of {event.file}", source=f"copy of {event.source}")
+            for file in self._files
+            if any(isinstance(event, JobEvent) and event.log == "events" for event in file)
+            for event in file
+        ]
+        return [*self.live(), *self._records(copies)] if copies else []
 
     def _shuffled(self, seed: int) -> Iterator[Event]:
         chance, left = random.Random(seed), [file[::-1] for file in self._files]

@@ -15,6 +15,7 @@ from poolwatch.reports import public
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
+from poolwatch.reports.shortfalls import shortfalls
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
 from poolwatch.storage.checkpoint import Checkpoint, SavedState
@@ -56,7 +57,7 @@ class Engine:
     def feed(self, records: Iterable[Sequence[Event]]) -> None:
         for record in records:
             self._pipeline.feed(record, 0)
-            # A detector that sends no notes runs only at a checkpoint.
+            # A key detector, or one that sends no notes, runs only at a checkpoint.
             if self._waits:
                 self._pipeline.commit()
             else:
@@ -87,13 +88,18 @@ class Engine:
                 saved[place].apply(part)
         context = self.plugins.context(keep_findings=True)
         context.runner.watcher, context.runner.logs_failures = self._checked, False
-        self._waits = not all(found.sends_notes for found in context.runner.of_kind["job"])
+        kinds = context.runner.of_kind
+        self._waits = bool(kinds["key"]) or not all(found.sends_notes for found in kinds["job"])
         self._pipeline = Pipeline(context, saved=saved)
 
     def report(self) -> public.Report:
         self._pipeline.commit()
         pool, stages = self.plugins.settings.pool, self._pipeline.stages
         return local_report(pool, stages, Policy(self.plugins), FindingQuery())
+
+    def shortfalls(self) -> list[str]:
+        self._pipeline.commit()
+        return shortfalls(self.plugins, self._pipeline.stages)
 
     def metrics(self, counters: bool = True) -> dict[str, float]:
         """The detectors' own, by their series: `short_runs_lost{side="submit"}`."""

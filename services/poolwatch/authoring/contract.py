@@ -70,6 +70,11 @@ class _Trial:
             engine.feed(record for record in stretch for _ in range(2))
         yield from _differences(self._steady, "once", _outcome(engine), "when repeated")
 
+    def copies(self) -> Iterator[str]:
+        if twice := self._arrivals.with_second_job_logs():
+            outcome = _outcome(self._run(twice))
+            yield from _differences(self._steady, "with these logs", outcome, "with a copy")
+
     def restart(self) -> Iterator[str]:
         engine = Engine(self._bench)
         for stretch in self._stretches():
@@ -126,6 +131,12 @@ _CLAUSES: tuple[tuple[str, str, Callable[[_Trial], Iterator[str]], str], ...] = 
         "change that matters, and yield a WakeAt for each time that does.",
     ),
     ("duplicates", "It finds the same when events come again.", _Trial.duplicates, _KEEP_NOTHING),
+    (
+        "copies",
+        "It finds the same when two of a job's logs have one event.",
+        _Trial.copies,
+        "Count runs, holds or notes, and not the lines of their `evidence`.",
+    ),
     ("restart", "It finds the same across restarts.", _Trial.restart, _KEEP_NOTHING),
     (
         "silence",

@@ -17,6 +17,7 @@ from poolwatch.logs.recognise import PARSERS
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
+from poolwatch.model.usage import Usage
 from poolwatch.reports import public
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
@@ -35,6 +36,7 @@ _DAEMON_LOGS = {
     "starter": (EXECUTE_HOST, "StarterLog.slot1"),
     "master": (EXECUTE_HOST, "MasterLog"),
     "other": (EXECUTE_HOST, "SharedPortLog"),
+    "system": (EXECUTE_HOST, "messages"),
 }
 
 
@@ -100,35 +102,47 @@ class Replay:
             raise unknown_name("log", log, _DAEMON_LOGS)
         host, file = host or _DAEMON_LOGS[log][0], _DAEMON_LOGS[log][1]
         if (host, log) not in self._parsers:
-            patterns = [p for p in self._engine.plugins.patterns if p.log in ("", log)]
+            patterns = [p for p in self._engine.plugins.patterns if p.applies_to(log)]
             clock = Clock(TimeFormat(), UTC, self._now)
             self._parsers[host, log] = PARSERS[log](host, file, host + file, clock, patterns), 0
         parser, offset = self._parsers[host, log]
         text = f"{self._now:%m/%d/%y %H:%M:%S} {message}\n".encode()
         self._parsers[host, log] = parser, offset + len(text)
-        self._send(parser.feed(text, offset, Ending.END)[0], host, log)
+        self._send(parser.feed(text, offset, Ending.PAUSE)[0], host, log)
 
     def start(self, job: str, machine: str = EXECUTE_HOST, owner: str = "alice") -> None:
         """The job begins a run."""
         self._job_event(e.RunStartedEvent, job, 1, machine=machine, slot="slot1", owner=owner)
 
-    def end(self, job: str, outcome: e.Outcome = "completed", exit_code: int = 0) -> None:
+    def end(
+        self,
+        job: str,
+        outcome: e.Outcome = "completed",
+        exit_code: int = 0,
+        usage: Usage | None = None,
+    ) -> None:
         """The job's run ends."""
         if outcome not in get_args(e.Outcome):
             raise unknown_name("outcome", outcome, get_args(e.Outcome))
         exited = outcome in ("completed", "requeued")
         code = 5 if outcome == "completed" else 7 if outcome == "exception" else 4
-        self._job_event(
-            e.RunEndedEvent, job, code, outcome=outcome, exit_code=exit_code if exited else None
-        )
+        status = exit_code if exited else None
+        self._job_event(e.RunEndedEvent, job, code, outcome=outcome, exit_code=status, usage=usage)
 
     def run(
-        self, job: str, outcome: e.Outcome = "completed", machine: str = EXECUTE_HOST, **span: float
+        self,
+        job: str,
+        outcome: e.Outcome = "completed",
+        machine: str = EXECUTE_HOST,
+        *,
+        owner: str = "alice",
+        usage: Usage | None = None,
+        **span: float,
     ) -> None:
         """A whole run, which takes that long: `run("1.0", "evicted", minutes=2)`."""
-        self.start(job, machine)
+        self.start(job, machine, owner)
         self.advance(**span)
-        self.end(job, outcome)
+        self.end(job, outcome, usage=usage)
 
     def hold(self, job: str, reason: str, code: int | None = None) -> None:
         """The job is put on hold, with HTCondor's HoldReason and HoldReasonCode."""

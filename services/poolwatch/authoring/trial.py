@@ -37,6 +37,9 @@ def try_out(bench: Bench, paths: Sequence[str], verbose: bool) -> bool:
         _print_failure(failure)
         return False
     print_report(make_console(), engine.report(), verbose)
+    for shortfall in engine.shortfalls():
+        click.echo()
+        say(f"Warning: {shortfall}")
     if metrics := engine.metrics():
         click.echo("\nMetrics")
         print_table([(name, f"{value:g}") for name, value in sorted(metrics.items())], 2)

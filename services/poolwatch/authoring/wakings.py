@@ -6,6 +6,7 @@ from datetime import datetime
 
 from poolwatch.engine.detectors.installed import BIT, Installed
 from poolwatch.engine.detectors.runner import Check
+from poolwatch.model.changes import Noted
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural, when
 
@@ -38,6 +39,8 @@ class Wakings:
         own = [waking for waking in self.all if waking.detector == detector]
         if not own:
             found = self._detectors[detector]
+            if found.reads_jobs:
+                return f"{detector} was never woken: notes_of() gave no note that has a key."
             if found.detector.patterns:
                 return f"{detector} was never woken: no line of a {found.kind} fits its patterns."
             return f"{detector} was never woken: these logs have none of the changes in wakes_on."
@@ -48,7 +51,8 @@ class Wakings:
 
 
 def _reason(woken: int, found: Installed) -> str:
-    changes = [kind for kind, bit in BIT.items() if woken & bit & found.wakes]
+    wakes = found.wakes | BIT[Noted] if found.kind == "key" else found.wakes
+    changes = [kind for kind, bit in BIT.items() if woken & bit & wakes]
     exact = [
         kind.__name__
         for kind, bit in BIT.items()

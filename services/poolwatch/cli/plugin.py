@@ -17,7 +17,7 @@ FAILED = 3
 
 @click.group()
 def plugin() -> None:
-    """List detectors, start one of your own, and test it."""
+    """List detectors, start one of your own, test it, and give it an alert."""
 
 
 @plugin.command("list")
@@ -37,6 +37,18 @@ def list_(form: str, verbose: bool, config: Path | None) -> None:
         print_json({"detectors": detectors, "silences": settings.silences})
     else:
         print_inventory(detectors, settings.silences, verbose)
+
+
+@plugin.command()
+@options.flags("config")
+def alerts(config: Path | None) -> None:
+    """Print a Prometheus rule file with an alert for each of this site's detectors and rules.
+
+    It also records their counters. Load it beside poolwatch's own rule files.
+    """
+    from poolwatch.metrics.plugin_rules import plugin_rules
+
+    click.echo(plugin_rules(load_plugins(load_settings(config), quiet=True)), nl=False)
 
 
 @plugin.command()

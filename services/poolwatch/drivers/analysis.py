@@ -25,6 +25,7 @@ from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
+from poolwatch.reports.shortfalls import shortfalls
 from poolwatch.reports.waiting import waiting_groups
 
 Progress = Callable[[int, int], None]
@@ -93,11 +94,13 @@ def analyse(
                 reviewed = now
             progress(logs.done, logs.size)
         pipeline.commit()
-        read = coverage.describe(logs, plugins, ads.notes)
+        too_few = shortfalls(plugins, pipeline.stages)
+        read = coverage.describe(logs, plugins, [*too_few, *ads.notes])
         unreadable = len(logs.catalogue.unreadable)
     _add_ad_files(read, ads)
     blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
+    blind_spots += ["A plugin may have counted too few: see the notes."] * bool(too_few)
     return Analysis(plugins, pipeline, read, knobs, ads, blind_spots, excerpts, nodes)
 
 

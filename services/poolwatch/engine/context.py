@@ -21,5 +21,7 @@ class Context:
     """Runs that are kept of each job."""
     timeline: int = 24
     """Lines that are kept of each machine."""
+    most_keys: int = 10_000
+    """Of each key detector, in each partition."""
     every_line: bool = False
     """Whether old runs keep all their evidence, for one job's story."""

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Generic
 
 from poolwatch.engine.context import Context
@@ -39,6 +39,8 @@ class Workspace(Generic[S]):
 
 class Handler(ABC, Generic[S]):
     state_type: ClassVar[Any]
+    other_types: ClassVar[Mapping[str, Any]] = {}
+    """The types of the subjects whose keys start so."""
     unpacked: ClassVar[int | None]
     """How many subjects stay unpacked between checkpoints. None means all."""
 

@@ -46,7 +46,7 @@ class Stage:
     ) -> None:
         self.name, self.context = place[0], context
         kind = HANDLERS[self.name]
-        self.store = Store[Any](self.name, kind.state_type, kind.unpacked, saved)
+        self.store = Store[Any](self.name, kind.state_type, kind.unpacked, saved, kind.other_types)
         self.refused: list[Event] = []
         """Events of the last record that could not be applied."""
         self._source = f"{place[0]}/{place[1]}"

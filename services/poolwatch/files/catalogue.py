@@ -21,6 +21,7 @@ from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.logs.recognise import PARSERS, Head, looks_like_daemon_log, recognise
 from poolwatch.logs.stamps import Clock, TimeFormat
+from poolwatch.logs.system import SYSLOG, first_line
 from poolwatch.model.events import Event
 from poolwatch.model.rotation import family_of
 from poolwatch.model.routing import SUBMIT_LOGS
@@ -56,6 +57,7 @@ class Catalogue:
         self.zones = Zones(settings.timezone)
         self._form = TimeFormat(settings.time_format)
         self._hosts = HostNames(settings.host, fallback_host)
+        self._system_logs = {os.path.basename(path) for path in settings.system_logs}
         self._years = Years(settings.year)
         self._patterns, self._everything, self._live = patterns, everything, live
         self.files = {position.source: self._open(position) for position in positions}
@@ -195,6 +197,8 @@ class Catalogue:
                 data = sample = stream.read(min(SAMPLE, found.size))
                 if self._live:  # Its first line may be half written.
                     sample = data[: data.rfind(b"\n") + 1]
+                if {found.name, family_of(found.name)} & self._system_logs:
+                    return self._recognise_system_log(found, sample)
                 kind = found.pasted.kind if found.pasted else ""
                 head = recognise(sample, found.name, self._form, kind)
                 if head is None and found.size > SAMPLE and not is_packed(data):
@@ -209,6 +213,13 @@ class Catalogue:
         if head is None:
             self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
         return (head, data[:PREFIX]) if head else None
+
+    def _recognise_system_log(self, found: Found, data: bytes) -> tuple[Head, bytes] | None:
+        if line := first_line(data):
+            return Head("system", *line, host=""), data[:PREFIX]
+        reason = "it is in system_logs, but has no time stamps that can be read"
+        self.skipped[found.inode] = Skipped(found, reason if data.strip() else EMPTY)
+        return None
 
     def _adopt(self, new: list[tuple[Found, Head, bytes]], lost: list[LogFile]) -> bool:
         """False if a file was rotated meanwhile. The next listing will have it."""
@@ -297,14 +308,14 @@ class Catalogue:
         return LogFile(position, self._parser(position))
 
     def _parser(self, at: Position) -> Parser:
-        kinds = "", at.kind, "negotiator" if at.kind == "match" else at.kind
         form = self._form.day_first if at.day_first else self._form
+        form = SYSLOG if at.kind == "system" else form
         return PARSERS[at.kind](
             at.host,
             printable(at.name),
             at.source,
             Clock(form, self.zones.of(at.host), at.first, at.shift),
-            [pattern for pattern in self._patterns if pattern.log in kinds],
+            [pattern for pattern in self._patterns if pattern.applies_to(at.kind)],
             self._everything,
         )
 
@@ -329,7 +340,7 @@ class Catalogue:
 
 def _source_of(host: str, found: Found, head: Head) -> str:
     # Logs of one kind on one host start alike only if they are per slot or per job.
-    many = head.kind in ("starter", "other") or head.is_users
+    many = head.kind in ("starter", "other", "system") or head.is_users
     return _digest(
         "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
     )
@@ -341,6 +352,8 @@ def _digest(text: str) -> str:
 
 def _in_keeping(head: Head, kind: str | None, data: bytes) -> Head:
     """The first lines of a new file say less of its kind than the file before it did."""
+    if "system" in (head.kind, kind):
+        return head
     if kind is None or kind == "other" or "events" in (head.kind, kind) or b"STARTING UP" in data:
         return head
     return replace(head, kind=kind)

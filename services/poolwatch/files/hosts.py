@@ -31,6 +31,7 @@ class HostNames:
     def __init__(self, given: str, fallback: str) -> None:
         self._given, self._fallback = given, fallback
         self._named: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._own_names: set[str] = set()
         self._daemon_folders: set[str] = set()
         self._full_names: dict[str, set[str]] = defaultdict(set)
         self._above_daemons: set[str] = set()
@@ -38,11 +39,12 @@ class HostNames:
         """By the name that their own logs give them, or by none."""
 
     def learn(self, folder: str, kind: str, host: str) -> None:
-        if kind not in ("events", "dagman") and folder not in self._daemon_folders:
+        if kind not in ("events", "dagman", "system") and folder not in self._daemon_folders:
             self._daemon_folders.add(folder)
             self._above_daemons.update(PurePath(folder).parts)
         if host:
             self.learn_full_name(host)
+            self._own_names.add(host)
             self._named[folder, _role(kind)].add(host)
 
     def learn_full_name(self, host: str) -> None:
@@ -80,6 +82,9 @@ class HostNames:
             return next(iter(hosts))
         if head.host:
             return head.host
+        # A system log lies apart from HTCondor's, but is of the same host.
+        if head.kind == "system" and not found.folders and len(self._own_names) == 1:
+            return next(iter(self._own_names))
         for role in _role(head.kind), "any":
             if len(names := self._named.get((found.folder, role), ())) == 1:
                 return next(iter(names))
@@ -112,7 +117,7 @@ class HostNames:
 
 
 def _role(kind: str) -> str:
-    if kind in ("master", "other"):
+    if kind in ("master", "other", "system"):
         return "any"
     return "submit" if kind in SUBMIT_LOGS else "manager" if kind in MANAGER_LOGS else "execute"
 

@@ -55,7 +55,7 @@ class LiveLogs:
         `scratch` is a folder of its own, to be made when a compressed file must be unpacked.
         """
         check_paths(paths)
-        paths = self.paths = paths or own_logs()
+        paths = self.paths = [*(paths or own_logs()), *settings.system_logs]
         if STANDARD_INPUT in paths:
             raise UserError("standard input cannot be followed; use `analyze -` or `ship --once -`")
         self.host = settings.host or socket.getfqdn().lower()

@@ -12,4 +12,5 @@ def watermark_of(
 ) -> Watermark:
     logged = max((file.parser.logged for file in files if file.parser.logged), default=None)
     kinds = tuple(sorted({file.at.kind for file in files if not file.error}))
-    return Watermark(reached, host, "", "", 0, "", basis, logged, kinds)
+    patterns = sorted({pattern.checksum for file in files for pattern in file.parser.patterns})
+    return Watermark(reached, host, "", "", 0, "", basis, logged, kinds, patterns=tuple(patterns))

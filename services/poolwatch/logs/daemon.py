@@ -111,10 +111,10 @@ class DaemonParser(Parser):
         self._sort_out(headerless, base)
         unordered = len(self._events) > known
         self._apply_rules(header, base)
-        if self._patterns:
+        if self.patterns:
             self.clock.last, self._dated = before, 0
             self._apply_patterns(base)
-        if unordered or self._patterns:
+        if unordered or self.patterns:
             self._in_file_order(known)
         self._read_last_line()
 
@@ -147,7 +147,7 @@ class DaemonParser(Parser):
         return list(rules.finditer(self._text))
 
     def _apply_patterns(self, base: int) -> None:
-        text, searches = self._text, [pattern.regex.search for pattern in self._patterns]
+        text, searches = self._text, self._searches()
         for header in self._stamps().finditer(text):
             end = text.find("\n", header.end())
             end = len(text) if end < 0 else end
@@ -159,6 +159,10 @@ class DaemonParser(Parser):
             if time := self._time(header["stamp"], header.start()):
                 at = (time, self.host, self.file, self.source, base + header.start() + 1, line)
                 self._note_patterns(at, excerpt(message), *self._job_of(header[2] or ""))
+
+    def _searches(self) -> list[Callable[[str], object]]:
+        """A message is given to `_note_patterns` if one of these finds something in it."""
+        return [pattern.regex.search for pattern in self.patterns]
 
     def _message(self, at: Origin) -> str:
         header = self._stamps().match("\n" + at[5])

@@ -66,6 +66,8 @@ FILE_HEADER = "Global JobLog:"
 
 
 class EventLogParser(Parser):
+    log = "events"
+
     memory: OpenRuns
 
     def _new_memory(self) -> OpenRuns:
@@ -97,7 +99,7 @@ class EventLogParser(Parser):
     def _scan_text(self, start: int, end: int, base: int) -> None:
         """The hot loop of job event logs. It reads the events of a healthy job by itself."""
         text, host, file, source = self._text, self.host, self.file, self.source
-        add, everything, patterns = self._events.append, self._everything, self._patterns
+        add, everything, patterns = self._events.append, self._everything, self.patterns
         self._count_strays(start, end)
         last_stamp, time, runs = "", None, self.memory
         for found in HEADER.finditer(text, start, end):
@@ -173,7 +175,7 @@ class EventLogParser(Parser):
             self._add(job_event(quoted, job, code, ad), stated)
         elif self._everything:
             self._events.append(JobOtherEvent(*at, job, "events", code))
-        if self._patterns:
+        if self.patterns:
             message = (header["title"] + body).strip(BLANKS)
             self._note_patterns(at, excerpt(message), job, self.host)
 

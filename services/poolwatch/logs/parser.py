@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import Enum
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -47,6 +47,9 @@ class Parser(ABC):
     Blocks are decoded as Latin-1, so that a position in the text is a byte offset.
     """
 
+    log: ClassVar[str] = ""
+    """Its kind, if it is a submit host's log."""
+
     def __init__(
         self,
         host: str,
@@ -63,7 +66,7 @@ class Parser(ABC):
         self.logged: datetime | None = None
         self.sealed = False
         self.example = ""
-        self._patterns = patterns
+        self.patterns = patterns
         self._everything = everything
         self._skipping = False
         self._events: list[Event] = []
@@ -110,6 +113,8 @@ class Parser(ABC):
         # With a newline in front every line follows one, which patterns find fast.
         self._events, self._text, self._dated = [], "\n" + text, 0
         self._scan(offset - 1)
+        if ending is Ending.END:
+            self._end(offset + end - 1)
         self._text = ""
         return self._events, end
 
@@ -150,6 +155,10 @@ class Parser(ABC):
         """What earlier lines said that later ones need. It carries over to the next file."""
         return _NoMemory()
 
+    def _end(self, offset: int) -> None:
+        """The file's last byte is at `offset`. Add any events that were held back."""
+        return
+
     @abstractmethod
     def _boundary(self, text: str, ending: Ending) -> int:
         """How much of `text` is whole entries."""
@@ -175,8 +184,9 @@ class Parser(ABC):
         return time
 
     def _note_patterns(self, at: Origin, message: str, job: str, schedd: str) -> None:
-        for number, pattern in enumerate(self._patterns):
-            if note := pattern.note(at, message, job, schedd):
+        for number, pattern in enumerate(self.patterns):
+            fields = pattern.fields(message)
+            if fields is not None and (note := pattern.event(at, fields, job, schedd, self.log)):
                 note.index = (1 << 19) + number
                 self._events.append(note)
 

@@ -2,30 +2,56 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from zlib import crc32
 
-from poolwatch.model.events import NotedEvent, Origin, SubjectKind
+from poolwatch.model import events as e
+from poolwatch.model.events import DetectorKind, Origin
+
+_JOB_ID = re.compile(r"(\d{1,10})\.(\d{1,10})")
 
 
 @dataclass(frozen=True)
 class LinePattern:
     name: str
     regex: re.Pattern[str]
-    kind: SubjectKind
+    kind: DetectorKind
     log: str = ""
 
-    def note(self, at: Origin, message: str, job: str, schedd: str) -> NotedEvent | None:
-        """The note for a message that fits. `job` and `schedd` are what the log itself knows."""
+    @cached_property
+    def checksum(self) -> int:
+        """Shippers send it, so that workers can tell which of them lack the pattern."""
+        described = "\0".join((self.name, self.regex.pattern, self.kind, self.log))
+        return crc32(described.encode(errors="replace"))
+
+    def applies_to(self, log: str) -> bool:
+        return self.log in ("", log) or (self.log, log) == ("negotiator", "match")
+
+    def fields(self, message: str) -> dict[str, str] | None:
+        """Its named groups, if the message fits."""
         found = self.regex.search(message)
-        if not found:
-            return None
-        fields = {name: value for name, value in found.groupdict().items() if value is not None}
-        if self.kind == "machine":
-            subject = (fields.get("machine") or at[1]).rpartition("@")[2].lower()
-            return NotedEvent(*at, self.name, "machine", subject, fields)
-        if self.kind == "pool":
-            return NotedEvent(*at, self.name, "pool", "", fields)
-        job = fields.get("job", job)
-        if not re.fullmatch(r"\d{1,10}\.\d{1,10}", job):
-            return None
-        job = ".".join(str(int(number)) for number in job.split("."))
-        return NotedEvent(*at, self.name, "job", job, fields, fields.get("schedd", schedd).lower())
+        return found and {k: value for k, value in found.groupdict().items() if value is not None}
+
+    def event(
+        self, at: Origin, fields: dict[str, str], job: str, schedd: str, log: str = ""
+    ) -> e.Event | None:
+        """`job` and `schedd` are what the log itself knows of the line."""
+        host, kind = at[1].lower(), self.kind
+        machine = fields.get("machine", "").rpartition("@")[2].lower()
+        if kind in ("job", "key"):
+            job, schedd = fields.get("job", job), fields.get("schedd", schedd)
+        numbers = _JOB_ID.fullmatch(job)
+        job, schedd = f"{int(numbers[1])}.{int(numbers[2])}" if numbers else "", schedd.lower()
+        if kind == "job":
+            return e.NotedEvent(*at, self.name, "job", job, fields, schedd) if job else None
+        if kind == "key":
+            fields = fields | {"machine": machine} if machine else fields
+            if not job:
+                return e.HostLineEvent(*at, self.name, fields, None)
+            # A submit host's log does not tell where the job ran.
+            machine = machine or ("" if log else host)
+            return e.JobLineEvent(*at, self.name, fields, None, job, schedd, kind, machine, log)
+        subject = (machine or host) if kind == "machine" else ""
+        if job and log == "events":  # Its other event logs may have the same line.
+            return e.JobLineEvent(*at, self.name, fields, None, job, schedd, kind, subject, log)
+        return e.NotedEvent(*at, self.name, kind, subject, fields)

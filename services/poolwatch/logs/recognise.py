@@ -19,6 +19,7 @@ from poolwatch.logs.shadow import ShadowParser
 from poolwatch.logs.stamps import TimeFormat, is_day_first
 from poolwatch.logs.startd import StartdParser
 from poolwatch.logs.starter import StarterParser
+from poolwatch.logs.system import SystemParser
 
 PARSERS: dict[str, type[Parser]] = {
     "collector": CollectorParser,
@@ -32,6 +33,7 @@ PARSERS: dict[str, type[Parser]] = {
     "shadow": ShadowParser,
     "startd": StartdParser,
     "starter": StarterParser,
+    "system": SystemParser,
 }
 LOG_NAMES = {
     "collector": "CollectorLog",

@@ -42,7 +42,7 @@ class _Memory(ClaimingMemory):
 
 
 class ScheddParser(ClaimingParser):
-    daemon = "SCHEDD"
+    daemon, log = "SCHEDD", "schedd"
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

@@ -22,7 +22,7 @@ class _Memory(Struct):
 
 
 class ShadowParser(DaemonParser):
-    daemon = "SHADOW"
+    daemon, log = "SHADOW", "shadow"
     memory: _Memory
     prefix = r"(?>\((?:(\d{1,10}\.\d{1,10})|\?\.\?)\) +\([\d>()]++: *+|)"
 

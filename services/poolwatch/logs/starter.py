@@ -1,11 +1,13 @@
 """StarterLog: jobs that could not be started, and the names of submit hosts."""
 
 import re
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import address_of, host_of
+from poolwatch.logs.starter_notes import TURN, Starter, StarterNotes
 from poolwatch.model.events import AddressNamedEvent, Origin, StarterFailedEvent
 
 _MOST_NAMES = 50
@@ -18,6 +20,7 @@ class _Memory(Struct):
     job: str = ""
     names: dict[str, str] = {}
     error: tuple[str, str] = ("", "")
+    starters: dict[str, Starter] = {}
 
 
 class StarterParser(DaemonParser):
@@ -26,6 +29,16 @@ class StarterParser(DaemonParser):
 
     def _new_memory(self) -> _Memory:
         return _Memory()
+
+    def _searches(self) -> list[Callable[[str], object]]:
+        return [TURN.match, *super()._searches()]
+
+    def _note_patterns(self, at: Origin, message: str, job: str, schedd: str) -> None:
+        StarterNotes(self.memory.starters, self.patterns, self._events.append).read(at, message)
+
+    def _end(self, offset: int) -> None:
+        at = self.clock.last, self.host, self.file, self.source, offset, ""
+        StarterNotes(self.memory.starters, self.patterns, self._events.append).end(at)
 
     def _matches(self, rules: re.Pattern[str]) -> list[re.Match[str]]:
         """These are a pool's longest logs, and seldom say anything.

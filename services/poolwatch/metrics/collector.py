@@ -5,7 +5,6 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from itertools import product
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import (
@@ -18,14 +17,14 @@ from prometheus_client.metrics_core import Metric as Family
 
 from poolwatch.engine.handlers.pool_rows import CYCLE_BUCKETS
 from poolwatch.metrics import definitions as m
+from poolwatch.metrics import plugins as of_plugins
 from poolwatch.metrics.definitions import Metric
 from poolwatch.model.findings import RANK, FindingHeader, Severity
-from poolwatch.model.routing import MANAGER_LOGS, POOL, STAGE_OF_KIND, partition_of
+from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Stages
 from poolwatch.reports.service import Service
-from poolwatch.sdk._results import Gauge
 from poolwatch.state.pool.rows import NegotiatorRow
 from poolwatch.storage.checkpoint import SavedState
 
@@ -58,7 +57,7 @@ class Metrics:
     def collect(self) -> Iterator[Family]:
         source, stages = self._source, self._source.stages()
         yield from self._findings(stages)
-        for metric in (*m.STORED, *self._of_plugins()):
+        for metric in of_plugins.stored(source.plugins):
             yield self._stored(metric, stages)
         yield from self._negotiation(stages)
         yield from self._shippers(stages)
@@ -87,22 +86,9 @@ class Metrics:
                 place = (stage, str(number))[-len(extra) :] if extra else ()
                 for labels, value in _kept(metric, held.store.saved):
                     samples[(*labels, *place)] += value
+        if metric.type == "gauge" and metric.keeps_largest:
+            return self._family(metric, of_plugins.largest(samples))
         return self._family(metric, samples)
-
-    def _of_plugins(self) -> Iterator[Metric]:
-        for found in self._source.plugins.detectors.values():
-            stage = STAGE_OF_KIND[found.kind]
-            for name, own in found.metrics.items() if found.enabled else ():
-                key, known = f"plugin_{found.name}_{name}", tuple(product(*own.labels.values()))
-                yield Metric(
-                    key,
-                    "gauge" if isinstance(own, Gauge) else "counter",
-                    own.help,
-                    tuple(own.labels),
-                    key,
-                    stage,
-                    known,
-                )
 
     def _findings(self, stages: Stages) -> Iterator[Family]:
         policy = Policy(self._source.plugins)
@@ -191,6 +177,16 @@ class Metrics:
         yield self._family(
             m.SILENT_SHIPPER, {(host[:_LONGEST_LABEL],): heard for host, heard in named}
         )
+        lacking = of_plugins.hosts_lacking_patterns(self._source.plugins, hosts)
+        yield self._family(m.LACKING_PATTERN, {(name,): len(h) for name, h in lacking.items()})
+        yield self._family(
+            m.SHIPPER_LACKING_PATTERN,
+            {
+                (name, host[:_LONGEST_LABEL]): 1
+                for name, names in lacking.items()
+                for host in names[: self._most_named]
+            },
+        )
         yield self._family(m.UNREADABLE, {(): sum(p.unreadable for p in hosts.values())})
         logged = [p.logged.timestamp() for p in hosts.values() if p.logged]
         yield self._family(m.LAST_EVENT, {(): max(logged)} if logged else {})
@@ -208,6 +204,9 @@ class Metrics:
             name: not state.switched_off for name, state in health.items()
         }
         yield self._family(m.DETECTOR_ON, {**broken, **up})
+        yield self._family(m.DETECTOR_INFO, dict.fromkeys(of_plugins.descriptions(plugins), 1))
+        missed: Samples = {name: 1 for name, state in health.items() if state.notes_missed}
+        yield self._family(m.DETECTOR_NOTES_MISSED, missed)
         for metric, field in (
             (m.DETECTOR_CHECKS, "checks"),
             (m.DETECTOR_ERRORS, "errors"),
@@ -230,7 +229,11 @@ def _kept(metric: Metric, saved: SavedState) -> Iterator[tuple[tuple[str, ...], 
         name, *labels = key.split("|")
         if name != metric.key or len(labels) != len(metric.labels):
             continue
-        if metric.labels[-1:] == ("cause",) and tuple(labels) not in metric.known:
+        if (
+            metric.labels[-1:] == ("cause",)
+            and not metric.keeps_largest
+            and tuple(labels) not in metric.known
+        ):
             labels[-1] = labels[-1][:_LONGEST_LABEL] if room > 0 else "other"
             room -= 1
         yield tuple(labels), value

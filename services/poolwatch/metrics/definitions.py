@@ -19,6 +19,8 @@ class Metric:
     """The stage that counts it. If all do, there is a label `stage`."""
     known: tuple[tuple[str, ...], ...] = ((),)
     """Label values that start at zero, so that their first rise is seen."""
+    keeps_largest: bool = False
+    """Whether its labels may have any values, of which only the largest series are named."""
 
 
 def place_labels(metric: Metric) -> tuple[str, ...]:
@@ -175,6 +177,33 @@ STORED = (
         "slots",
         _LOGS,
     ),
+    Metric(
+        "keys",
+        "gauge",
+        "Keys, such as owners, that each detector has notes of.",
+        ("detector",),
+        "keys",
+        "slots",
+        (),
+    ),
+    Metric(
+        "keys_dropped_total",
+        "counter",
+        "Keys that were dropped or turned away to keep within retention.keys.",
+        ("detector",),
+        "keys_dropped",
+        "slots",
+        (),
+    ),
+    Metric(
+        "notes_without_key",
+        "gauge",
+        "Notes of the jobs in memory that wait for their key, such as the job's owner.",
+        ("detector",),
+        "notes_without_key",
+        "jobs",
+        (),
+    ),
     Metric("events_total", "counter", "Events that were applied, duplicates aside.", (), "events"),
     Metric(
         "dead_letters_total",
@@ -291,6 +320,30 @@ DETECTOR_ERRORS = Metric(
 DETECTOR_SECONDS = Metric(
     "detector_seconds_total", "counter", "Time spent in each detector.", ("detector",)
 )
+DETECTOR_INFO = Metric(
+    "detector_info",
+    "gauge",
+    "1 for each of the site's own detectors. Its alert takes its words from here.",
+    ("detector", "summary", "advice", "runbook"),
+)
+DETECTOR_NOTES_MISSED = Metric(
+    "detector_notes_missed",
+    "gauge",
+    "1 for a pool detector that has gone through notes of which only the latest 100 were kept.",
+    ("detector",),
+)
+LACKING_PATTERN = Metric(
+    "shippers_lacking_pattern",
+    "gauge",
+    "Hosts whose shipper does not look for the detector's patterns.",
+    ("detector",),
+)
+SHIPPER_LACKING_PATTERN = Metric(
+    "shipper_lacking_pattern_info",
+    "gauge",
+    "Names those hosts. Capped by api.named_findings.",
+    ("detector", "host"),
+)
 BUILD = Metric("build_info", "gauge", "Always 1.", ("version",))
 
 ALL = (
@@ -316,5 +369,9 @@ ALL = (
     DETECTOR_CHECKS,
     DETECTOR_ERRORS,
     DETECTOR_SECONDS,
+    DETECTOR_INFO,
+    DETECTOR_NOTES_MISSED,
+    LACKING_PATTERN,
+    SHIPPER_LACKING_PATTERN,
     BUILD,
 )

@@ -22,9 +22,10 @@ Outcome = Literal[
     "completed", "requeued", "evicted", "held", "removed", "lost", "exception", "unknown"
 ]
 SubjectKind = Literal["job", "machine", "pool"]
+DetectorKind = Literal["job", "machine", "pool", "key"]
 LOG_KINDS = (
     "collector", "negotiator", "match", "schedd", "shadow", "events", "startd", "starter", "master",
-    "other", "dagman",
+    "other", "dagman", "system",
 )  # fmt: skip
 
 
@@ -562,6 +563,39 @@ class NotedEvent(Event, tag="noted"):
     line_offset: Offset | None = None
 
 
+class LineEvent(Event):
+    """A line that a plugin asked for by the pattern `name`.
+
+    A line that had to wait for its job's id is sent at a later `offset` than its `line_offset`.
+    """
+
+    added_in = 2
+    name: str
+    fields: dict[str, str]
+    line_offset: Offset | None
+
+    def quote(self) -> Evidence:
+        offset = self.offset if self.line_offset is None else self.line_offset
+        return Evidence(self.time, intern(self.host), intern(self.file), offset, self.text)
+
+
+class JobLineEvent(LineEvent, tag="job_line"):
+    """A job's line for a detector of another `kind`. The job drops copies and adds its owner."""
+
+    route = BY_JOB
+    job: str
+    schedd: str
+    kind: Literal["machine", "pool", "key"]
+    machine: str = ""
+    log: str = ""
+
+
+class HostLineEvent(LineEvent, tag="host_line"):
+    """A line of no job for a key detector."""
+
+    route = BY_HOST
+
+
 class FileReadEvent(Event, tag="file_read"):
     """Totals for one file from its start up to `offset`.
 
@@ -591,7 +625,8 @@ class Watermark(Event, tag="mark"):
 
     `basis` says what `time` is: the time of a `log` line with more to come, the host's `clock`
     while following, or the `end` of saved logs. `logged` is the time of the host's last line,
-    and `logs` are the kinds of log being read.
+    and `logs` are the kinds of log being read. `patterns` are checksums of the plugins' patterns
+    that are looked for in them.
     """
 
     route = None
@@ -599,3 +634,4 @@ class Watermark(Event, tag="mark"):
     logged: Time | None = None
     logs: tuple[str, ...] = ()
     unreadable: Number = 0
+    patterns: tuple[Number, ...] | None = None

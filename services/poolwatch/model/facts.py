@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from poolwatch.model.events import BY_ADDRESS, BY_JOB, BY_MACHINE, TO_POOL, Event, Origin
+from poolwatch.model.events import BY_ADDRESS, BY_JOB, BY_MACHINE, TO_POOL, Event, Origin, Route
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History
 from poolwatch.model.idle import MachineUse
+from poolwatch.model.keys import FiledNote
 from poolwatch.model.machine import Refusal
 from poolwatch.model.outages import CollectorMiss, FullDisk
 from poolwatch.model.outcomes import JobEnding, Outcomes
@@ -143,3 +144,11 @@ class TransferFoundDiskFull(Fact, tag="fact.transfer_found_disk_full"):
     added_in = 2
     machine: str
     disk: FullDisk
+
+
+class KeyNoted(Fact, tag="fact.key_noted"):
+    route = Route("slots", "row")
+    added_in = 2
+    row: str
+    note: FiledNote
+    taken_back: bool = False

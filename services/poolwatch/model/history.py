@@ -56,6 +56,9 @@ class History(Struct, Generic[T], frozen=True, array_like=True, gc=False):
     def __getitem__(self, index: int) -> T:
         return self.items[index]
 
+    def has_burst(self, count: int, within: timedelta) -> bool:
+        return burst(self.items, count, within)
+
 
 class Timed(Protocol):
     @property
@@ -67,8 +70,10 @@ TimedT = TypeVar("TimedT", bound=Timed)
 
 def burst(items: Sequence[TimedT] | History[T], count: int, within: timedelta) -> bool:
     """Whether some `count` of the items fall within that much time of each other."""
-    times = sorted(item.time for item in items)
     count = max(count, 1)
+    if isinstance(items, History):
+        return items.has_burst(count, within)
+    times = sorted(item.time for item in items)
     return any(
         last - first <= within for first, last in zip(times, times[count - 1 :], strict=False)
     )

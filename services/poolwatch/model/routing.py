@@ -15,7 +15,12 @@ StagePartition = tuple[StageName, int]
 POOL: StagePartition = ("pool", 0)
 SUBMIT_LOGS = frozenset({"events", "schedd", "shadow", "dagman"})
 MANAGER_LOGS = frozenset({"collector", "negotiator", "match"})
-STAGE_OF_KIND: dict[str, StageName] = {"job": "jobs", "machine": "slots", "pool": "pool"}
+STAGE_OF_KIND: dict[str, StageName] = {
+    "job": "jobs",
+    "machine": "slots",
+    "pool": "pool",
+    "key": "slots",
+}
 
 
 def _key_getter(route: Route) -> Callable[[Any], str]:

@@ -16,6 +16,7 @@ class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
     logs: tuple[str, ...]
     unreadable: int
     arrived: float
+    patterns: tuple[int, ...] | None = None
 
 
 def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) -> HostWatermark:
@@ -27,4 +28,4 @@ def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) ->
             time = max(time, before.time)
             if logs != before.logs:
                 logs = tuple(sorted({*logs, *before.logs}))
-    return HostWatermark(time, new.basis, logged, logs, new.unreadable, arrived)
+    return HostWatermark(time, new.basis, logged, logs, new.unreadable, arrived, new.patterns)

@@ -95,12 +95,12 @@ def classes_of(candidate: Candidate) -> Iterator[type[Detector]]:
             if _is_detector(member) and member.__module__ == loaded.__name__ and name[0] != "_"
         ]
         if not classes:
-            raise BrokenPlugin("it defines no JobDetector, MachineDetector or PoolDetector")
+            raise BrokenPlugin("it defines no JobDetector, MachineDetector or other detector")
         yield from dict.fromkeys(classes)
     elif inspect.isclass(loaded) and issubclass(loaded, Detector):
         yield loaded
     else:
-        raise BrokenPlugin("its entry point is not a JobDetector, MachineDetector or PoolDetector")
+        raise BrokenPlugin("its entry point is not a JobDetector or another detector")
 
 
 def describe(error: BaseException) -> str:

@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, ClassVar, TypeVar
@@ -14,12 +14,14 @@ from poolwatch.engine.detectors.installed import BIT, Installed
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model import changes
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import LOG_KINDS, SubjectKind
+from poolwatch.model.events import LOG_KINDS, DetectorKind
 from poolwatch.model.findings import Severity
+from poolwatch.model.keys import JOB_FIELDS
 from poolwatch.registry.discovery import BrokenPlugin, describe
 from poolwatch.sdk._detectors import (
     Detector,
     JobDetector,
+    KeyDetector,
     Limits,
     MachineDetector,
     Pattern,
@@ -28,13 +30,14 @@ from poolwatch.sdk._detectors import (
 from poolwatch.sdk._results import Counter, Gauge
 from poolwatch.settings.values import convert, show_duration, unknown_name
 
-_KINDS: dict[type[Detector], SubjectKind] = {
+_KINDS: dict[type[Detector], DetectorKind] = {
     JobDetector: "job",
     MachineDetector: "machine",
     PoolDetector: "pool",
+    KeyDetector: "key",
 }
 # Changes that are not listed wake every kind of detector.
-_KINDS_WOKEN: dict[type[changes.Change], tuple[SubjectKind, ...]] = {
+_KINDS_WOKEN: dict[type[changes.Change], tuple[DetectorKind, ...]] = {
     **dict.fromkeys((changes.RunStarted, changes.RunEnded), ("job",)),
     **dict.fromkeys((changes.AdChanged, changes.DaemonDied), ("machine",)),
     **dict.fromkeys((changes.PolicyFailed, changes.PeerRefused), ("machine",)),
@@ -78,6 +81,7 @@ def settings_of(cls: type[Detector]) -> dict[str, Setting]:
         )
         for name, hint in hints.items()
         if name not in Detector.__annotations__
+        and not (name == "group_by" and issubclass(cls, KeyDetector))
         and name[0] != "_"
         and typing.get_origin(hint) is not ClassVar
         and not isinstance(getattr(cls, name, None), Gauge | Counter)
@@ -147,6 +151,9 @@ def install(
     # A dataclass's __init__ puts the defaults back.
     vars(detector).update({name: values[name] for name in values.keys() & given.keys()})
     wakes = set(cls.wakes_on) | ({changes.Noted} if cls.patterns else set()) or {changes.Change}
+    reads_jobs = issubclass(cls, KeyDetector) and cls.notes_of is not KeyDetector.notes_of
+    if reads_jobs and not cls.wakes_on:
+        wakes = {changes.Change}
     severity = (
         convert(given["severity"], Severity, f"{table}.severity") if "severity" in given else None
     )
@@ -161,7 +168,22 @@ def install(
         settings=values,
         metrics=_metrics(cls),
         sends_notes=bool(cls.sends_notes),
+        group_by=_group_by(cls, reads_jobs) if issubclass(cls, KeyDetector) else (),
+        reads_jobs=reads_jobs,
     )
+
+
+def _group_by(cls: type[KeyDetector], reads_jobs: bool) -> tuple[str, ...]:
+    names: Any = cls.group_by
+    if not (isinstance(names, list | tuple) and names and all(type(n) is str for n in names)):
+        raise BrokenPlugin('`group_by` must be a list of names, as in ["owner"]')
+    if "pool" in names:
+        raise BrokenPlugin("`group_by` cannot have the name pool, which every subject may have")
+    if not (reads_jobs or cls.patterns):
+        raise BrokenPlugin("it would get no notes: give it `patterns`, or notes_of(self, job)")
+    # Each schedd has job numbers of its own.
+    scope = ["schedd"] * ("job" in names or "cluster" in names)
+    return tuple(dict.fromkeys([*names, *scope]))
 
 
 def patterns_of(found: Installed) -> list[LinePattern]:
@@ -186,13 +208,33 @@ def patterns_of(found: Installed) -> list[LinePattern]:
                 f"the pattern {name} needs a group (?P<job>...), as the {pattern.log} log does "
                 "not say which job a line is about"
             )
+        if lacking := lacking_names(found.group_by, regex, pattern.log):
+            raise BrokenPlugin(f"the pattern {name} {lacking}")
         compiled.append(LinePattern(str(name), regex, found.kind, pattern.log))
     return compiled
 
 
 def lacks_job(regex: re.Pattern[str], log: str) -> bool:
     """Whether no line that fits could be told to be about any job."""
-    return "job" not in regex.groupindex and log not in ("", "shadow", "events", "dagman")
+    return "job" not in regex.groupindex and log not in (
+        "",
+        "shadow",
+        "events",
+        "dagman",
+        "starter",
+    )
+
+
+def lacking_names(group_by: Sequence[str], regex: re.Pattern[str], log: str) -> str:
+    """Why no line that fits could have a key, if so."""
+    for name in group_by:
+        if name in regex.groupindex or name == "machine":
+            continue
+        if name not in JOB_FIELDS:
+            return f"needs a group (?P<{name}>...), as that is in group_by"
+        if lacks_job(regex, log):
+            return f"needs a group (?P<job>...), as the {log} log does not give a line's {name}"
+    return ""
 
 
 def _own_copy(default: Any) -> Any:
@@ -202,7 +244,9 @@ def _own_copy(default: Any) -> Any:
 def _check_shape(cls: type[Detector]) -> type[Detector]:
     bases = [base for base in _KINDS if issubclass(cls, base)]
     if len(bases) != 1:
-        raise BrokenPlugin("it must extend just one of JobDetector, MachineDetector, PoolDetector")
+        raise BrokenPlugin(
+            "it must extend just one of JobDetector, MachineDetector, PoolDetector, KeyDetector"
+        )
     if not (isinstance(cls.name, str) and _WORD.fullmatch(cls.name)):
         raise BrokenPlugin(f"its name must be a snake_case word, not {cls.name!r}")
     check, wanted = getattr(cls, "check", None), f"check(self, {_KINDS[bases[0]]})"
@@ -216,6 +260,9 @@ def _check_shape(cls: type[Detector]) -> type[Detector]:
     except TypeError:
         found = ", ".join(signature.parameters)
         raise BrokenPlugin(f"its signature is check({found}), and must be {wanted}") from None
+    for name in "alert_summary", "alert_advice", "alert_runbook", "unit":
+        if not isinstance(getattr(cls, name), str):
+            raise BrokenPlugin(f"`{name}` must be text")
     wakes_on: Any = cls.wakes_on
     if not isinstance(wakes_on, set | frozenset | list | tuple) or not all(
         inspect.isclass(change) and change in BIT for change in wakes_on
@@ -224,7 +271,8 @@ def _check_shape(cls: type[Detector]) -> type[Detector]:
     kind = _KINDS[bases[0]]
     for change in wakes_on:
         for parent, kinds in _KINDS_WOKEN.items():
-            if issubclass(change, parent) and kind not in kinds:
+            # A key detector's `wakes_on` says when it looks at a job.
+            if issubclass(change, parent) and ("job" if kind == "key" else kind) not in kinds:
                 raise BrokenPlugin(
                     f"{change.__name__} never wakes a {kind} detector; take it out of "
                     f"`wakes_on`, or extend {kinds[0].title()}Detector"
@@ -241,9 +289,9 @@ def _metrics(cls: type[Detector]) -> dict[str, Gauge | Counter]:
             raise BrokenPlugin(f"the metric {name} needs a line of text that says what it means")
         if reserved := metric.labels.keys() & set(_RESERVED_LABELS):
             raise BrokenPlugin(f"the metric {name} cannot have the label {reserved.pop()}")
-        values = [value for values in metric.labels.values() for value in values]
+        values = [value for values in metric.labels.values() for value in values or ()]
         if not all(isinstance(value, str) and "|" not in value for value in values):
             raise BrokenPlugin(f"the label values of the metric {name} must be text without `|`")
-        if math.prod(len(values) + 1 for values in metric.labels.values()) > _MOST_SERIES:
+        if math.prod(len(values or ()) + 1 for values in metric.labels.values()) > _MOST_SERIES:
             raise BrokenPlugin(f"the labels of the metric {name} allow over {_MOST_SERIES} series")
     return metrics

@@ -87,6 +87,11 @@ class Plugins:
             except BrokenPlugin as error:
                 self.problems.append(Problem(candidate.name, candidate.origin, str(error)))
 
+    def of_site(self) -> list[Installed]:
+        """The detectors that are on, and do not come with poolwatch."""
+        detectors = self.detectors.values()
+        return [f for f in detectors if f.enabled and not discovery.is_built_in(f.origin)]
+
     def context(self, keep_findings: bool = False) -> Context:
         """`keep_findings` is for saved logs, where an old finding is as wanted as a new one."""
         settings, retention = self.settings, self.settings.retention
@@ -97,7 +102,8 @@ class Plugins:
             complete=not self.problems,
         )
         findings = NEVER if keep_findings else retention.findings.total_seconds()
-        return Context(runner, retention.finished_jobs.total_seconds(), findings)
+        finished_jobs = retention.finished_jobs.total_seconds()
+        return Context(runner, finished_jobs, findings, most_keys=retention.keys)
 
 
 def load_plugins(settings: Settings, quiet: bool = False) -> Plugins:

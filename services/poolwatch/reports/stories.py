@@ -13,6 +13,7 @@ from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import StoredFinding
 from poolwatch.model.ids import is_address, may_be_one_host
 from poolwatch.model.job import Run
+from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.pool import Pool
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import public
@@ -58,6 +59,8 @@ class StoryReader:
                 found += _job_parts(stage, subject.name)
             elif stage.name == "slots" and subject.kind == "machine":
                 found += _machine_parts(stage, subject.name.lower())
+            if stage.name == "slots":
+                found += _findings_from_elsewhere(stage, subject, ROW_PREFIX)
             elif stage.name == "pool":
                 found += _pool_parts(stage, self._pool if subject.kind == "job" else None, subject)
         if wanted := subject.schedd.lower():
@@ -82,7 +85,8 @@ class StoryReader:
 
     def machines(self) -> list[str]:
         stages = [stage for stage in self._stages.values() if stage.name == "slots"]
-        return sorted(name for stage in stages for name in stage.store.saved.rows)
+        names = (name for stage in stages for name in stage.store.saved.rows)
+        return sorted(name for name in names if not name.startswith(ROW_PREFIX))
 
     @cached_property
     def _pool(self) -> Pool | None:
@@ -239,12 +243,7 @@ def _machine_parts(stage: Stage, name: str) -> Iterable[PartialStory]:
 
 
 def _pool_parts(stage: Stage, view: Pool | None, subject: Subject) -> Iterable[PartialStory]:
-    saved, name = stage.store.saved, subject.name.lower()
-    keys = {
-        saved.key_of_finding[header.id]
-        for header in saved.headers.values()
-        if _is_called(header.subject.get(subject.kind, ""), name)
-    }
+    name = subject.name.lower()
     for job in view.waiting if view else ():
         if view and job.id == name:
             story = public.Story(
@@ -254,6 +253,20 @@ def _pool_parts(stage: Stage, view: Pool | None, subject: Subject) -> Iterable[P
             )
             lines = [x for wait in job.waits for x in (wait.first, wait.last, wait.matched) if x]
             yield PartialStory(story, lines, [])
+    yield from _findings_from_elsewhere(stage, subject)
+
+
+def _findings_from_elsewhere(
+    stage: Stage, subject: Subject, prefix: str = ""
+) -> Iterable[PartialStory]:
+    """The findings that name the subject, in the rows whose keys start with `prefix`."""
+    saved, name = stage.store.saved, subject.name.lower()
+    keys = {
+        key
+        for header in saved.headers.values()
+        if (key := saved.key_of_finding[header.id]).startswith(prefix)
+        and _is_called(header.subject.get(subject.kind, ""), name)
+    }
     for finding in (finding for key in sorted(keys) for finding in stage.findings(key)):
         about = finding.header.subject
         if _is_called(about.get(subject.kind, ""), name):

@@ -27,6 +27,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.idle import Absence, IdleSlots
 from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
+from poolwatch.model.keys import Key, KeyNotes
 from poolwatch.model.machine import Daemon, Death, Dropout, Machine, PolicyError, Refusal, Slot
 from poolwatch.model.outages import (
     AbortedCycles,
@@ -56,13 +57,14 @@ from poolwatch.model.words import duration, listed, plural, times, when
 from poolwatch.sdk._detectors import (
     Count,
     JobDetector,
+    KeyDetector,
     Limits,
     MachineDetector,
     Pattern,
     PoolDetector,
 )
 from poolwatch.sdk._holds import hold_from
-from poolwatch.sdk._results import Counter, Finding, Gauge, Result, Tell, WakeAt
+from poolwatch.sdk._results import Counter, Finding, Gauge, KeyNote, Result, Tell, WakeAt
 
 __all__ = [
     "AbortedCycles",
@@ -100,6 +102,10 @@ __all__ = [
     "JobsFailed",
     "JobsRemoved",
     "JobsSettled",
+    "Key",
+    "KeyDetector",
+    "KeyNote",
+    "KeyNotes",
     "LimitReached",
     "Limits",
     "Machine",

@@ -10,9 +10,10 @@ from msgspec import Meta
 
 from poolwatch.model.changes import Change
 from poolwatch.model.job import Job, Trouble
+from poolwatch.model.keys import Key
 from poolwatch.model.machine import Machine
 from poolwatch.model.pool import Pool
-from poolwatch.sdk._results import Result
+from poolwatch.sdk._results import KeyNote, Result
 
 _WORD_START = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 
@@ -35,7 +36,7 @@ class Pattern:
     Lines that fit become the subject's `notes`, with the named groups as their fields. A group
     named `job` or `machine` says whose line it is, where the log itself does not. `log` keeps the
     search to one kind of log: collector, negotiator, match, schedd, shadow, startd, starter,
-    master, events, dagman or other.
+    master, events, dagman, other, or system for the files in the setting `system_logs`.
     """
 
     regex: str
@@ -66,6 +67,12 @@ class Detector:
 
     alert_summary: ClassVar[str] = ""
     """What its alert says, in a sentence that fits all of its findings."""
+
+    alert_advice: ClassVar[str] = ""
+    """What to do about its alert."""
+
+    alert_runbook: ClassVar[str] = ""
+    """The URL of its alert's runbook."""
 
     explained_by: ClassVar[Mapping[str, Sequence[str]]] = {}
     """Other detectors, each with the causes of this one that its findings would explain.
@@ -105,6 +112,23 @@ class JobDetector(Detector):
 
 class MachineDetector(Detector):
     def check(self, machine: Machine) -> Iterable[Result]:
+        raise NotImplementedError
+
+
+class KeyDetector(Detector):
+    """Judges each owner, cluster or other key by its own notes, whatever the other keys do.
+
+    Notes come from `patterns` and from `notes_of`.
+    """
+
+    group_by: ClassVar[Sequence[str]] = ()
+    """What makes a key: owner, cluster, group, machine, job, schedd, or a field of the notes."""
+
+    def notes_of(self, job: Job) -> Iterable[KeyNote]:
+        """The job's notes, by all of its history. `wakes_on` says when to ask."""
+        return ()
+
+    def check(self, key: Key) -> Iterable[Result]:
         raise NotImplementedError
 
 

@@ -86,6 +86,21 @@ class Tell:
 
 
 @dataclass(frozen=True, slots=True)
+class KeyNote:
+    """What a key detector's `notes_of` yields: a note for the key that the job and `fields` name.
+
+    If it is no longer yielded, as when another log corrects the run, it is taken back.
+    """
+
+    name: str
+    about: Evidence | HasEvidence
+    """The run, hold or note that it stands for. That gives its line and its machine."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    amounts: Mapping[str, float] = field(default_factory=dict)
+    """Numbers for the key to add up, in `sums`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Sample:
     metric: "Gauge | Counter"
     value: float
@@ -95,12 +110,25 @@ class Sample:
 class _Metric:
     name: str
 
-    def __init__(self, help: str, labels: Mapping[str, Sequence[str]] | None = None) -> None:
-        """`labels` lists the values that each label may have. Any other becomes `other`."""
-        if any(isinstance(values, str) for values in (labels or {}).values()):
-            raise TypeError('give each label a list of values, as in {"side": ["in", "out"]}')
+    def __init__(
+        self, help: str, labels: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """With `labels=["owner"]` the largest series keep their values, and the rest are `other`.
+
+        A dict lists the values that each label may have instead.
+        """
+        if isinstance(labels, str):
+            raise TypeError(f'give the labels as a list, as in ["{labels}"]')
         self.help = help
-        self.labels = {label: tuple(values) for label, values in (labels or {}).items()}
+        self.labels: dict[str, tuple[str, ...] | None] = dict.fromkeys(labels or ())
+        if isinstance(labels, Mapping):
+            if any(isinstance(values, str) for values in labels.values()):
+                raise TypeError('give each label a list of values, as in {"side": ["in", "out"]}')
+            self.labels = {label: tuple(values) for label, values in labels.items()}
+
+    @property
+    def keeps_largest(self) -> bool:
+        return None in self.labels.values()
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

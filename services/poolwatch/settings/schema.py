@@ -77,6 +77,9 @@ class RetentionSettings(_Section, frozen=True, kw_only=True):
     findings: Annotated[
         timedelta, _doc("How long a service keeps a subject after its finding is resolved.")
     ] = timedelta(hours=24)
+    keys: Annotated[
+        int, _doc("Most keys, such as owners, of each detector in each partition.", ge=1)
+    ] = 10_000
 
 
 class Silence(_Section, frozen=True, kw_only=True):
@@ -95,15 +98,24 @@ class Rule(_Section, frozen=True, kw_only=True):
         str, _doc("The summary. It may use `{count}`, `{subject}` and the pattern's named groups.")
     ]
     subject: Annotated[
-        Literal["machine", "job", "pool"], _doc("What the lines are counted for.")
-    ] = "machine"
+        Literal["machine", "job", "pool", ""],
+        _doc("What the lines are counted for. By default `machine`, or `pool` with `group_by`."),
+    ] = ""
+    group_by: Annotated[
+        list[str],
+        _doc("Count apart for each value of these: groups of the pattern, `owner` or `cluster`."),
+    ] = []
     log: Annotated[str, _doc("Only this kind of log, such as `startd`.")] = ""
-    count: Annotated[int, _doc("How many lines make a finding.", ge=1, le=100)] = 1
+    count: Annotated[
+        int, _doc("How many lines make a finding. Over 100 needs `group_by`.", ge=1, le=3600)
+    ] = 1
     window: Annotated[timedelta, _doc("The time that they must fall in.")] = timedelta(hours=1)
     severity: Annotated[Literal["info", "warning", "critical"], _doc("The finding's severity.")] = (
         "warning"
     )
     advice: Annotated[str, _doc("What to do about it.")] = ""
+    alert_summary: Annotated[str, _doc("What its alert says, for all of its findings.")] = ""
+    alert_runbook: Annotated[str, _doc("The URL of its alert's runbook.")] = ""
 
 
 class Settings(_Section, frozen=True, kw_only=True):
@@ -137,6 +149,9 @@ class Settings(_Section, frozen=True, kw_only=True):
         str, _doc("`HOST:PORT` at which other workers reach this one, if not `listen`.")
     ] = ""
     plugin_dirs: Annotated[list[str], _doc("Folders of single-file plugins.")] = []
+    system_logs: Annotated[
+        list[str], _doc("Files such as `/var/log/messages`, to read for plugins and rules.")
+    ] = []
     plugin_timeout: Annotated[
         timedelta, _doc("How long one detector may take over one subject.")
     ] = timedelta(seconds=2)

@@ -69,7 +69,9 @@ def once(
 ) -> int | None:
     """The number of events that were sent, or None if it was stopped."""
     path, sent = state_dir(settings) / f"{settings.pool}.positions.json", 0
-    paths = paths or [found for found in own_logs() if os.path.exists(found)]
+    paths = paths or [
+        found for found in (*own_logs(), *settings.system_logs) if os.path.exists(found)
+    ]
     positions, host = PositionFile(path), settings.host or socket.getfqdn().lower()
     with locked(path), saved_logs(paths, settings, patterns, positions.load(), host) as logs:
         ads = saved_ads(logs)

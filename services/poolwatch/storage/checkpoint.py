@@ -13,6 +13,7 @@ from poolwatch.model.watermarks import HostWatermark
 from poolwatch.storage.formats import FORMAT, upgraded
 
 V = TypeVar("V")
+_FEW_GAUGES = 1000
 
 
 class IndexEntry(Struct, frozen=True, array_like=True, gc=False):
@@ -62,6 +63,8 @@ class Ledger(Struct, gc=False):
     """For each kind of the pool's rows, the time from which nothing has been dropped."""
     has_forgotten: bool = False
     """Whether a finding was ever dropped for age."""
+    label_totals: dict[str, dict[str, float]] = {}
+    """For each counter with open labels, the totals of the series that compete for a name."""
 
 
 class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
@@ -88,6 +91,7 @@ class SavedState:
         self.sources: dict[str, SourceOffset] = {}
         self.watermarks: dict[str, HostWatermark] = {}
         self.gauges: dict[str, float] = {}
+        self._most_gauges = _FEW_GAUGES
         self.headers: dict[str, FindingHeader] = {}
         self.key_of_finding: dict[str, str] = {}
         self._later_ids: dict[str, tuple[str, ...]] = {}
@@ -134,6 +138,10 @@ class SavedState:
     def _tally(self, entry: IndexEntry, sign: int) -> None:
         for name, value in entry.gauges:
             self.gauges[name] = self.gauges.get(name, 0) + sign * value
+        # A plugin's labels may have any values, so series come and go.
+        if len(self.gauges) > self._most_gauges:
+            self.gauges = {name: value for name, value in self.gauges.items() if round(value, 9)}
+            self._most_gauges = max(2 * len(self.gauges), _FEW_GAUGES)
 
 
 def _update(table: dict[str, V], changes: dict[str, V | None]) -> None:

@@ -1,6 +1,6 @@
 """One partition's state: what is being worked on, and what the last checkpoint made safe."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -57,8 +57,15 @@ class Store(Generic[S]):
     """Subjects are kept packed, but for the `unpacked` most recently used."""
 
     def __init__(
-        self, stage: StageName, kind: Any, unpacked: int | None, saved: SavedState | None = None
+        self,
+        stage: StageName,
+        kind: Any,
+        unpacked: int | None,
+        saved: SavedState | None = None,
+        other_kinds: Mapping[str, Any] | None = None,
     ) -> None:
+        """`other_kinds` are the types of the subjects whose keys start so."""
+        self._other_kinds = other_kinds or {}
         self._stage, self.saved = stage, saved or SavedState()
         self._decoder: msgspec.msgpack.Decoder[S] = msgspec.msgpack.Decoder(kind)
         self._most_unpacked = unpacked
@@ -128,6 +135,10 @@ class Store(Generic[S]):
         row = self.saved.rows[key]
         packed = row.packed
         packed = _decompressor.decompress(packed) if packed.startswith(_ZSTD_MAGIC) else packed
+        for prefix, kind in self._other_kinds.items():
+            if key.startswith(prefix):
+                other: S = msgspec.msgpack.decode(packed, type=kind)
+                return other
         if row.format < FORMAT:
             plain = upgraded(self._stage, msgspec.msgpack.decode(packed), row.format, key)
             packed = _encoder.encode(plain)
@@ -148,4 +159,5 @@ def _copy(ledger: Ledger) -> Ledger:
         counters=dict(ledger.counters),
         forgotten=dict(ledger.forgotten),
         whole_since=dict(ledger.whole_since),
+        label_totals={name: dict(totals) for name, totals in ledger.label_totals.items()},
     )

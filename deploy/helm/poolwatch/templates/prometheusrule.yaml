@@ -3,6 +3,9 @@
 {{- range $path, $_ := .Files.Glob "files/rules/*.rules.yml" }}
 {{- $groups = concat $groups ($.Files.Get $path | fromYaml).groups }}
 {{- end }}
+{{- with .Values.prometheusRule.pluginAlerts }}
+{{- $groups = concat $groups (required "prometheusRule.pluginAlerts must hold what `poolwatch plugin alerts` prints" (fromYaml .).groups) }}
+{{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

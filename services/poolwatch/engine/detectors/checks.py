@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from poolwatch.engine.detectors.counters import raise_counters
 from poolwatch.engine.detectors.episodes import OWN_TIME, Scope, merged, resolved, same_episode
 from poolwatch.engine.detectors.installed import REVIEW, Installed
 from poolwatch.engine.detectors.results import Results
@@ -13,7 +14,6 @@ from poolwatch.engine.detectors.runner import Runner
 from poolwatch.model.events import Event, SubjectKind
 from poolwatch.model.findings import FindingHeader, StoredFinding
 from poolwatch.model.history import BEGINNING, FOREVER
-from poolwatch.sdk._results import Counter
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.storage.store import Store
 
@@ -77,8 +77,8 @@ class Checks:
         for host, time in results.wake:
             if self._is_ahead(host, time, now):
                 wake[host] = min(time, wake.get(host, time))
-        sent = [key for key in old.notes_sent if key not in results.notes][-_SENT_KEPT:]
-        sent += results.notes
+        told = [*results.notes, *results.moments.values()]
+        sent = [key for key in old.notes_sent if key not in told][-_SENT_KEPT:] + told
         if shown or unseen or wake or memory or sent or results.metrics or counted:
             since = {r.header.id: old.unseen.get(r.header.id, self.arrived) for r in unseen}
             detector_states[found.name] = DetectorState(
@@ -89,14 +89,13 @@ class Checks:
 
     def retire(self, detector_states: dict[str, DetectorState]) -> None:
         """Resolve the findings of detectors that were removed, as nothing else ever would."""
-        for name, old in detector_states.items():
-            if self._runner.is_removed(name):
-                since = {
-                    r.header.id: old.unseen.get(r.header.id, self.arrived) for r in old.findings
-                }
-                detector_states[name] = DetectorState(
-                    list(map(resolved, old.findings)), unseen=since
-                )
+        for name in filter(self._runner.is_removed, detector_states):
+            self.resolve(detector_states, name)
+
+    def resolve(self, detector_states: dict[str, DetectorState], name: str) -> None:
+        if old := detector_states.get(name):
+            since = {r.header.id: old.unseen.get(r.header.id, self.arrived) for r in old.findings}
+            detector_states[name] = DetectorState(list(map(resolved, old.findings)), unseen=since)
 
     def expire(self, detector_states: dict[str, DetectorState], now: datetime) -> None:
         """Drop the findings that are old both by the logs and by when their evidence went."""
@@ -139,6 +138,7 @@ class Checks:
                     earlier.wake | results.wake,
                     earlier.notes | results.notes,
                 )
+                results.moments |= earlier.moments
             earlier = results
         return answer
 
@@ -151,18 +151,13 @@ class Checks:
 
     def _pass_on(self, found: Installed, results: Results, old: DetectorState) -> dict[str, float]:
         """Send new notes and raise counters. Only gauges stay in `results.metrics`."""
-        self.notes += [note for key, note in results.notes.items() if key not in old.notes_sent]
-        counters = [
-            f"plugin_{found.name}_{name}"
-            for name, metric in found.metrics.items()
-            if isinstance(metric, Counter)
+        sent = set(old.notes_sent)
+        self.notes += [
+            note
+            for key, note in results.notes.items()
+            if key not in sent and results.moments.get(key) not in sent
         ]
-        counted = dict(old.counted)
-        for key in [key for key in results.metrics if key.partition("|")[0] in counters]:
-            total, before = results.metrics.pop(key), counted.get(key, 0)
-            self._store.count(key, max(total - before, 0))
-            counted[key] = max(total, before)
-        return counted
+        return raise_counters(self._store.ledger, found, results.metrics, old.counted)
 
 
 def periods(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from poolwatch.model import changes
-from poolwatch.model.events import SubjectKind
+from poolwatch.model.events import DetectorKind
 from poolwatch.model.findings import Severity
 from poolwatch.sdk._results import Counter, Gauge
 
@@ -30,13 +30,15 @@ class Health:
     """The value of `checks` at the time."""
     switched_off: bool = False
     last_error: str = ""
+    notes_missed: dict[str, int] = field(default_factory=dict)
+    """The pool's notes that it went through when only the latest were kept, and their totals."""
 
 
 @dataclass
 class Installed:
     name: str
     origin: str
-    kind: SubjectKind
+    kind: DetectorKind
     detector: Any
     wakes: int
     enabled: bool = True
@@ -44,4 +46,8 @@ class Installed:
     settings: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Gauge | Counter] = field(default_factory=dict)
     sends_notes: bool = True
+    group_by: tuple[str, ...] = ()
+    """Of a key detector: the names that make a key."""
+    reads_jobs: bool = False
+    """Whether it is a key detector with `notes_of`."""
     health: Health = field(default_factory=Health)

@@ -16,18 +16,22 @@ from poolwatch.engine.detectors.installed import Installed
 from poolwatch.model.events import NotedEvent, SubjectKind
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import SEVERITIES, FindingHeader, StoredFinding, finding_key
+from poolwatch.model.history import History
 from poolwatch.model.job import Confidence
-from poolwatch.sdk._results import Finding, Sample, Tell, WakeAt
+from poolwatch.model.keys import JOB_FIELDS, FiledNote, KeyNotes
+from poolwatch.sdk._results import Finding, KeyNote, Sample, Tell, WakeAt
 
 _FIRST_LINES, _LAST_LINES = 3, 9
 _OWN_SUBJECTS = frozenset({"job", "machine"})
 """A pool detector's finding on one of these is not also about the pool."""
 _MOST_TEXT = 4000
 _MOST_MACHINES = 32
+_MOST_AMOUNTS = 32
+_LONGEST_LABEL = 100
 # Nearer to the ends of the calendar, sums of times would overflow.
 _YEARS = range(100, 9900)
 _MOST_DAYS_LOST = 10**7
-_MOST_RESULTS = {"job": 1000, "machine": 1000, "pool": 200_000}
+_MOST_RESULTS = {"job": 1000, "machine": 1000, "key": 1000, "pool": 200_000}
 _WORD = re.compile(r"[a-z][a-z0-9_]{0,59}")
 _CONFIDENCES: dict[str | None, Confidence] = {
     None: "likely", "confirmed": "confirmed", "likely": "likely", "unknown": "unknown",
@@ -45,6 +49,8 @@ class Results:
     wake: set[tuple[str, datetime]] = field(default_factory=set)
     """The host whose logs must have been read, and how far."""
     notes: dict[str, NotedEvent] = field(default_factory=dict)
+    moments: dict[str, str] = field(default_factory=dict)
+    """For each note of a job, a digest that is the same whichever log its line is from."""
     metrics: dict[str, float] = field(default_factory=dict)
 
 
@@ -53,6 +59,7 @@ def collect(
 ) -> Results:
     results = Results()
     by_key: dict[str, list[FindingHeader]] = {}
+    alike: dict[object, int] = {}
     for number, result in enumerate(yielded):
         if number >= _MOST_RESULTS[by.kind]:
             raise BadResult(f"it yielded over {number:,} results for one subject")
@@ -68,13 +75,50 @@ def collect(
             results.wake.add((host.lower(), time))
         elif isinstance(result, Tell):
             note = _note(result, by)
-            results.notes[hashlib.sha256(msgspec.json.encode(note)).hexdigest()[:12]] = note
+            digest = _digest(note)
+            if by.kind == "job" and digest not in results.notes:
+                second = int(note.time.timestamp())
+                moment = _digest((note.name, note.subject, note.schedd, note.fields, second))
+                alike[moment] = alike.get(moment, 0) + 1
+                results.moments[digest] = f"{moment}{alike[moment]}"
+            results.notes[digest] = note
         elif isinstance(result, Sample):
             key = _metric_key(result, by)
             results.metrics[key] = results.metrics.get(key, 0) + float(result.value)
         else:
             raise BadResult(f"it yielded a {type(result).__name__}, not a Finding, WakeAt or Tell")
     return results
+
+
+def collect_notes(yielded: Iterable[object], by: Installed) -> list[FiledNote]:
+    """What a key detector's `notes_of` gave."""
+    notes: list[FiledNote] = []
+    for note in yielded:
+        if not isinstance(note, KeyNote):
+            raise BadResult(f"notes_of() yielded a {type(note).__name__}, not a KeyNote")
+        if len(notes) >= _MOST_RESULTS["job"]:
+            raise BadResult(f"notes_of() yielded over {len(notes):,} notes for one job")
+        fields = _texts(note.fields, "KeyNote.fields")
+        if missing := set(by.group_by) - fields.keys() - {*JOB_FIELDS, "machine"}:
+            raise BadResult(f"`group_by` has {missing.pop()}, so each KeyNote needs that field")
+        if len(note.amounts) > _MOST_AMOUNTS or not all(map(_is_number, note.amounts.values())):
+            raise BadResult(f"`KeyNote.amounts` may hold only numbers, up to {_MOST_AMOUNTS}")
+        amounts = {_text(name, "KeyNote.amounts"): float(n) for name, n in note.amounts.items()}
+        about = note.about
+        lines = [line] if (line := getattr(about, "ending_line", None)) else _lines([about])
+        if not lines:
+            raise BadResult("`KeyNote.about` must be a run, a hold, a note or a line")
+        fields.setdefault("machine", _text(getattr(about, "machine", ""), "KeyNote.about"))
+        notes.append(FiledNote(_line(lines[0]), fields, _text(note.name, "KeyNote.name"), amounts))
+    return notes
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:12]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
 
 
 def _stored(
@@ -103,7 +147,8 @@ def _stored(
         raise BadResult(f"`lost` must not be negative or vast, as {found.lost} is")
     if not found.summary:
         raise BadResult("a finding needs a `summary`")
-    first = _time(found.first_seen or (lines[0].time if lines else found.last_seen), "first_seen")
+    began = found.first_seen or (found.evidence.first if type(found.evidence) is KeyNotes else None)
+    first = _time(began or (lines[0].time if lines else found.last_seen), "first_seen")
     last = _time(found.last_seen or (lines[-1].time if lines else first), "last_seen")
     machines = list(found.machines.items())
     if len(machines) > _MOST_MACHINES:
@@ -147,7 +192,7 @@ def _explanations(found: Finding, by: Installed, pool: str) -> tuple[str, ...]:
 
 def _lines(evidence: Iterable[Any]) -> list[Evidence]:
     lines: dict[Evidence, None] = {}
-    for item in evidence:
+    for item in evidence.items if isinstance(evidence, History) else evidence:
         if type(item) is Evidence:
             lines[item] = None
         elif hasattr(item, "evidence"):
@@ -180,6 +225,8 @@ def _line(line: Evidence) -> Evidence:
 
 
 def _note(tell: Tell, by: Installed) -> NotedEvent:
+    if by.kind == "key":
+        raise BadResult("a key detector cannot yield a Tell")
     if by.kind == "pool":
         raise BadResult(
             "a pool detector cannot yield a Tell, but its findings may name any subject"
@@ -209,15 +256,18 @@ def _metric_key(sample: Sample, by: Installed) -> str:
     metric = sample.metric
     if by.metrics.get(getattr(metric, "name", "")) is not metric:
         raise BadResult("a metric must be an attribute of the detector's class")
-    if not isinstance(sample.value, int | float) or not math.isfinite(sample.value):
+    if not _is_number(sample.value):
         raise BadResult(f"the metric {metric.name} needs a number, not {sample.value!r}")
     if sample.labels.keys() != metric.labels.keys():
         raise BadResult(f"the metric {metric.name} has the labels {sorted(metric.labels)}")
-    values = (
-        sample.labels[label] if sample.labels[label] in allowed else "other"
-        for label, allowed in metric.labels.items()
-    )
+    values = (_label(sample.labels[label], allowed) for label, allowed in metric.labels.items())
     return "|".join((f"plugin_{by.name}_{metric.name}", *values))
+
+
+def _label(value: str, allowed: tuple[str, ...] | None) -> str:
+    if allowed is None:
+        return _text(value, "a label").replace("|", "/")[:_LONGEST_LABEL] or "other"
+    return value if value in allowed else "other"
 
 
 def _typed(value: Any, kind: type[_T], name: str) -> _T:

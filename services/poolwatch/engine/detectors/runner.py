@@ -6,16 +6,19 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from types import GeneratorType
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import orjson
 from msgspec.structs import replace
 
 from poolwatch.engine.detectors.guard import Guard, TookTooLong
 from poolwatch.engine.detectors.installed import Installed
-from poolwatch.engine.detectors.results import BadResult, Results, collect
-from poolwatch.model.events import SubjectKind
+from poolwatch.engine.detectors.results import BadResult, Results, collect, collect_notes
+from poolwatch.model.events import DetectorKind
+from poolwatch.model.job import Job
+from poolwatch.model.keys import FiledNote
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,7 @@ _POOL_TIME_FACTOR = 5
 _MOST_AHEAD = timedelta(days=1)
 # These would be written as JSON, and come back as something else.
 _ONLY_JSON = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Runner:
         """Unless it is `complete`, some plugin failed to load, and may be back once mended."""
         self.pool, self._complete = pool, complete
         self.detectors = [found for found in detectors if found.enabled]
-        self.of_kind: dict[SubjectKind, list[Installed]] = {"job": [], "machine": [], "pool": []}
+        self.of_kind: dict[DetectorKind, list[Installed]] = {k: [] for k in get_args(DetectorKind)}
         for found in self.detectors:
             self.of_kind[found.kind].append(found)
         self.guard = Guard(time_limit)
@@ -64,14 +68,39 @@ class Runner:
         self, by: Installed, view: Any, subject: Mapping[str, str], memory: bytes, woken: int
     ) -> tuple[Results, bytes] | None:
         """What the detector says and its new memory, or None if it failed."""
-        health, answer, failure = by.health, None, None
         if by.kind == "pool":
             # IdleSlots has caches, so a detector gets its own copy and cannot spoil another's.
             view = replace(view, idle=view.idle.copy())
+        answer, failure = self._guarded(by, subject, partial(self._call, by, view, subject, memory))
+        if self.watcher:
+            results = answer[0] if answer else None
+            self.watcher(Check(by.name, subject, woken, view.now, results, failure))
+        return answer
+
+    def notes_of(self, by: Installed, job: Job, woken: int) -> list[FiledNote] | None:
+        """The notes that a key detector makes of the job, or None if it failed."""
+
+        def call() -> list[FiledNote]:
+            by.detector.memory = {}
+            notes = _collected("notes_of", by.detector.notes_of(job), partial(collect_notes, by=by))
+            if any(note.time - job.now > _MOST_AHEAD for note in notes):
+                raise BadResult("`KeyNote.about` is dated in the future; take it from the job")
+            return notes
+
+        subject = {"job": job.id, "schedd": job.schedd}
+        notes, failure = self._guarded(by, subject, call)
+        if self.watcher and failure:
+            self.watcher(Check(by.name, subject, woken, job.now, None, failure))
+        return notes
+
+    def _guarded(
+        self, by: Installed, subject: Mapping[str, str], call: Callable[[], _T]
+    ) -> tuple[_T | None, BaseException | None]:
+        health, answer, failure = by.health, None, None
         began = self.guard.begin(_POOL_TIME_FACTOR if by.kind == "pool" else 1)
         try:
             try:
-                said = self._call(by, view, subject, memory)
+                said = call()
             finally:
                 health.seconds += self.guard.end(began)
             if self.guard.expired:  # It caught the time-out, so it may have said only half.
@@ -84,31 +113,17 @@ class Runner:
         else:
             answer, health.errors_in_a_row = said, 0
         health.checks += 1
-        if self.watcher:
-            results = answer[0] if answer else None
-            self.watcher(Check(by.name, subject, woken, view.now, results, failure))
-        return answer
+        return answer, failure
 
     def _call(
         self, by: Installed, view: Any, subject: Mapping[str, str], memory: bytes
     ) -> tuple[Results, bytes]:
         detector = by.detector
         detector.memory = orjson.loads(memory) if memory else {}
-        yielded = detector.check(view)
-        owner = getattr(view, "owner", "")
-        if type(yielded) is GeneratorType:
-            draining = _drain(yielded)
-            try:
-                results = collect(draining, by, self.pool, subject, owner)
-            except Exception as error:
-                # Raised where it yielded, the traceback shows the detector's line at fault.
-                with suppress(StopIteration):
-                    draining.throw(error)
-                raise
-        elif isinstance(yielded, str | bytes | dict) or not isinstance(yielded, Iterable | None):
-            raise _returned(yielded)
-        else:
-            results = collect(yielded or (), by, self.pool, subject, owner)
+        owner = getattr(view, "owner", "") or subject.get("owner", "")
+        results = _collected(
+            "check", detector.check(view), lambda got: collect(got, by, self.pool, subject, owner)
+        )
         for note in results.notes.values():
             # A note from the future would move its subject's clock, and resolve other findings.
             if note.time - view.now > _MOST_AHEAD:
@@ -159,11 +174,27 @@ def error_in_words(error: BaseException) -> str:
     return words[:300].encode(errors="replace").decode()
 
 
-def _drain(results: Generator[object, None, object]) -> Generator[object, None, None]:
+def _collected(method: str, yielded: object, take: Callable[[Iterable[object]], _T]) -> _T:
+    if type(yielded) is GeneratorType:
+        draining = _drain(method, yielded)
+        try:
+            return take(draining)
+        except Exception as error:
+            # Raised where it yielded, the traceback shows the detector's line at fault.
+            with suppress(StopIteration):
+                draining.throw(error)
+            raise
+    if isinstance(yielded, str | bytes | dict) or not isinstance(yielded, Iterable | None):
+        raise _returned(method, yielded)
+    return take(yielded or ())
+
+
+def _drain(method: str, results: Generator[object, None, object]) -> Generator[object, None, None]:
     """A generator's return value would otherwise be lost without a word."""
     if returned := (yield from results):
-        raise _returned(returned)
+        raise _returned(method, returned)
 
 
-def _returned(value: object) -> BadResult:
-    return BadResult(f"check() returned a {type(value).__name__}: yield findings instead")
+def _returned(method: str, value: object) -> BadResult:
+    wanted = "findings" if method == "check" else "notes"
+    return BadResult(f"{method}() returned a {type(value).__name__}: yield {wanted} instead")

@@ -15,6 +15,7 @@ from poolwatch.engine.detectors.installed import WAKES
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.job_checks import JobChecks, clock_of
 from poolwatch.engine.handlers.job_counters import JobCounters
+from poolwatch.engine.handlers.job_notes import JobNotes, without_key
 from poolwatch.engine.handlers.job_outcomes import JobOutcomes
 from poolwatch.engine.subjects import Subjects
 from poolwatch.model import changes
@@ -55,6 +56,7 @@ class JobHandler(Handler[JobNumber]):
         self._subjects, self._checks = Subjects(work), JobChecks(work)
         self._counters = JobCounters(work.store.count)
         self._outcomes = JobOutcomes()
+        self._notes = JobNotes(work)
         self._advanced: Collection[str] = ()
         self._unchecked: dict[str, tuple[int, float]] = {}
         """What has happened to each job since its detectors looked, and when that arrived."""
@@ -95,6 +97,9 @@ class JobHandler(Handler[JobNumber]):
             number = self._number(key)
             # A note makes no queue, as that would change the job that other detectors see.
             add_note(number.notes, event)
+        elif isinstance(event, e.JobLineEvent):
+            key, woken = event.job, changes.Change
+            self._notes.fold(self._number(key), event)
         else:
             return
         self._subjects.woken[key] |= WAKES[woken]
@@ -107,6 +112,8 @@ class JobHandler(Handler[JobNumber]):
     def _queue(self, key: str, number: JobNumber, schedd: str, time: datetime) -> QueuedJob:
         queued = QueuedJob(schedd, time, counted_before=self._was_forgotten(schedd, time))
         queued.detector_states = number.detector_states.pop(schedd, {})
+        if number.notes:
+            queued.woken_without_owner = WAKES[changes.Noted]
         number.add_job(queued)
         self._outcomes.count_new(key, queued, time)
         return queued
@@ -147,6 +154,13 @@ class JobHandler(Handler[JobNumber]):
         self._work.facts += self._outcomes.take_facts()
 
     def _finish(self, key: str, state: JobNumber, woken: int) -> IndexEntry:
+        for queued in state.queues.values():
+            if not queued.owner:
+                queued.woken_without_owner |= woken
+            elif queued.woken_without_owner:
+                woken, queued.woken_without_owner = woken | queued.woken_without_owner, 0
+        if woken and self._notes.detectors:
+            self._notes.file(key, state, woken)
         before = self._store.entries.get(key)
         waiting, arrived = self._unchecked.pop(key, (0, before.arrived if before else 0.0))
         waiting, arrived = waiting | woken, self._work.arrived if woken else arrived
@@ -257,6 +271,8 @@ class JobHandler(Handler[JobNumber]):
         for detector_states, clock in said:
             found, measured = summarise(detector_states.values(), clock, due)
             headers, gauges = headers + found, gauges + measured
+        if self._notes.detectors:
+            gauges += without_key(number)
         if headers:
             keep = max(keep, self._context.findings)
         return IndexEntry(host, changed, arrived, keep, tuple(due), gauges, headers)
@@ -278,6 +294,9 @@ class JobHandler(Handler[JobNumber]):
         watermark = self._store.watermarks.get(entry.host)
         if watermark and not SUBMIT_LOGS.isdisjoint(watermark.logs):
             forgotten[entry.host] = max(entry.changed, forgotten.get(entry.host, entry.changed))
+        for name, notes in entry.gauges:
+            if name.startswith("notes_without_key|"):
+                self._store.count(name, notes)
         return True
 
 

@@ -1,6 +1,8 @@
 """The pool stage: the negotiator's cycles, and the tallies that let detectors compare subjects."""
 
+import logging
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -18,11 +20,13 @@ from poolwatch.model.routing import MANAGER_LOGS
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
-from poolwatch.state.notes import notes_view
+from poolwatch.state.notes import NOTES_KEPT, notes_view
 from poolwatch.state.pool import rows
 from poolwatch.state.pool.collectors import silence
 from poolwatch.state.pool.view import pool_view
 from poolwatch.storage.checkpoint import IndexEntry
+
+log = logging.getLogger(__name__)
 
 # The detectors whose evidence each kind of row holds, by the changes that wake them.
 _READERS = {
@@ -107,11 +111,14 @@ class PoolHandler(Handler[rows.PoolRow]):
         views = [view]
         whole_since = [time for kind, time in dropped if found.wakes & _READERS[kind]]
         general = self._store.get("general")
+        missed = partial(_note_missed, found)
+        if isinstance(general, rows.GeneralRow) and general.notes:
+            views = [replace(view, notes=notes_view(general.notes, on_missed=missed))]
         if isinstance(general, rows.GeneralRow) and found.wakes & WAKES[changes.Noted]:
             notes = general.notes
             restarts = [time for known in notes.values() for time in histories.restarts(known)]
             began, ends = periods(restarts, news, detector_states.get(found.name))
-            views = [replace(view, notes=notes_view(notes, end)) for end in ends]
+            views = [replace(view, notes=notes_view(notes, end, missed)) for end in ends]
             whole_since += [began, *map(histories.whole_since, notes.values())]
         scope = Scope(
             news=news,
@@ -141,6 +148,16 @@ class PoolHandler(Handler[rows.PoolRow]):
 
     def fold(self, event: e.Event) -> None:
         self._rows.fold(event)
+
+
+def _note_missed(found: Installed, name: str, total: int) -> None:
+    if name not in found.health.notes_missed:
+        log.warning(
+            "detector %s goes through the pool's notes called %s, but only the latest %d are "
+            "kept, so it may count too few. Make it a KeyDetector",
+            found.name, name, NOTES_KEPT,
+        )  # fmt: skip
+    found.health.notes_missed[name] = total
 
 
 def _is_due(found: Installed, old: DetectorState | None, woken: int, now: datetime) -> bool:

@@ -11,6 +11,7 @@ from poolwatch.engine.detectors.checks import ids_in, periods, summarise
 from poolwatch.engine.detectors.episodes import OWN_TIME, Scope
 from poolwatch.engine.detectors.installed import BIT, REVIEW, WAKES, Installed
 from poolwatch.engine.handler import Handler, Workspace
+from poolwatch.engine.handlers.keys import Keys
 from poolwatch.engine.subjects import Subjects
 from poolwatch.model import changes
 from poolwatch.model import events as e
@@ -19,12 +20,14 @@ from poolwatch.model.events import log_label
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
 from poolwatch.model.idle import MOST_SKEW, MachineUse
 from poolwatch.model.ids import is_address
+from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.machine import UNKNOWN_HOST, Refusal
 from poolwatch.model.outages import CollectorMiss
 from poolwatch.model.routing import key_of
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
+from poolwatch.state.keys import KeyState
 from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME
 from poolwatch.state.machines.machine import MachineState
@@ -58,17 +61,26 @@ _MOST_ADDRESSES = 8
 
 class SlotHandler(Handler[MachineState]):
     state_type = MachineState
+    other_types = {ROW_PREFIX: KeyState}
     unpacked = 2000
 
     def __init__(self, work: Workspace[MachineState]) -> None:
         self._work, self._store, self._context = work, work.store, work.context
         self._checks, self._subjects = work.checks, Subjects(work)
+        self._keys = Keys(work)
 
     def end_record(self, advanced: Collection[str]) -> None:
         self._subjects.finish(advanced, self._finish)
+        self._keys.end_record(advanced)
 
     def catch_up(self) -> None:
         self._subjects.timers.tidy()
+        self._keys.catch_up()
+
+    def may_drop(self, key: str) -> bool:
+        if key.startswith(ROW_PREFIX):
+            self._keys.forget(key)
+        return True
 
     def detector_states(self, state: MachineState) -> list[dict[str, DetectorState]]:
         return [state.detector_states]
@@ -79,6 +91,12 @@ class SlotHandler(Handler[MachineState]):
             key = event.host.lower()
             machine = self._subjects.touched.get(key) or self._machine(key, event)
             woken = machine.apply_slot_event(event)
+        elif type(event) is f.KeyNoted:
+            self._keys.fold(event)
+            return
+        elif type(event) is e.HostLineEvent:
+            self._keys.pass_on(event)
+            return
         elif isinstance(event, e.LogGapEvent):
             self._store.count(f"log_gaps|{log_label(event.log)}")
             return

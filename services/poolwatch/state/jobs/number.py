@@ -20,7 +20,7 @@ from poolwatch.state.jobs.pairing import OUT_OF_REACH
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.runs import STARTER_FAILED, run_by_startd
 from poolwatch.state.jobs.tally import Tally
-from poolwatch.state.notes import Notes
+from poolwatch.state.notes import Filing, Notes
 
 _LOSSES = frozenset({"lease_expired", "starter_died", STARTER_FAILED})
 _CAUSE = attrgetter("cause")
@@ -37,6 +37,8 @@ class JobNumber(Struct, array_like=True, gc=False):
     notes: Notes = {}
     earlier: list[QueuedJob] = []
     """Jobs that had the number before, oldest first."""
+    filings: list[Filing] = []
+    """Notes for keys that wait for more to be known of their job."""
 
     def jobs(self) -> Collection[QueuedJob]:
         return [*self.earlier, *self.queues.values()] if self.earlier else self.queues.values()

@@ -21,6 +21,7 @@ from poolwatch.state.jobs.log import JobLog
 from poolwatch.state.jobs.runs import merged_runs, slimmed
 from poolwatch.state.jobs.standing import Standing
 from poolwatch.state.jobs.tally import Tally
+from poolwatch.state.notes import Filing
 
 _OVER = ("completed", "removed")
 _SLACK = timedelta(seconds=2)
@@ -68,6 +69,10 @@ class QueuedJob(Struct, array_like=True, gc=False):
     """When it was first heard of, in days since 1970. Its cluster's sum is filed under that."""
     standing: Standing | None = None
     """What the pool was last told of it."""
+    filings: dict[str, list[Filing]] = {}
+    """By key detector, the notes that it makes of the job's present history."""
+    woken_without_owner: int = 0
+    """The changes that detectors must see again once some log names the owner."""
 
     @property
     def since(self) -> datetime:

@@ -420,23 +420,30 @@ groups:
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
   - alert: PoolwatchSiteFinding
-    expr: pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
+    expr: |-
+      pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
+      unless on (detector) detector:poolwatch_own_alert:info
     for: 30s
     keep_firing_for: 30s
     labels:
       severity: '{{ $labels.severity }}'
     annotations:
-      summary: One of this site's own detectors has found something.
+      summary: '{{ with printf `poolwatch_detector_info{pool=%q, detector=%q, summary!=""}` $labels.pool
+        $labels.detector | query }}{{ (first .).Labels.summary }}{{ else }}One of this site''s own detectors
+        has found something.{{ end }}'
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
         if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
         max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
         or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
         $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
         := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }}{{ end }}.{{ end }}'
-      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
-        }}{{ end }}/alerts.md#poolwatchsitefinding'
+      runbook_url: '{{ with printf `poolwatch_detector_info{pool=%q, detector=%q, runbook!=""}` $labels.pool
+        $labels.detector | query }}{{ (first .).Labels.runbook }}{{ else }}{{ range printf `pool:poolwatch_links:info{pool=%q}`
+        $labels.pool | query }}{{ .Labels.docs }}{{ end }}/alerts.md#poolwatchsitefinding{{ end }}'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
         }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+      advice: '{{ with printf `poolwatch_detector_info{pool=%q, detector=%q, advice!=""}` $labels.pool
+        $labels.detector | query }}{{ (first .).Labels.advice }}{{ else }}{{ end }}'
   - alert: PoolwatchWidespread
     expr: |-
       pool_detector_cause:poolwatch_findings:alerting{severity="warning"} >= 100

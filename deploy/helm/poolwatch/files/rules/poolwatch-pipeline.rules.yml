@@ -216,3 +216,38 @@ groups:
       description: '{{ $labels.detector }} failed in pool {{ $labels.pool }} in the last hour.'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchdetectorerrors'
+  - alert: PoolwatchPatternMissing
+    expr: sum by (pool, detector) (poolwatch_shippers_lacking_pattern) > 0
+    for: 15m
+    keep_firing_for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: Shippers do not look for a detector's lines.
+      description: 'Hosts of pool {{ $labels.pool }} that send nothing for {{ $labels.detector }}: {{
+        printf "%.0f" $value }}.{{ with printf `topk(5, max by (host) (poolwatch_shipper_lacking_pattern_info{pool=%q,
+        detector=%q}))` $labels.pool $labels.detector | query }} Such as: {{ range $n, $_ := . }}{{ if
+        $n }}, {{ end }}{{ .Labels.host }}{{ end }}.{{ end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/alerts.md#poolwatchpatternmissing'
+  - alert: PoolwatchKeysDropped
+    expr: sum by (pool, detector) (increase(pool_partition:poolwatch_keys_dropped_total:max[1h])) > 0
+    labels:
+      severity: warning
+    annotations:
+      summary: A detector has more keys than it may keep.
+      description: '{{ $labels.detector }} dropped keys in pool {{ $labels.pool }} in the last hour, so
+        counts may be too low.'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/alerts.md#poolwatchkeysdropped'
+  - alert: PoolwatchNotesMissed
+    expr: max by (pool, detector) (poolwatch_detector_notes_missed) > 0
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: A pool detector counts notes that are no longer kept.
+      description: '{{ $labels.detector }} sees only the latest 100 notes of pool {{ $labels.pool }},
+        so counts may be too low.'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/alerts.md#poolwatchnotesmissed'

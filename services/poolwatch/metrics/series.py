@@ -19,8 +19,16 @@ MOVING = {
 """Counters that move between workers with their partition, and their labels."""
 
 
+OWN_ALERT = "detector:poolwatch_own_alert:info"
+"""The site's detectors that have an alert of their own, from `poolwatch plugin alerts`."""
+
+
 def steady(counter: str) -> str:
     """One series for each partition of the counter, whichever worker exports it."""
     if counter not in MOVING:
         raise KeyError(f"{counter} is not a counter that partitions keep")
+    return recorded(counter)
+
+
+def recorded(counter: str) -> str:
     return f"pool_partition:poolwatch_{counter}:max"

@@ -1,0 +1,1 @@
+"""Four detectors about owners, machines and origins, on the public SDK."""
