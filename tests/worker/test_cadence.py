@@ -47,5 +47,5 @@ def test_everything_is_saved_soon_after_a_burst(shards):
 
 
 def test_no_turn_is_waited_for_while_many_subjects_are_unpacked(shards):
-    shards[3].take(0, 1e9, b"\n".join(map(start_of, range(5000))), Outbox())
-    assert all(("jobs", 3) in due for due in beats(shards, [0.9] * 4))
+    shards[0].take(0, 1e9, b"\n".join(map(start_of, range(5000))), Outbox())
+    assert all(("jobs", 0) in due for due in beats(shards, [0.9] * 4))
