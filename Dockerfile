@@ -6,6 +6,7 @@ COPY requirements-runtime.lock ./
 RUN /opt/poolwatch/bin/pip install --no-deps --require-hashes --only-binary :all: -r requirements-runtime.lock
 COPY pyproject.toml README.md ./
 COPY services services
+COPY docs docs
 COPY plugins/poolwatch_detectors plugins/poolwatch_detectors
 RUN /opt/poolwatch/bin/pip install --no-deps .
 

@@ -21,7 +21,7 @@ _SET_BY_THE_CHART = {
     *("pool", "host", "brokers", "state_dir", "listen", "advertise", "plugin_dirs"),
     *("kafka.security_protocol", "kafka.ca_file", "kafka.cert_file", "kafka.key_file"),
     *("kafka.sasl_mechanism", "kafka.username", "kafka.password", "kafka.password_file"),
-    *("api.token", "api.token_file", "api.allow_anonymous"),
+    *("api.token", "api.token_file", "api.allow_anonymous", "api.page_url"),
 }
 
 _TEXT = {"type": "string"}
@@ -73,7 +73,12 @@ def _values() -> Schema:
             passwordSecret=_TEXT,
             passwordKey=_NAME,
         ),
-        api=_table(tokenSecret=_TEXT, tokenKey=_NAME, allowAnonymous=_SWITCH),
+        api=_table(
+            tokenSecret=_TEXT,
+            tokenKey=_NAME,
+            allowAnonymous=_SWITCH,
+            pageUrl=_own_setting("api", "page_url"),
+        ),
         worker=_table(
             replicas={"type": "integer", "minimum": 0},
             listenHost=_NAME,

@@ -11,20 +11,39 @@ groups:
       or max by (pool) (last_over_time(poolwatch_partitions_expected[1d]))
   - record: pool:poolwatch_links:info
     expr: |-
-      # A pool's own links, or else the site's, or else the defaults.
-      label_replace(label_replace(
-        topk by (pool) (1, group by (pool, docs, page) (poolwatch_links_info))
+      # A pool's own links, or else the site's, or else what the pool's workers say.
+      label_replace(label_replace(label_join(
+        topk by (pool) (1, group by (pool, docs, page) (poolwatch_links_info{page!=""}))
         or on (pool) (
           group by (pool) (pool:poolwatch_partitions_unowned:sum)
-          * on () group_left (docs, page) topk(1, poolwatch_links_info{pool=""})
+          * on () group_left (docs, page) topk(1, poolwatch_links_info{pool="", page!=""})
         )
-        or on (pool) group by (pool) (pool:poolwatch_partitions_unowned:sum or vector(1)),
-      "docs", "docs", "docs", ""), "page", "http://127.0.0.1:9680", "page", "")
-  - record: pool_detector_cause:poolwatch_findings:open
+        or on (pool) (
+          group by (pool, page) (
+            topk by (pool) (1, poolwatch_page_info)
+            or on (pool) topk by (pool) (
+              1, last_over_time(poolwatch_page_info[1d])
+            )
+            or on (pool) label_replace(
+              pool:poolwatch_partitions_unowned:sum or vector(1), "page", "http://127.0.0.1:9680", "", ""
+            )
+          )
+          * on () group_left (docs) (topk(1, poolwatch_links_info{page=""}) or on () vector(1))
+        ),
+      # With no address for the docs, they are those that the page's server has.
+      "docs", " ", "docs", "page"), "docs", "$1/docs", "docs", " (.*)"),
+      "docs", "$1", "docs", "(.+) .*")
+  - record: pool_detector_cause:poolwatch_findings:sum
     expr: |-
       sum by (pool, detector, cause, severity) (poolwatch_findings{severity!="info"}) > 0
       # While a partition has no owner, a finding that is missing may still be open.
+      or (pool_detector_cause:poolwatch_findings:sum and on (pool) pool:poolwatch_partitions_unowned:sum > 0)
+  - record: pool_detector_cause:poolwatch_findings:open
+    expr: |-
+      sum by (pool, detector, cause, severity, about, machine) (poolwatch_alert_findings)
       or (pool_detector_cause:poolwatch_findings:open and on (pool) pool:poolwatch_partitions_unowned:sum > 0)
+      # Workers of 6e172b9 do not give the machine.
+      or on (pool, detector, cause, severity) pool_detector_cause:poolwatch_findings:sum
   - record: pool_detector_cause:poolwatch_findings:alerting
     expr: |-
       # An unknown cause is given time to become known.
@@ -35,8 +54,11 @@ groups:
       # A machine that has dropped out more than once is likely to do it again.
       or (
         pool_detector_cause:poolwatch_findings:alerting{detector="stale_ad"}
-        and on (pool, cause, severity)
-        max_over_time(poolwatch_finding_count{detector="stale_ad"}[15m]) > 1
+        and on (pool, cause, severity, machine) label_replace(
+          max_over_time(poolwatch_finding_count{detector="stale_ad"}[15m]) > 1,
+          "machine", "$1", "subject", "(.*)"
+        )
+        unless on (pool, machine) poolwatch_muted_machine_info{detector="stale_ad"}
       )
   - alert: PoolwatchAuthFailure
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="auth_failure"}
@@ -47,16 +69,26 @@ groups:
     annotations:
       summary: A peer keeps being refused.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} refusal{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} refusal{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/auth_failure.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchBlackHole
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="black_hole"}
     for: 30s
@@ -66,16 +98,26 @@ groups:
     annotations:
       summary: A machine fails the jobs that it is given.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} failed job{{ if
-        ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} failed job{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/black_hole.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchClaimFailure
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="claim_failure"}
     for: 30s
@@ -85,16 +127,26 @@ groups:
     annotations:
       summary: Jobs are matched to machines that they cannot claim.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} failed claim{{
-        if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} failed claim{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/claim_failure.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchCollectorDown
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="collector_down"}
     for: 30s
@@ -104,16 +156,26 @@ groups:
     annotations:
       summary: A collector cannot be reached. Without one, no job is matched.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} outage{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} outage{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/collector_down.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchCrashLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="crash_loop"}
     for: 30s
@@ -123,16 +185,26 @@ groups:
     annotations:
       summary: A daemon keeps dying.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} death{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} death{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/crash_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchDagFailed
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="dag_failed"}
     for: 30s
@@ -142,16 +214,26 @@ groups:
     annotations:
       summary: DAGs have failed, or wait on held nodes.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} node{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} node{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/dag_failed.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchDiskFull
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="disk_full"}
     for: 30s
@@ -161,16 +243,26 @@ groups:
     annotations:
       summary: A disk that HTCondor needs is full.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} volume{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} volume{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/disk_full.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchEvictionLoop
     expr: |-
       pool_detector_cause:poolwatch_findings:alerting{detector="eviction_loop"}
@@ -182,16 +274,26 @@ groups:
     annotations:
       summary: Jobs keep being evicted.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} eviction{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} eviction{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/eviction_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchHoldLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="hold_loop"}
     for: 30s
@@ -201,16 +303,26 @@ groups:
     annotations:
       summary: Jobs keep being held.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} hold{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} hold{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/hold_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchHoldSurge
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="hold_surge"}
     for: 30s
@@ -220,16 +332,26 @@ groups:
     annotations:
       summary: Many jobs were held for one reason.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} held job{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} held job{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/hold_surge.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchJobRestart
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="job_restart"}
     for: 30s
@@ -239,16 +361,26 @@ groups:
     annotations:
       summary: Jobs lost their runs and started over.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} lost run{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} lost run{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/job_restart.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchLostRunTime
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="lost_run_time"}
     for: 30s
@@ -258,15 +390,25 @@ groups:
     annotations:
       summary: The pool throws away too much of its run time.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }}{{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }}{{ end }}.{{ end }}{{ end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/lost_run_time.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchNegotiatorStalled
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="negotiator_stalled"}
     for: 30s
@@ -276,16 +418,26 @@ groups:
     annotations:
       summary: The negotiator has stopped matching jobs.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} stall{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} stall{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/negotiator_stalled.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchPolicyError
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="policy_error"}
     for: 30s
@@ -295,16 +447,26 @@ groups:
     annotations:
       summary: A machine's policy cannot be evaluated.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} error{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} error{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/policy_error.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchScheddLimit
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="schedd_limit"}
     for: 30s
@@ -314,16 +476,26 @@ groups:
     annotations:
       summary: A limit of a schedd holds jobs back.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} check{{ if ne .Value
-        1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} check{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/schedd_limit.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchScheddUnreachable
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="schedd_unreachable"}
     for: 30s
@@ -333,16 +505,26 @@ groups:
     annotations:
       summary: The negotiator cannot reach a schedd, so its jobs are not matched.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} failure{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} failure{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/schedd_unreachable.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchShadowExceptionLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="shadow_exception_loop"}
     for: 30s
@@ -352,16 +534,26 @@ groups:
     annotations:
       summary: Jobs keep failing with shadow exceptions.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} exception{{ if
-        ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} exception{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/shadow_exception_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchStaleAd
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="stale_ad"}
     for: 30s
@@ -371,16 +563,26 @@ groups:
     annotations:
       summary: Machines have dropped out of the collector.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} drop-out{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} drop-out{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/stale_ad.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchUnmatchedJob
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="unmatched_job"}
     for: 30s
@@ -390,16 +592,26 @@ groups:
     annotations:
       summary: Jobs are rejected while slots stand idle.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} rejection{{ if
-        ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} rejection{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/unmatched_job.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchPlannedEvictionsPersist
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="eviction_loop", cause=~"drain|startd_shutdown"}
     for: 3h
@@ -409,16 +621,26 @@ groups:
     annotations:
       summary: Drains or restarts have kept evicting jobs for hours.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }} ({{ printf "%.0f" .Value }} eviction{{ if ne
-        .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} eviction{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/detectors/eviction_loop.md'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchSiteFinding
     expr: |-
       pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
@@ -432,22 +654,33 @@ groups:
         $labels.detector | query }}{{ (first .).Labels.summary }}{{ else }}One of this site''s own detectors
         has found something.{{ end }}'
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }}{{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }}{{ end }}.{{ end }}{{ end }}'
       runbook_url: '{{ with printf `poolwatch_detector_info{pool=%q, detector=%q, runbook!=""}` $labels.pool
         $labels.detector | query }}{{ (first .).Labels.runbook }}{{ else }}{{ range printf `pool:poolwatch_links:info{pool=%q}`
         $labels.pool | query }}{{ .Labels.docs }}{{ end }}/alerts.md#poolwatchsitefinding{{ end }}'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
       advice: '{{ with printf `poolwatch_detector_info{pool=%q, detector=%q, advice!=""}` $labels.pool
         $labels.detector | query }}{{ (first .).Labels.advice }}{{ else }}{{ end }}'
   - alert: PoolwatchWidespread
     expr: |-
-      pool_detector_cause:poolwatch_findings:alerting{severity="warning"} >= 100
-      unless pool_detector_cause:poolwatch_findings:alerting{detector="eviction_loop", cause=~"drain|startd_shutdown"}
+      pool_detector_cause:poolwatch_findings:sum{severity="warning"} >= 100
+      and on (pool, detector, cause, severity) pool_detector_cause:poolwatch_findings:alerting
+      unless pool_detector_cause:poolwatch_findings:sum{detector="eviction_loop", cause=~"drain|startd_shutdown"}
     for: 30s
     keep_firing_for: 15m
     labels:
@@ -455,12 +688,20 @@ groups:
     annotations:
       summary: One cause has hit very many jobs or machines.
       description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
-        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}.{{ with printf `sort_desc(topk(5,
-        max by (subject) (poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}
-        or on () last_over_time(poolwatch_finding_count{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))`
-        $labels.pool $labels.detector $labels.cause $labels.severity | query }} Worst: {{ range $n, $_
-        := . }}{{ if $n }}, {{ end }}{{ .Labels.subject }}{{ end }}.{{ end }}'
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }}{{ end }}.{{ end }}{{ end }}'
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchwidespread'
       findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
-        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}'
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q}[15m])` $labels.pool $labels.detector $labels.cause | query }}{{ (first
+        .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q} or on
+        () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q}[15m])` $labels.pool
+        $labels.detector $labels.cause | query }}{{ (first .).Labels.first_step }}{{ end }}'

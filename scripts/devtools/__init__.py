@@ -1,5 +1,6 @@
 """Real servers and tools for the tests, the benchmarks and `scripts/stack`."""
 
+from scripts.devtools.alertmanager import Alertmanager
 from scripts.devtools.cache import ROOT, ToolError
 from scripts.devtools.example import example_plugin
 from scripts.devtools.kafka import Kafka
@@ -11,6 +12,7 @@ from scripts.devtools.waiting import wait_until
 
 __all__ = [
     "ROOT",
+    "Alertmanager",
     "Kafka",
     "Process",
     "Prometheus",

@@ -30,6 +30,7 @@ class Prometheus:
         token: str = "",
         job: str = "poolwatch",
         port: int | None = None,
+        alertmanager: str = "",
     ) -> None:
         if port and not is_free(port):
             raise ToolError(f"port {port} is in use; stop what listens there")
@@ -41,6 +42,7 @@ class Prometheus:
         scrape: dict[str, Any] = {"job_name": job, "static_configs": [{"targets": list(targets)}]}
         if token:
             scrape["authorization"] = {"credentials": token}
+        managers = [{"static_configs": [{"targets": [alertmanager]}]}]
         config = self._folder / "prometheus.yml"
         config.write_text(
             json.dumps(
@@ -48,6 +50,7 @@ class Prometheus:
                     "global": {"scrape_interval": period, "evaluation_interval": period},
                     "rule_files": [str(Path(file).resolve()) for file in rule_files],
                     "scrape_configs": [scrape],
+                    "alerting": {"alertmanagers": managers if alertmanager else []},
                 }
             )
         )

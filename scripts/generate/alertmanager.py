@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from poolwatch.sdk import PoolDetector
 from scripts.generate import built_in
 
 _START = """\
@@ -9,10 +10,11 @@ _START = """\
 # Its receivers send nothing until you give them an address: see docs/alerts.md.
 route:
   receiver: team
+  # Not by machine, so that a storm is one message. A machine that joins it sends it again.
   group_by: [alertname, pool, detector, cause]
   # Long enough for the alert of a root cause to arrive and inhibit those of its effects.
   group_wait: 2m
-  group_interval: 15m
+  group_interval: 5m
   repeat_interval: 12h
   routes:
     - matchers: [severity="critical"]
@@ -31,9 +33,12 @@ receivers:
 inhibit_rules:
   - source_matchers: [alertname=~"Poolwatch.+", severity="critical", detector!=""]
     target_matchers: [alertname=~"Poolwatch.+", severity="warning"]
+    equal: [pool, detector, cause, machine]
+  - source_matchers: [alertname="PoolwatchWidespread"]
+    target_matchers: [alertname=~"Poolwatch.+", severity="warning"]
     equal: [pool, detector, cause]
 
-  # A cause, and then its effects.
+  # A cause, and then its effects: on the same machine, unless the cause is about the whole pool.
 """
 _END = """
   - source_matchers: [alertname=~"Poolwatch(NoWorker|PartitionsUnowned|NoLogs)"]
@@ -42,6 +47,9 @@ _END = """
   - source_matchers: [alertname=~"Poolwatch(CollectorDown|ManagerSilent)", severity="critical"]
     target_matchers: [alertname="PoolwatchShipperSilent"]
     equal: [pool]
+  - source_matchers: [alertname="PoolwatchStaleAd", cause="host_unreachable", machine!=""]
+    target_matchers: [alertname="PoolwatchShipperSilent"]
+    equal: [pool, machine]
 """
 
 
@@ -50,20 +58,26 @@ def render() -> str:
 
 
 def _inhibitions() -> Iterator[str]:
-    for name, detector in built_in.detectors().items():
+    detectors = built_in.detectors()
+    for name, detector in detectors.items():
         for source, causes in detector.explained_by.items():
             # An unknown cause may be anything, so its alert must get through.
             known = [cause for cause in causes if cause != "unknown"]
             if known or not causes:
-                yield _inhibition(source, name, known)
+                yield _inhibition(source, name, known, of_pool=False)
+                # Such a detector may name a machine or the pool, which only its findings show.
+                if issubclass(detectors[source], PoolDetector):
+                    yield _inhibition(source, name, known, of_pool=True)
 
 
-def _inhibition(source: str, target: str, causes: Sequence[str]) -> str:
+def _inhibition(source: str, target: str, causes: Sequence[str], of_pool: bool) -> str:
+    about = 'about="pool"' if of_pool else 'machine!=""'
     matchers = ['alertname=~"Poolwatch.+"', f'detector="{target}"', 'severity="warning"']
     matchers += [f'cause=~"{"|".join(causes)}"'] if causes else []
+    equal = ["pool", *["machine"] * (not of_pool), *["cause"] * (not causes)]
     return (
-        f'  - source_matchers: [alertname=~"Poolwatch.+", detector="{source}"]\n'
+        f'  - source_matchers: [alertname=~"Poolwatch.+", detector="{source}", {about}]\n'
         "    target_matchers:\n"
         + "".join(f"      - {matcher}\n" for matcher in matchers)
-        + f"    equal: [pool{'' if causes else ', cause'}]\n"
+        + f"    equal: [{', '.join(equal)}]\n"
     )

@@ -1,7 +1,7 @@
-"""Alerts on findings: one for each pool, detector and cause, however many subjects it has."""
+"""Alerts on findings: one for each pool, detector, cause and machine, however many jobs it hits."""
 
 from poolwatch.metrics.rules import FLAP_WINDOW, Rule, finding_alert, link, record
-from poolwatch.metrics.series import ALERTING, LINKS, OPEN, OWN_ALERT, SITE_LINKS, UNOWNED
+from poolwatch.metrics.series import ALERTING, LINKS, OPEN, OWN_ALERT, SITE_LINKS, TOTAL, UNOWNED
 from poolwatch.reports.policy import CRITICAL_FINDINGS
 from poolwatch.sdk._detectors import Detector
 from poolwatch.settings.schema import Settings
@@ -39,7 +39,8 @@ def rules() -> list[Rule]:
         ),
         finding_alert(
             "Widespread",
-            f'{ALERTING}{{severity="warning"}} >= {CRITICAL_FINDINGS}\nunless {ALERTING}{_PLANNED}',
+            f'{TOTAL}{{severity="warning"}} >= {CRITICAL_FINDINGS}\n'
+            f"and on (pool, detector, cause, severity) {ALERTING}\nunless {TOTAL}{_PLANNED}",
             "One cause has hit very many jobs or machines.",
             severity="critical",
             linger="15m",
@@ -57,7 +58,7 @@ def _said(label: str, otherwise: str) -> str:
 
 
 def _records() -> list[Rule]:
-    by = "by (pool, detector, cause, severity)"
+    kind = "pool, detector, cause, severity"
     return [
         record(
             UNOWNED,
@@ -72,23 +73,45 @@ def _records() -> list[Rule]:
         record(
             LINKS,
             f"""
-            # A pool's own links, or else the site's, or else the defaults.
-            label_replace(label_replace(
-              topk by (pool) (1, group by (pool, docs, page) ({SITE_LINKS}))
+            # A pool's own links, or else the site's, or else what the pool's workers say.
+            label_replace(label_replace(label_join(
+              topk by (pool) (1, group by (pool, docs, page) ({SITE_LINKS}{{page!=""}}))
               or on (pool) (
                 group by (pool) ({UNOWNED})
-                * on () group_left (docs, page) topk(1, {SITE_LINKS}{{pool=""}})
+                * on () group_left (docs, page) topk(1, {SITE_LINKS}{{pool="", page!=""}})
               )
-              or on (pool) group by (pool) ({UNOWNED} or vector(1)),
-            "docs", "docs", "docs", ""), "page", "http://{Settings().listen}", "page", "")
+              or on (pool) (
+                group by (pool, page) (
+                  topk by (pool) (1, poolwatch_page_info)
+                  or on (pool) topk by (pool) (
+                    1, last_over_time(poolwatch_page_info[{_POOL_MEMORY}])
+                  )
+                  or on (pool) label_replace(
+                    {UNOWNED} or vector(1), "page", "http://{Settings().listen}", "", ""
+                  )
+                )
+                * on () group_left (docs) (topk(1, {SITE_LINKS}{{page=""}}) or on () vector(1))
+              ),
+            # With no address for the docs, they are those that the page's server has.
+            "docs", " ", "docs", "page"), "docs", "$1/docs", "docs", " (.*)"),
+            "docs", "$1", "docs", "(.+) .*")
+            """,
+        ),
+        record(
+            TOTAL,
+            f"""
+            sum by ({kind}) (poolwatch_findings{{severity!="info"}}) > 0
+            # While a partition has no owner, a finding that is missing may still be open.
+            or ({TOTAL} and on (pool) {UNOWNED} > 0)
             """,
         ),
         record(
             OPEN,
             f"""
-            sum {by} (poolwatch_findings{{severity!="info"}}) > 0
-            # While a partition has no owner, a finding that is missing may still be open.
+            sum by ({kind}, about, machine) (poolwatch_alert_findings)
             or ({OPEN} and on (pool) {UNOWNED} > 0)
+            # Workers of 6e172b9 do not give the machine.
+            or on ({kind}) {TOTAL}
             """,
         ),
         record(
@@ -102,8 +125,11 @@ def _records() -> list[Rule]:
             # A machine that has dropped out more than once is likely to do it again.
             or (
               {ALERTING}{{detector="stale_ad"}}
-              and on (pool, cause, severity)
-              max_over_time(poolwatch_finding_count{{detector="stale_ad"}}[{FLAP_WINDOW}]) > 1
+              and on (pool, cause, severity, machine) label_replace(
+                max_over_time(poolwatch_finding_count{{detector="stale_ad"}}[{FLAP_WINDOW}]) > 1,
+                "machine", "$1", "subject", "(.*)"
+              )
+              unless on (pool, machine) poolwatch_muted_machine_info{{detector="stale_ad"}}
             )
             """,
         ),

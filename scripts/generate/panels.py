@@ -166,7 +166,12 @@ def board(
     placed = [(panel, _COLUMNS // len(row)) for row in rows for panel in row]
     for place, (panel, width) in enumerate(placed, 1):
         made.with_panel(panel.id(place).span(width).datasource(_SOURCE))
-    return dict(json.loads(JSONEncoder(sort_keys=True).encode(made.build())))
+    return dict(json.loads(JSONEncoder(sort_keys=True).encode(made.build()), object_hook=_shown))
+
+
+def _shown(part: dict[str, Any]) -> dict[str, Any]:
+    """The SDK puts every link into a menu, where nobody looks for it."""
+    return {key: value for key, value in part.items() if value != "inControlsMenu"}
 
 
 def _query(expression: str, letter: str = "A") -> prometheus.Dataquery:

@@ -10,9 +10,9 @@ _UNRECOGNISED_SHARE, _UNRECOGNISED_LINES = 0.25, 100
 
 # A host that is down has an alert of its own.
 _SILENT = (
-    "poolwatch_silent_shipper_heartbeat_timestamp_seconds{only} unless on (pool, host) "
-    'label_replace(poolwatch_finding_count{{detector=~"stale_ad|schedd_unreachable", '
-    'cause="host_unreachable"}}, '
+    "poolwatch_silent_shipper_heartbeat_timestamp_seconds unless on (pool, host) "
+    'label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable", '
+    'cause="host_unreachable"}, '
     '"host", "$1", "subject", "(.*)")'
 )
 _POOL_DOWN = 'poolwatch_findings{detector="collector_down", severity="critical"} > 0'
@@ -92,12 +92,7 @@ def _workers() -> list[Rule]:
 
 
 def _shippers() -> list[Rule]:
-    hosts = listing(
-        "Latest",
-        f"sort_desc(topk(5, max by (host) ({_SILENT.format(only='{pool=%q}')})))",
-        "$labels.pool",
-        "{{ .Labels.host }}",
-    )
+    silent = f'label_replace({_SILENT}, "machine", "$1", "host", "(.*)")'
     unrecognised = _increase("lines_unrecognised_total", "log", only='{log!="other"}')
     return [
         alert(
@@ -122,10 +117,11 @@ def _shippers() -> list[Rule]:
         ),
         alert(
             "ShipperSilent",
-            f"count by (pool) (\n  {_SILENT.format(only='')}\n)\n"
-            f"unless on (pool) {_POOL_DOWN}\nunless ({_MANAGER_SILENT})",
+            f"count by (pool, machine) (\n  {silent}\n)\n"
+            f"unless on (pool) {_POOL_DOWN}\nunless on (pool) ({_MANAGER_SILENT})",
             summary="Hosts have stopped sending their logs.",
-            description=f"Shippers of pool {_POOL} have stopped sending heartbeats.{hosts}",
+            description=f"The shipper of {{{{ $labels.machine }}}} in pool {_POOL} has stopped "
+            "sending heartbeats. Read its log there.",
             wait="15m",
             linger="5m",
         ),

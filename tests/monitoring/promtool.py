@@ -36,6 +36,16 @@ def named(detector, cause, subject, values, **labels):
     return series("finding_count", values, subject=subject, finding=subject, **labels)
 
 
+def on_machine(detector, cause, machine, values):
+    labels = {"detector": detector, "cause": cause, "severity": "warning", "about": "machine"}
+    return series("alert_findings", values, machine=machine, **labels)
+
+
+def words_of(detector, cause, why, first_step, **labels):
+    labels |= {"detector": detector, "cause": cause, "severity": "warning"}
+    return series("alert_info", f"1{ALWAYS}", why=why, first_step=first_step, **labels)
+
+
 def firing(minute, *alerts):
     """Just these are firing then. Each is a name, or a name and its severity."""
     return _alerts_are('ALERTS{alertstate="firing"}', minute, alerts)

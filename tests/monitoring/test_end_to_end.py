@@ -135,15 +135,19 @@ def test_promql_gives_the_loop_its_cause_and_its_count_from_two_workers(pipeline
 
 def test_alerts_fire_with_subject_and_cause_and_then_resolve(pipeline):
     expected = {
-        pipeline.evicting: ("EvictionLoop", "machine_rank", "101.0@ap1.example.org (4 evictions)"),
-        pipeline.stale: ("StaleAd", "startd_unresponsive", "ep2.example.org (1 drop-out)"),
+        pipeline.evicting: (
+            "EvictionLoop",
+            "machine_rank",
+            ". Worst: 101.0@ap1.example.org (4 evictions)",
+        ),
+        pipeline.stale: ("StaleAd", "startd_unresponsive", " on ep2.example.org"),
     }
     for pool, (name, cause, subject) in expected.items():
         [alert] = pipeline.firing(pool)
         labels = alert["labels"]
         assert (labels["alertname"], labels["cause"]) == (f"Poolwatch{name}", cause)
-        assert alert["annotations"]["description"].endswith(f"cause {cause}. Worst: {subject}.")
-        assert alert["annotations"]["runbook_url"] == f"docs/detectors/{labels['detector']}.md"
+        assert alert["annotations"]["description"].endswith(f"cause {cause}{subject}.")
+        assert f"<title>{labels['detector']}" in http_get(alert["annotations"]["runbook_url"])
     for pool in expected:
         pool.ship_the_rest()
     pipeline.wait_until(lambda: not any(map(pipeline.alerts, expected)), "the alerts to resolve")

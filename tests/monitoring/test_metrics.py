@@ -85,7 +85,9 @@ def test_a_recording_gives_its_true_counts(looping):
 
 
 def test_the_list_has_every_metric_with_its_labels():
-    service = Scraped(rules=[KEYED]).replay("evict-preempt-expression").hear_from("quiet", 1e9)
+    silence, api = {"subject": {"machine": "gone"}}, {"page_url": "https://a"}
+    service = Scraped(rules=[KEYED], silences=[silence], api=api)
+    service.replay("evict-preempt-expression").feed([expiry("gone")]).hear_from("quiet", 1e9)
     service.plugins.detectors["mine"].health.notes_missed["some"] = 101
     now = datetime.now(UTC)
     service.feed([e.Watermark(now, "bare", "", "", 0, "", "clock", now, ("startd",), patterns=())])
@@ -177,7 +179,8 @@ def test_odd_text_from_a_log_spoils_no_scrape(text):
     scrape = service.scrape()
     assert_promtool_is_content(scrape)
     assert text[:200] in values(scrape, "finding_count", "subject")
-    assert max(len(label) for sample in samples(scrape) for label in sample.labels.values()) <= 200
+    for name, label in (item for sample in samples(scrape) for item in sample.labels.items()):
+        assert len(label) <= (500 if name in ("why", "first_step") else 200)
 
 
 def test_gauges_vanish_with_their_subjects():

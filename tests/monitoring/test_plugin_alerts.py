@@ -27,6 +27,8 @@ WORDS = {
     "advice": "Use {{ batches }}: 'larger' ones.",
     "runbook_url": "https://wiki.example.org/flood",
     "findings_url": "http://127.0.0.1:9680/?detector=flood&cause=why",
+    "why": "",
+    "first_step": "",
 }
 OPEN = [*worker(), findings("flood", "why", f"1{ALWAYS}")]
 

@@ -15,8 +15,10 @@ from tests.monitoring.promtool import (
     firing,
     gives,
     named,
+    on_machine,
     says,
     series,
+    words_of,
     worker,
 )
 from tests.monitoring.shipped import ALERTS, RULE_FILES
@@ -152,6 +154,8 @@ def test_one_cause_is_one_alert_that_names_the_worst_subjects_of_all_workers(tmp
         findings(*loop, "4x9"),
         findings(*loop, "3x9", instance="b"),
         *(named(*loop, f"{n}.0@ap", f"{n}x9", instance="ab"[n % 2]) for n in range(3, 10)),
+        words_of(*loop, "Job 9.0 was evicted.", "Change RANK."),
+        words_of("eviction_loop", "drain", "Another.", "Another."),
         named("eviction_loop", "drain", "50.0@ap", "50x9"),
         named(*loop, "60.0@ap", "60x9", pool="q"),
     ]
@@ -161,7 +165,9 @@ def test_one_cause_is_one_alert_that_names_the_worst_subjects_of_all_workers(tmp
         "description": "Pool p has 7 eviction_loop findings with the cause machine_rank. Worst: "
         "9.0@ap (9 evictions), 8.0@ap (8 evictions), 7.0@ap (7 evictions), "
         "6.0@ap (6 evictions), 5.0@ap (5 evictions).",
-        "runbook_url": "docs/detectors/eviction_loop.md",
+        "runbook_url": "http://127.0.0.1:9680/docs/detectors/eviction_loop.md",
+        "why": "Job 9.0 was evicted.",
+        "first_step": "Change RANK.",
         "findings_url": "http://127.0.0.1:9680/?detector=eviction_loop&cause=machine_rank",
     }
     check(tmp_path, given, says(5, "PoolwatchEvictionLoop", labels, words))
@@ -177,7 +183,7 @@ def test_a_site_or_a_pool_sets_the_links(own, tmp_path):
         series("links_info", ONE, pool="", docs="https://d.example", page="https://all.example"),
         series("links_info", ONE, pool="p" if own else "q", page="https://own.example"),
     ]
-    docs, page = ("docs", "own") if own else ("https://d.example", "all")
+    docs, page = ("https://own.example/docs", "own") if own else ("https://d.example", "all")
     labels = {"pool": "p", "detector": "mine", "cause": cause, "severity": "warning"}
     words = {
         "summary": "One of this site's own detectors has found something.",
@@ -185,6 +191,8 @@ def test_a_site_or_a_pool_sets_the_links(own, tmp_path):
         "advice": "",
         "runbook_url": f"{docs}/alerts.md#poolwatchsitefinding",
         "findings_url": f"https://{page}.example/?detector=mine&cause=a+%22b%22+%26+c",
+        "why": "",
+        "first_step": "",
     }
     check(tmp_path, given, says(5, "PoolwatchSiteFinding", labels, words))
 
@@ -212,9 +220,34 @@ def test_a_flapping_machine_keeps_one_alert_firing(tmp_path):
     given = [
         *worker(),
         findings(*lost, flaps.format(1, 1, 1)),
+        on_machine(*lost, "ep1", flaps.format(1, 1, 1)),
         named(*lost, "ep1", flaps.format(2, 3, 4)),
     ]
     check(tmp_path, given, *(firing(m, "StaleAd") for m in range(1, 30)), firing(42))
+    silenced = series("muted_machine_info", "_x4 1x40", detector="stale_ad", machine="ep1")
+    check(tmp_path, [*given, silenced], firing(4, "StaleAd"), firing(7))
+
+
+def test_a_machines_alert_links_to_it_on_the_page_that_the_workers_name(tmp_path):
+    loop, labels = ("crash_loop", "signal"), {"about": "machine", "machine": "ep1"}
+    given = [
+        *worker(),
+        series("page_info", ONE, page="https://pw.example/site"),
+        findings(*loop, ONE),
+        on_machine(*loop, "ep1", ONE),
+        words_of(*loop, "It died.", "Read its log.", **labels),
+        words_of(*loop, "Another.", "Another.", machine="ep2"),
+    ]
+    labels |= {"pool": "p", "detector": loop[0], "cause": loop[1], "severity": "warning"}
+    words = {
+        "summary": built_in.detectors()["crash_loop"].alert_summary,
+        "description": "Pool p has 1 crash_loop finding with the cause signal on ep1.",
+        "why": "It died.",
+        "first_step": "Read its log.",
+        "runbook_url": "https://pw.example/site/docs/detectors/crash_loop.md",
+        "findings_url": "https://pw.example/site/?detector=crash_loop&cause=signal&search=ep1",
+    }
+    check(tmp_path, given, says(5, "PoolwatchCrashLoop", labels, words))
 
 
 def test_planned_evictions_fire_only_if_they_go_on_for_hours(tmp_path):
@@ -269,20 +302,21 @@ def test_silent_hosts_are_named_unless_they_are_down_and_have_their_own_alert(tm
         named(*down, "ep1", ONE),
         series(SILENT, ONE, host="ep1"),
         series(SILENT, "_x25 5x40", host="ep2"),
-        series(SILENT, "_x25 9x40", host="ep3"),
     ]
     words = {
         "summary": "Hosts have stopped sending their logs.",
-        "description": "Shippers of pool p have stopped sending heartbeats. Latest: ep3, ep2.",
-        "runbook_url": "docs/alerts.md#poolwatchshippersilent",
+        "description": "The shipper of ep2 in pool p has stopped sending heartbeats. Read its log "
+        "there.",
+        "runbook_url": "http://127.0.0.1:9680/docs/alerts.md#poolwatchshippersilent",
     }
-    silent = says(45, "PoolwatchShipperSilent", {"pool": "p", "severity": "warning"}, words)
+    labels = {"pool": "p", "machine": "ep2", "severity": "warning"}
+    silent = says(45, "PoolwatchShipperSilent", labels, words)
     check(tmp_path, given, ever_fired(24, "StaleAd"), silent)
 
 
 def test_a_dead_central_manager_gives_one_alert(tmp_path):
     down = findings("collector_down", "host_unreachable", ONE, "critical")
-    check(tmp_path, silent_manager([down]), ever_fired(25, "CollectorDown"))
+    check(tmp_path, silent_manager([down]), ever_fired(25, ("CollectorDown", "critical")))
 
 
 def test_logs_that_poolwatch_has_no_parser_for_may_be_unrecognised(tmp_path):

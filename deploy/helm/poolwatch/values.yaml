@@ -52,6 +52,9 @@ api:
   tokenKey: token
   # With no tokenSecret, make no token: whoever reaches the pods can read findings and log lines.
   allowAnonymous: false
+  # Where people reach the page, such as your Ingress. Links in alerts and dashboards lead there.
+  # Default: the Service's name, which works only inside the cluster.
+  pageUrl: ""
 
 worker:
   # Workers beyond the number of partitions (8 unless settings.kafka says otherwise) stand idle.

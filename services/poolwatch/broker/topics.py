@@ -1,11 +1,13 @@
 """The topics of one pool."""
 
+import logging
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAlreadyExistsError
 
 from poolwatch.broker.connection import (
@@ -20,6 +22,8 @@ from poolwatch.model.errors import START_ANEW, UserError
 from poolwatch.model.events import StageName
 from poolwatch.model.routing import STAGES
 from poolwatch.settings.schema import Settings
+
+log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 32 << 20
 _EVENTS = {
@@ -49,6 +53,10 @@ class Topics:
     def dead_letters(self) -> str:
         return f"{self.group}-dead-letters"
 
+    @property
+    def silences(self) -> str:
+        return f"{self.group}-silences"
+
     def of(self, stage: StageName) -> str:
         return f"{self.group}-{stage}"
 
@@ -66,6 +74,20 @@ def ensure_topics(settings: Settings, for_worker: bool) -> int:
     except KafkaError as error:
         lasting = any(word in type(error).__name__ for word in ("Sasl", "Auth", "Invalid"))
         raise (UserError if lasting else BrokersAway)(explain(error, settings)) from None
+
+
+def ensure_silences(settings: Settings) -> None:
+    """Apart from the others, as a worker can do without it. Raises KafkaError or UserError."""
+    name, replicas = Topics(settings.pool).silences, settings.kafka.replication_factor
+    with closing(KafkaAdminClient(**client_options(settings))) as admin:
+        if not _partition_counts(admin, [name]):
+            with suppress(TopicAlreadyExistsError):
+                create_replicated(admin, name, 1, {"cleanup.policy": "compact"}, replicas)
+            _await_creation(admin, [name])
+        described = admin.describe_configs([ConfigResource("topic", name)], False, "all")
+    policy = described["topic"][name].get("cleanup.policy", {}).get("value", "compact")
+    if policy != "compact":
+        log.warning("Kafka will delete old silences; set cleanup.policy=compact on %s", name)
 
 
 def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:

@@ -11,6 +11,7 @@ from poolwatch.drivers.explanation import explain as explain_saved
 from poolwatch.model.errors import UserError
 from poolwatch.model.ids import job_id, machine_name
 from poolwatch.model.subjects import Subject
+from poolwatch.reports import public
 
 
 @click.group()
@@ -22,13 +23,7 @@ def _story_options(command: Callable[..., None]) -> Callable[..., None]:
     for add in (
         options.flags(*options.READING),
         options.verbose,
-        click.option(
-            "--format",
-            "form",
-            type=click.Choice(["text", "json"]),
-            default="text",
-            show_default=True,
-        ),
+        options.text_or_json,
         click.option(
             "--server",
             metavar="URL",
@@ -68,9 +63,10 @@ def _tell(
         raise UserError("give either the logs to read, or --server URL")
     plugins = options.plugins_from(flags)
     if server:
-        from poolwatch.web.client import fetch_stories
+        from poolwatch.web.client import Client
 
-        stories = fetch_stories(server, subject, plugins.settings)
+        client, query = Client(server, plugins.settings), {"schedd": subject.schedd}
+        stories = client.get(public.Stories, f"{subject.kind}s", subject.name, query=query)
     else:
         with progress_bar("Reading") as progress:
             stories = explain_saved(subject, paths, plugins, progress)

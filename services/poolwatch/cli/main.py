@@ -19,6 +19,8 @@ _COMMANDS = (
     "run",
     "ship",
     "worker",
+    "silence",
+    "retire",
     "plugin",
 )
 # These retry by themselves and say so at length. What matters reaches poolwatch as an error.

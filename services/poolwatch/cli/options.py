@@ -10,6 +10,7 @@ from poolwatch.settings.load import load_settings
 
 if TYPE_CHECKING:
     from poolwatch.registry.plugins import Plugins
+    from poolwatch.web.client import Client
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -66,6 +67,9 @@ _COMMON = ("config", "pool", "host", "timezone", "state_dir", "listen")
 READING = ("config", "pool", "host", "timezone", "year", "time_format")
 
 verbose = click.option("--verbose", "-v", is_flag=True, help="Leave nothing out of the text.")
+text_or_json = click.option(
+    "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True
+)
 
 
 def flags(*names: str) -> Callable[[_F], _F]:
@@ -87,3 +91,19 @@ def plugins_from(given: dict[str, Any]) -> "Plugins":
     from poolwatch.registry.plugins import load_plugins  # It brings the whole engine with it.
 
     return load_plugins(load_settings(given.pop("config"), **given))
+
+
+def of_client(command: _F) -> _F:
+    """The flags of a command that only talks to a service."""
+    server = click.option(
+        "--server", metavar="URL", help="A running `run` or `worker`.  [default: at --listen]"
+    )
+    return server(flags("config", "listen")(command))
+
+
+def client_from(given: dict[str, Any]) -> "Client":
+    from poolwatch.web.client import Client
+
+    server = given.pop("server")
+    settings = load_settings(given.pop("config"), **given)
+    return Client(server or settings.listen, settings)

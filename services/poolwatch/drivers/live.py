@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
 from poolwatch.drivers.pace import Pace
 from poolwatch.drivers.signals import stop_on_signals
+from poolwatch.drivers.silence_file import SilenceFile
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.live import LiveLogs
 from poolwatch.files.locate import has_own_logs
@@ -35,6 +36,7 @@ class _Run(Service):
         self._reviews = Pace()
         self._caught_up = False
         super().__init__(plugins, self._pipeline.stages)
+        self.silences = SilenceFile(scratch.with_name(f"{plugins.settings.pool}.silences.json"))
 
     def is_ready(self) -> bool:
         return self._caught_up

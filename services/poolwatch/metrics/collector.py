@@ -18,11 +18,11 @@ from prometheus_client.metrics_core import Metric as Family
 from poolwatch.engine.handlers.pool_rows import CYCLE_BUCKETS
 from poolwatch.metrics import definitions as m
 from poolwatch.metrics import plugins as of_plugins
+from poolwatch.metrics.alerts import Alert, Notifications, alerts_of, muted
 from poolwatch.metrics.definitions import Metric
 from poolwatch.model.findings import RANK, FindingHeader, Severity
 from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
 from poolwatch.model.subjects import Subject
-from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Stages
 from poolwatch.reports.service import Service
 from poolwatch.state.pool.rows import NegotiatorRow
@@ -47,6 +47,7 @@ class Metrics:
         self._most_named = source.plugins.settings.api.named_findings
         self._version = version("poolwatch")
         self._causes: dict[str, set[str]] = defaultdict(set)
+        self._notifications = Notifications()
         self._registry = CollectorRegistry(auto_describe=False)
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -57,6 +58,7 @@ class Metrics:
     def collect(self) -> Iterator[Family]:
         source, stages = self._source, self._source.stages()
         yield from self._findings(stages)
+        yield self._family(m.MUTED, muted(stages, source.policy(), self._most_named))
         for metric in of_plugins.stored(source.plugins):
             yield self._stored(metric, stages)
         yield from self._negotiation(stages)
@@ -69,6 +71,7 @@ class Metrics:
         yield self._family(m.PARTITIONS_EXPECTED, {(): len(source.expected())})
         yield self._family(m.PARTITIONS_AWAITING_UPGRADE, {(): source.awaiting_upgrade()})
         yield self._family(m.STATE_UNSAVED, {(): source.state_unsaved})
+        yield self._family(m.PAGE, {(page,): 1} if (page := source.page_url()) else {})
         yield self._family(m.BUILD, {(self._version,): 1})
 
     def _family(self, metric: Metric, samples: Samples) -> Family:
@@ -91,13 +94,14 @@ class Metrics:
         return self._family(metric, samples)
 
     def _findings(self, stages: Stages) -> Iterator[Family]:
-        policy = Policy(self._source.plugins)
+        policy = self._source.policy()
         groups: dict[tuple[str, str, Severity], list[FindingHeader]] = defaultdict(list)
         for stage in stages.values():
-            for header in stage.store.saved.headers.values():
+            for header in policy.all_shown(stage.store.saved.headers.values()):
                 if header.open:
                     groups[header.detector, header.cause, policy.severity(header)].append(header)
         counts = Counter[tuple[str, ...]]()
+        alerting: dict[tuple[str, str, str], list[FindingHeader]] = defaultdict(list)
         lost: dict[tuple[str, ...], float] = defaultdict(float)
         worst: dict[str, list[tuple[tuple[int, int, int], tuple[str, ...], int]]] = defaultdict(
             list
@@ -108,6 +112,7 @@ class Metrics:
             labels = detector, self._bounded(detector, cause), severity
             counts[labels] += len(headers)
             lost[labels[:2]] += sum([header.lost_seconds for header in headers])
+            alerting[labels] += headers if severity != "info" else []
             named = (
                 heapq.nsmallest(self._most_named, headers, key=_worst_first)
                 if severity != "info"
@@ -128,6 +133,13 @@ class Metrics:
         capped = [item for items in worst.values() for item in sorted(items)[: self._most_named]]
         yield self._family(m.FINDING_COUNT, {labels: count for _, labels, count in capped})
         yield self._family(m.FINDINGS_LOST, lost)
+        alerts: dict[Alert, list[FindingHeader]] = {}
+        for kind, headers in alerting.items():
+            alerts |= alerts_of(kind, headers, self._most_named)
+        yield self._family(m.ALERT_FINDINGS, {alert: len(some) for alert, some in alerts.items()})
+        yield self._family(
+            m.ALERT_INFO, dict.fromkeys(self._notifications.words(alerts, stages), 1)
+        )
 
     def _bounded(self, detector: str, cause: str) -> str:
         seen = self._causes[detector]
@@ -152,12 +164,13 @@ class Metrics:
         yield self._family(m.LAST_CYCLE, {(): max(cycles).timestamp()} if cycles else {})
 
     def _shippers(self, stages: Stages) -> Iterator[Family]:
+        retired = self._source.policy().retired
         hosts = {
             host: watermark
             for (stage, number), held in stages.items()
             if stage == "slots"
             for host, watermark in held.store.saved.watermarks.items()
-            if partition_of(host, self._source.partitions) == number
+            if partition_of(host, self._source.partitions) == number and host not in retired
         }
         # While a worker is behind, a heartbeat may just not have been reached yet.
         behind = max((lag.seconds for lag in self._source.lag().values()), default=0)

@@ -238,6 +238,27 @@ FINDING_COUNT = Metric(
     "The count of each of the worst open findings above info. Capped by api.named_findings.",
     ("detector", "cause", "severity", "subject", "finding"),
 )
+ALERT_FINDINGS = Metric(
+    "alert_findings",
+    "gauge",
+    "Open findings above info, by the machine that they are about or that may have caused them. "
+    "Capped by api.named_findings.",
+    ("detector", "cause", "severity", "about", "machine"),
+)
+ALERT_INFO = Metric(
+    "alert_info",
+    "gauge",
+    "1 for each of those, with the words of its worst finding, which change every 15 minutes.",
+    (*ALERT_FINDINGS.labels, "finding", "why", "first_step"),
+)
+MUTED = Metric(
+    "muted_machine_info",
+    "gauge",
+    "1 for each machine whose recent finding is silenced or retired, so that no rule holds its "
+    "alert. Capped by api.named_findings.",
+    ("detector", "machine"),
+)
+PAGE = Metric("page_info", "gauge", "1, with the address of the findings page.", ("page",))
 FINDINGS_LOST = Metric(
     "findings_lost_seconds",
     "gauge",
@@ -349,6 +370,10 @@ BUILD = Metric("build_info", "gauge", "Always 1.", ("version",))
 ALL = (
     FINDINGS,
     FINDING_COUNT,
+    ALERT_FINDINGS,
+    ALERT_INFO,
+    MUTED,
+    PAGE,
     FINDINGS_LOST,
     *STORED,
     CYCLE_SECONDS,

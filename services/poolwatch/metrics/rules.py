@@ -89,19 +89,34 @@ def finding_alert(
         "$labels.pool $labels.detector $labels.cause $labels.severity",
         "{{ .Labels.subject }}" + (count if unit else ""),
     )
+    # A warning's words serve for the critical alert on very many of them too.
+    info = "poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q" + (
+        "}" if severity else ", severity=%[4]q, machine=%[5]q}"
+    )
+    arguments = "$labels.pool $labels.detector $labels.cause" + (
+        "" if severity else " $labels.severity $labels.machine"
+    )
+    said = f"{info} or on () last_over_time({info}[{FLAP_WINDOW}])"
+    words = {
+        label: f"{{{{ with printf `{said}` {arguments} | query }}}}"
+        f"{{{{ (first .).Labels.{label} }}}}{{{{ end }}}}"
+        for label in ("why", "first_step")
+    }
     return alert(
         name,
         expression,
         summary=summary,
         description='Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} '
-        "finding{{ if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}." + subjects,
+        "finding{{ if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}"
+        "{{ if $labels.machine }} on {{ $labels.machine }}.{{ else }}." + subjects + "{{ end }}",
         severity=severity,
         wait=wait,
         linger=linger,
         runbook=runbook,
         findings_url=link("page")
-        + "/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}",
-        **annotations,
+        + "/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}"
+        '{{ if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}',
+        **words | annotations,
     )
 
 

@@ -3,6 +3,7 @@
 from poolwatch.metrics import definitions
 
 UNOWNED = "pool:poolwatch_partitions_unowned:sum"
+TOTAL = "pool_detector_cause:poolwatch_findings:sum"
 OPEN = "pool_detector_cause:poolwatch_findings:open"
 ALERTING = "pool_detector_cause:poolwatch_findings:alerting"
 LINKS = "pool:poolwatch_links:info"

@@ -38,6 +38,8 @@ class FindingHeader(Struct, frozen=True, array_like=True, gc=False):
     group: str
     first_id: str = ""
     """The id that the first episode of this detector and subject has, if this is another."""
+    suspects: tuple[str, ...] = ()
+    """The other machines whose own findings would explain this one. Alerts are split by them."""
 
     @property
     def key(self) -> str:

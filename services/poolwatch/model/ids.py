@@ -24,6 +24,11 @@ def machine_name(typed: str) -> str:
     return name
 
 
+def is_called(known: str, asked: str) -> bool:
+    """A host may be asked for without its domain."""
+    return known == asked or (known.startswith(asked + ".") and not is_address(asked))
+
+
 def may_be_one_host(one: str, other: str) -> bool:
     """Logs and ads name a host in full, without its domain, by an address, or not at all."""
     if one == other or not {one, other}.isdisjoint(("", UNKNOWN_HOST)):

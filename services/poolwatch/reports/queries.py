@@ -20,7 +20,7 @@ from poolwatch.model.pool import Pool
 from poolwatch.model.routing import POOL, StagePartition
 from poolwatch.reports.headline import Reading, reading_of
 from poolwatch.reports.outcomes import PartialTally, partial_tally
-from poolwatch.reports.policy import Policy
+from poolwatch.reports.policy import Policy, covers
 
 Stages = Mapping[StagePartition, Stage]
 EXAMPLES = 5
@@ -38,6 +38,8 @@ class FindingQuery(Struct, frozen=True):
     id: str = ""
     search: str = ""
     """A part of the subject, owner, detector or cause, or of a machine that it ran on."""
+    silence: str = ""
+    """The id of a silence that covers it."""
     offset: int = 0
     limit: int | None = None
     incidents: int | None = None
@@ -228,7 +230,7 @@ def _fitting(
 ) -> Iterator[tuple[str, list[FindingHeader]]]:
     """Each incident's id, and those of its findings that fit."""
     kinds: dict[tuple[str, str, str], list[FindingHeader]] = defaultdict(list)
-    for header in held:
+    for header in policy.all_shown(held):
         kinds[header.detector, header.cause, header.group].append(header)
     search = asked.search.strip().lower()
     for (detector, cause, group), headers in kinds.items():
@@ -243,6 +245,9 @@ def _fitting(
         if asked.state != "all":
             is_open = asked.state == "open"
             headers = [header for header in headers if header.open == is_open]
+        if asked.silence:
+            named = [silence for silence in policy.silences if silence.id == asked.silence]
+            headers = [header for header in headers if any(covers(s, header) for s in named)]
         if asked.severity:
             headers = [b for b in headers if reaches(policy.severity(b), asked.severity)]
         if search.replace(" ", "_") not in f"{detector} {cause}":

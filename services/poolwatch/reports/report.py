@@ -59,14 +59,14 @@ class Presenter:
     ) -> None:
         self.policy, self._knobs = policy, knobs or {}
         self._others: dict[str, list[FindingHeader]] = {}
-        for header in (header for answer in answers for header in answer.headers):
+        for header in (header for answer in answers for header in policy.all_shown(answer.headers)):
             if header.detector not in policy.hidden:
                 self._others.setdefault(header.key, []).append(header)
         counts = next((answer.idle for answer in answers if answer.idle is not None), None)
         self._idle = None if counts is None else dict(zip(asked.moments, counts, strict=True))
 
     def finding(self, finding: StoredFinding) -> public.Finding:
-        header, silence = finding.header, self.policy.silence(finding.header)
+        header, silence = self.policy.shown(finding.header), self.policy.silence(finding.header)
         silenced = f" Silenced: {silence.reason}" if silence and silence.reason else ""
         subject = Subject.of(header.subject)
         return public.Finding(

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Stages, place_name
+from poolwatch.reports.silences import Silences
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,17 @@ class Service:
     def __init__(self, plugins: Plugins, stages: Stages, partitions: int = 1) -> None:
         self.plugins, self.partitions = plugins, partitions
         self.knobs: Knobs = {}
+        self.silences = Silences()
         self.state_unsaved = False
+        self.url = ""
+        """Where the server listens, once it does."""
         self._stages = stages
+
+    def policy(self) -> Policy:
+        return Policy(self.plugins, self.silences)
+
+    def page_url(self) -> str:
+        return self.plugins.settings.api.page_url.rstrip("/") or self.url
 
     def stages(self) -> Stages:
         """Those that this process may speak for right now."""

@@ -11,11 +11,12 @@ from msgspec import Struct
 from poolwatch.engine.stage import Stage
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import StoredFinding
-from poolwatch.model.ids import is_address, may_be_one_host
+from poolwatch.model.ids import is_address, is_called, may_be_one_host
 from poolwatch.model.job import Run
 from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.pool import Pool
 from poolwatch.model.subjects import Subject
+from poolwatch.model.words import when
 from poolwatch.reports import public
 from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.narrative import ending, of_job, of_machine, of_reuse, of_waits
@@ -64,7 +65,7 @@ class StoryReader:
             elif stage.name == "pool":
                 found += _pool_parts(stage, self._pool if subject.kind == "job" else None, subject)
         if wanted := subject.schedd.lower():
-            found = [c for c in found if _is_called(c.story.subject.get("schedd", ""), wanted)]
+            found = [c for c in found if is_called(c.story.subject.get("schedd", ""), wanted)]
         pool = self._pool if subject.kind == "job" else None
         waits = waits_near(subject.name, pool) if pool else None
         if waits and wanted:
@@ -133,6 +134,9 @@ def assemble(
                 story.summary += why_idle(
                     waits, job, schedd, story.owner, groups[key], changed.get(key)
                 )
+        if (machine := story.subject.get("machine")) in policy.retired:
+            story.state, since = "retired", when(policy.retirements[machine].created)
+            story.summary.append(f"It was retired at {since}, and is not missed until it is back.")
         said = [finding.summary for finding in story.findings]
         story.summary = [text for text in story.summary if not any(text in s for s in said)]
         story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
@@ -217,7 +221,7 @@ def _story_run(run: Run, so_far: timedelta) -> public.StoryRun:
 
 
 def _machine_parts(stage: Stage, name: str) -> Iterable[PartialStory]:
-    for key in [key for key in stage.store.saved.rows if _is_called(key, name)]:
+    for key in [key for key in stage.store.saved.rows if is_called(key, name)]:
         state = stage.store.saved_state(key)
         assert state
         view = machine_view(key, state, stage.store.saved.watermarks)
@@ -265,17 +269,10 @@ def _findings_from_elsewhere(
         key
         for header in saved.headers.values()
         if (key := saved.key_of_finding[header.id]).startswith(prefix)
-        and _is_called(header.subject.get(subject.kind, ""), name)
+        and is_called(header.subject.get(subject.kind, ""), name)
     }
     for finding in (finding for key in sorted(keys) for finding in stage.findings(key)):
         about = finding.header.subject
-        if _is_called(about.get(subject.kind, ""), name):
+        if is_called(about.get(subject.kind, ""), name):
             named = {key: about[key] for key in (subject.kind, "schedd") if key in about}
             yield PartialStory(public.Story(subject=named), [], [finding])
-
-
-def _is_called(known: str, asked: str) -> bool:
-    """A host may be asked for without its domain."""
-    return known == asked or (
-        not asked.replace(".", "").isdigit() and known.startswith(asked + ".")
-    )

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 _OUR_FILE = re.compile(
-    r".+\.(state\.(sqlite(-\w+)?|damaged|lock|unpacked)|positions\.(json|new|lock|unpacked))"
+    r".+\.(state\.(sqlite(-\w+)?|damaged|lock|unpacked)"
+    r"|(positions|silences)\.(json|new|lock|unpacked))"
 )
 
 

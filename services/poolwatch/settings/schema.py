@@ -52,8 +52,15 @@ class ApiSettings(_Section, frozen=True, kw_only=True):
     allowed_hosts: Annotated[
         list[str], _doc("More host names to answer to when there is no token, such as a proxy's.")
     ] = []
+    page_url: Annotated[
+        str,
+        _doc(
+            "Where people reach the page, for links in alerts and dashboards. Default: `listen`.",
+            pattern=r"^(https?://[^\s?#]+)?$",
+        ),
+    ] = ""
     named_findings: Annotated[
-        int, _doc("Most series of `poolwatch_finding_count`, per detector and process.", ge=1)
+        int, _doc("Most subjects or machines that a process names in one detector's series.", ge=1)
     ] = 50
 
 

@@ -60,7 +60,7 @@ def _prepare(value: Any, kind: inspect.Type, name: str) -> Any:
         if isinstance(items, list):
             return [_prepare(item, kind.item_type, f"{name}[{n}]") for n, item in enumerate(items)]
     if isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        types = {field.name: field.type for field in kind.fields}
+        types = {field.encode_name: field.type for field in kind.fields}
         prefix = f"{name}." if name else ""
         for key in value:
             if key not in types:

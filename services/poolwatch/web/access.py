@@ -3,12 +3,15 @@
 import hmac
 import os
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address
 
 from poolwatch.model.errors import UserError
 from poolwatch.settings.load import host_and_port, secret
 from poolwatch.settings.schema import Settings
+
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
 
 
 class Access:
@@ -21,7 +24,7 @@ class Access:
         """The host names that a request may be for. None allows all."""
         if self._token:
             return
-        on_loopback = _is_loopback(settings.listen)
+        self._on_loopback = on_loopback = _is_loopback(settings.listen)
         if not (on_loopback or api.allow_anonymous):
             raise UserError(
                 f"anyone who reaches {settings.listen} could read findings and log lines. Set "
@@ -49,6 +52,20 @@ class Access:
         matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
         return matches and scheme.lower() == "bearer"
 
+    def refuses_change(self, headers: Mapping[str, str]) -> str:
+        """Why a request that `accepts` may still change nothing, or "" if it may."""
+        if headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+            return "another site's page may not change anything here"
+        if self._token:  # A browser does not add it by itself, so no other page can have it.
+            return ""
+        host = headers.get("Host", "")
+        is_direct = _is_local(_name_in(host)) and not any(h in headers for h in _PROXY_HEADERS)
+        if not (self._on_loopback and is_direct):
+            return "with no token, changes are taken only on loopback; set api.token"
+        if headers.get("Origin", f"http://{host}") != f"http://{host}":
+            return "another site's page may not change anything here"
+        return ""
+
     def answers_to(self, host: str) -> bool:
         """Whether to serve a request with this Host header.
 
@@ -69,6 +86,12 @@ def _name_in(address: str) -> str:
     """The port is left out, as a tunnel or a proxy has one of its own."""
     name = address[1:].partition("]")[0] if address.startswith("[") else address.partition(":")[0]
     return name.lower().removesuffix(".")
+
+
+def _is_local(name: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(name).is_loopback
+    return name == "localhost" or name.endswith(".localhost")
 
 
 def _is_loopback(listen: str) -> bool:

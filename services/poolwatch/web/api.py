@@ -14,7 +14,7 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.ids import job_id, machine_name
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import stories
-from poolwatch.reports.policy import Policy
+from poolwatch.reports.presence import Arrivals, arrivals
 from poolwatch.reports.queries import (
     FetchedFindings,
     FetchQuery,
@@ -28,7 +28,9 @@ from poolwatch.reports.queries import (
 from poolwatch.reports.report import Draft
 from poolwatch.reports.service import Service
 from poolwatch.settings.values import convert
+from poolwatch.web.replies import json_reply, problem
 from poolwatch.web.selector import Selector
+from poolwatch.web.silences import SilenceRoutes
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +41,6 @@ _PEER_SECONDS = 4
 _A = TypeVar("_A")
 
 
-def problem(status: int, message: str) -> web.Response:
-    return _json({"error": message}, status)
-
-
 class Api:
     def __init__(self, source: Service, token: Callable[[], str]) -> None:
         self._source = source
@@ -51,6 +49,7 @@ class Api:
             "select": (FindingQuery, Selector(source).select),
             "fetch": (FetchQuery, lambda asked: fetch(source.stages(), asked)),
             "look-up": (RelatedQuery, lambda asked: look_up(source.stages(), asked)),
+            "arrivals": (str, lambda name: arrivals(source.stages(), name)),
             "story-parts": (
                 Subject,
                 lambda asked: stories.StoryReader(source.stages()).parts(asked),
@@ -63,16 +62,20 @@ class Api:
             web.get("/api/jobs/{name}", self._job),
             web.get("/api/machines/{name}", self._machine),
             web.post("/api/internal/{query}", self._answer_peer),
+            *SilenceRoutes(self._source, self._arrivals).routes(),
         ]
+
+    async def _arrivals(self, name: str) -> list[Arrivals]:
+        return await self._ask_all(list(self._source.peers()), "arrivals", name, Arrivals)
 
     async def _findings(self, request: web.Request) -> web.Response:
         source, query = self._source, _query(request)
         peers = list(source.peers())
         selections = await self._ask_all(peers, "select", query, Selection)
-        draft = Draft(Policy(source.plugins), query, selections)
+        draft = Draft(source.policy(), query, selections)
         draft.take(await self._ask_all(peers, "fetch", draft.wanted, FetchedFindings))
         related = await self._ask_all(peers, "look-up", draft.related_query, Related)
-        return _json(
+        return json_reply(
             draft.report(source.plugins.settings.pool, related, source.expected(), source.knobs)
         )
 
@@ -88,11 +91,9 @@ class Api:
         peers = list(source.peers())
         answers = await self._ask_all(peers, "story-parts", subject, stories.PartialStories)
         related = await self._ask_all(peers, "look-up", stories.related_query_of(answers), Related)
-        told = stories.assemble(
-            answers, related, Policy(source.plugins), source.expected(), source.knobs
-        )
+        told = stories.assemble(answers, related, source.policy(), source.expected(), source.knobs)
         if told.stories:
-            return _json(told)
+            return json_reply(told)
         if told.missing_partitions:
             return problem(503, "some workers did not answer, so it may be with them; try again")
         why = "; a finished job is forgotten after retention.finished_jobs" * (
@@ -156,9 +157,3 @@ def _query(request: web.Request) -> FindingQuery:
         if value is None or not 0 <= value <= most:
             raise UserError(f"bad parameter {name}: give a number from 0 to {most}")
     return query
-
-
-def _json(content: object, status: int = 200) -> web.Response:
-    return web.Response(
-        body=msgspec.json.encode(content), status=status, content_type="application/json"
-    )

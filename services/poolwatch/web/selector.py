@@ -28,17 +28,18 @@ class Selector:
 
     def __init__(self, source: Service) -> None:
         self._source = source
-        self._answers: dict[tuple[FindingQuery, tuple[str, ...]], _Answer] = {}
+        self._answers: dict[tuple[FindingQuery, int, tuple[str, ...]], _Answer] = {}
         self._turn = asyncio.Lock()
 
     async def select(self, query: FindingQuery) -> Selection:
         held = snapshot(self._source.stages(), query)
-        policy, now = Policy(self._source.plugins), time.monotonic()
+        policy, now = self._source.policy(), time.monotonic()
         fresh = [item for item in self._answers.items() if item[1].expires > now]
         self._answers = dict(fresh[-_MOST_KEPT:])
         if len(held.headers) < MANY_FINDINGS:
             return select(held, policy, query)
-        answer = self._answers.setdefault((query, tuple(held.partitions)), _Answer())
+        key = query, self._source.silences.revision, tuple(held.partitions)
+        answer = self._answers.setdefault(key, _Answer())
         answer.work = answer.work or asyncio.create_task(self._work(answer, held, policy, query))
         # An asker who gives up leaves the answer for the next.
         return await asyncio.shield(answer.work)

@@ -1,6 +1,8 @@
 """The HTTP server of `demo`, `run` and `worker`."""
 
+import asyncio
 import errno
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -10,14 +12,18 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from poolwatch.metrics.collector import Metrics
 from poolwatch.model.errors import UserError
+from poolwatch.reports.presence import Housekeeper
 from poolwatch.reports.service import Service
+from poolwatch.reports.silences import NotStored
 from poolwatch.settings.load import host_and_port
 from poolwatch.web.access import Access
-from poolwatch.web.api import Api, problem
+from poolwatch.web.api import Api
 from poolwatch.web.page.document import content_security_policy, served_page
+from poolwatch.web.replies import problem
 
 _LARGEST_REQUEST = 16 << 20
-_PATHS = "/, /api/findings, /api/jobs/ID, /api/machines/NAME or /metrics"
+_PATHS = "/, /api/findings, /api/jobs/ID, /api/machines/NAME, /api/silences or /metrics"
+_CHANGING = ("/api/silences", "/api/retired")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -41,8 +47,16 @@ def make_app(source: Service) -> web.Application:
             refusal = problem(401, "this needs the token: send Authorization: Bearer TOKEN")
             refusal.headers["WWW-Authenticate"] = "Bearer"
             return refusal
+        if request.method not in ("GET", "HEAD") and request.path.startswith(_CHANGING):
+            if why := access.refuses_change(request.headers):
+                return problem(403, why)
+            # Any site's form can post other types, but must ask first to post this one.
+            if request.method == "POST" and request.content_type != "application/json":
+                return problem(415, "send Content-Type: application/json")
         try:
             return await handler(request)
+        except NotStored as error:
+            return problem(503, str(error))
         except UserError as error:
             return problem(400, str(error))
         except web.HTTPNotFound:
@@ -62,6 +76,14 @@ def make_app(source: Service) -> web.Application:
         headers = {"Content-Security-Policy": content_security_policy(served=True)}
         return web.Response(text=served_page(), content_type="text/html", headers=headers)
 
+    async def docs(request: web.Request) -> web.Response:
+        from poolwatch.web import manual  # Markdown is slow to import, and seldom needed.
+
+        if (name := request.match_info["name"]) not in manual.pages():
+            raise web.HTTPNotFound
+        headers = {"Content-Security-Policy": content_security_policy(served=True)}
+        return web.Response(text=manual.rendered(name), content_type="text/html", headers=headers)
+
     async def scrape(request: web.Request) -> web.Response:
         return web.Response(
             body=metrics.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
@@ -80,6 +102,7 @@ def make_app(source: Service) -> web.Application:
     app.add_routes(
         [
             web.get("/", page),
+            web.get("/docs/{name:.+}", docs),
             web.get("/metrics", scrape),
             web.get("/healthz", healthy),
             web.get("/readyz", ready),
@@ -96,6 +119,7 @@ async def serving(source: Service) -> AsyncIterator[tuple[str, int]]:
     host, port = host_and_port(listen, "listen")
     runner = web.AppRunner(make_app(source), access_log=None, shutdown_timeout=1)
     await runner.setup()
+    housekeeping = asyncio.create_task(Housekeeper(source).run())
     try:
         try:
             await web.TCPSite(runner, host, port).start()
@@ -104,8 +128,11 @@ async def serving(source: Service) -> AsyncIterator[tuple[str, int]]:
             raise UserError(
                 f"cannot listen on {listen}: {why}; choose another with --listen"
             ) from None
-        yield host, runner.addresses[0][1]
+        port = runner.addresses[0][1]
+        source.url = url_of(socket.getfqdn() if host in ("0.0.0.0", "::") else host, port)
+        yield host, port
     finally:
+        housekeeping.cancel()
         await runner.cleanup()
 
 

@@ -20,6 +20,7 @@ from poolwatch.settings.load import host_and_port
 from poolwatch.settings.schema import Settings
 from poolwatch.web.server import serving, url_of
 from poolwatch.worker.memory import collect_rarely
+from poolwatch.worker.silence_topic import SilenceTopic
 from poolwatch.worker.worker import StartOver, Worker
 
 log = logging.getLogger(__name__)
@@ -40,11 +41,13 @@ def main(plugins: Plugins) -> NoReturn:
 
 async def _serve(plugins: Plugins) -> None:
     settings, stop, worker = plugins.settings, stop_on_signals(), Worker(plugins)
+    silences = worker.silences = SilenceTopic(settings)
     async with serving(worker) as (host, port):
         partitions = await _wait_for_topics(settings, stop)
         await _stand_by(worker, stop)
         if partitions is None or stop.is_set():
             return
+        await silences.start()
         log.info("working on the pool %s; findings are at %s", settings.pool, url_of(host, port))
         if settings.advertise:
             host, port = host_and_port(settings.advertise, "advertise")

@@ -39,6 +39,8 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
             {{- include "poolwatch.kafkaEnv" . | nindent 12 }}
+            - name: POOLWATCH_API_PAGE_URL
+              value: {{ .Values.api.pageUrl | default (printf "http://%s.%s.svc:%v" (include "poolwatch.name" .) .Release.Namespace .Values.service.port) | quote }}
             {{- if $tokenSecret }}
             - {name: POOLWATCH_API_TOKEN_FILE, value: /run/secrets/api/token}
             {{- else }}

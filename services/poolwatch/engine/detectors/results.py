@@ -153,6 +153,7 @@ def _stored(
     machines = list(found.machines.items())
     if len(machines) > _MOST_MACHINES:
         machines = sorted(machines, key=lambda item: (-item[1], item[0]))[:_MOST_MACHINES]
+    causes = _explanations(found, by) if found.caused_by else []
     # Headers stay in memory and a storm has one for each job, so their names are interned.
     header = FindingHeader(
         finding_key(pool, by.name, subject),
@@ -168,6 +169,7 @@ def _stored(
         intern(_text(found.owner, "owner") or owner),
         {intern(_text(name, "machines")): int(n) % 2**53 for name, n in machines if name},
         _text(found.group, "group"),
+        suspects=_suspects(causes) if causes and found.cause != "unknown" else (),
     )
     return StoredFinding(
         header,
@@ -176,18 +178,28 @@ def _stored(
         _text(found.advice, "advice"),
         tuple(lines),
         tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
-        _explanations(found, by, pool),
+        tuple([_key_of(pool, name, other) for name, other in causes[:16]]),
         tuple([(_line(line).time, line.host) for line in found.idle_at[-5:]]),
     )
 
 
-def _explanations(found: Finding, by: Installed, pool: str) -> tuple[str, ...]:
-    declared, keys = by.detector.explained_by, []
-    for name, other in found.caused_by:
-        if not declared or (name in declared and found.cause in (declared[name] or [found.cause])):
-            named = other if other.keys() & _OWN_SUBJECTS else {"pool": pool, **other}
-            keys.append(finding_key(pool, name, named))
-    return tuple(keys[:16])
+def _explanations(found: Finding, by: Installed) -> list[tuple[str, Mapping[str, str]]]:
+    declared = by.detector.explained_by
+    return [
+        (name, other)
+        for name, other in found.caused_by
+        if not declared or (name in declared and found.cause in (declared[name] or [found.cause]))
+    ]
+
+
+def _key_of(pool: str, detector: str, other: Mapping[str, str]) -> str:
+    named = other if other.keys() & _OWN_SUBJECTS else {"pool": pool, **other}
+    return finding_key(pool, detector, named)
+
+
+def _suspects(causes: list[tuple[str, Mapping[str, str]]]) -> tuple[str, ...]:
+    names = {_text(other.get("machine", ""), "caused_by") for _, other in causes}
+    return tuple(map(intern, sorted(names - {""})[:_MOST_MACHINES]))
 
 
 def _lines(evidence: Iterable[Any]) -> list[Evidence]:

@@ -30,7 +30,7 @@ def content_security_policy(served: bool) -> str:
 def served_page() -> str:
     """It holds no data, so it needs no token."""
     instead = "This page needs JavaScript. The findings are also at <code>/api/findings</code>."
-    return _document("poolwatch", "", f"<noscript><main>{instead}</main></noscript>")
+    return _document("poolwatch", "", f"<noscript><main>{instead}</main></noscript>", _module())
 
 
 def standalone_page(title: str, data: object, plain: str) -> str:
@@ -42,20 +42,29 @@ def standalone_page(title: str, data: object, plain: str) -> str:
         title,
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n',
         plain,
-        f'<script type="application/json" id="data">{embedded}</script>\n',
+        f'<script type="application/json" id="data">{embedded}</script>\n{_module()}',
     )
 
 
-def _document(title: str, head: str, body: str, data: str = "") -> str:
+def text_page(title: str, body: str) -> str:
+    """`body` is markup. It has the page's style, and no script."""
+    return _document(title, "", body, "")
+
+
+def _document(title: str, head: str, body: str, scripts: str) -> str:
     icon = quote(_asset("icon.svg").strip())
     return (
         f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n{head}'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f'<title>{escape(title)}</title>\n<link rel="icon" href="data:image/svg+xml,{icon}">\n'
         f"<style>{_asset('page.css')}</style>\n</head>\n<body>\n"
-        f'<div id="app">{body}</div>\n{data}<script type="module">{_script()}</script>\n'
+        f'<div id="app">{body}</div>\n{scripts}'
         "</body>\n</html>\n"
     )
+
+
+def _module() -> str:
+    return f'<script type="module">{_script()}</script>\n'
 
 
 def _script() -> str:

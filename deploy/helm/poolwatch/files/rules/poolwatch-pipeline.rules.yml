@@ -108,11 +108,11 @@ groups:
         }}{{ end }}/alerts.md#poolwatchmanagersilent'
   - alert: PoolwatchShipperSilent
     expr: |-
-      count by (pool) (
-        poolwatch_silent_shipper_heartbeat_timestamp_seconds unless on (pool, host) label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable", cause="host_unreachable"}, "host", "$1", "subject", "(.*)")
+      count by (pool, machine) (
+        label_replace(poolwatch_silent_shipper_heartbeat_timestamp_seconds unless on (pool, host) label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable", cause="host_unreachable"}, "host", "$1", "subject", "(.*)"), "machine", "$1", "host", "(.*)")
       )
       unless on (pool) poolwatch_findings{detector="collector_down", severity="critical"} > 0
-      unless (
+      unless on (pool) (
       sum by (pool) (poolwatch_manager_shippers{state="silent"}) > 0
       unless sum by (pool) (poolwatch_manager_shippers{state="heard"}) > 0
       and sum by (pool) (poolwatch_shippers{state="following"}) > 0
@@ -123,11 +123,8 @@ groups:
       severity: warning
     annotations:
       summary: Hosts have stopped sending their logs.
-      description: 'Shippers of pool {{ $labels.pool }} have stopped sending heartbeats.{{ with printf
-        `sort_desc(topk(5, max by (host) (poolwatch_silent_shipper_heartbeat_timestamp_seconds{pool=%q}
-        unless on (pool, host) label_replace(poolwatch_finding_count{detector=~"stale_ad|schedd_unreachable",
-        cause="host_unreachable"}, "host", "$1", "subject", "(.*)"))))` $labels.pool | query }} Latest:
-        {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.host }}{{ end }}.{{ end }}'
+      description: The shipper of {{ $labels.machine }} in pool {{ $labels.pool }} has stopped sending
+        heartbeats. Read its log there.
       runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
         }}{{ end }}/alerts.md#poolwatchshippersilent'
   - alert: PoolwatchFilesUnreadable
