@@ -145,6 +145,7 @@ class BlackHole(PoolDetector):
             ongoing=not mended and pool.now < failures[-1].time + self.quiet,
             owner=owners.pop() if len(owners) == 1 else "",
             machines={machine: count},
+            jobs={job.id: job.owner for _, job in streak + eaten},
             knobs=("USER_JOB_WRAPPER",) if cause == "starter_fails" else (),
         )
 

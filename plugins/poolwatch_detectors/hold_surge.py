@@ -87,4 +87,5 @@ class HoldSurge(PoolDetector):
             ongoing=pool.now < last.time + self.window,
             owner=owners[0] if len(owners) == 1 else "",
             machines=Counter(hold.machine for hold, _ in latest),
+            jobs={job.id: job.owner for _, job in latest},
         )

@@ -127,18 +127,18 @@ class StaleAd(MachineDetector):
         yield WakeAt(latest.time + (latest.lifetime or _DEFAULT_LIFETIME) * 1.2, latest.collector)
         yield WakeAt(back + self.quiet)
         how_often = times(machine.total_dropouts)
-        what = f"{machine.name} dropped out of the pool {how_often} ({_what(latest)})"
+        what = f"{machine.name} dropped out of the pool {how_often} ({_what(dropouts)})"
         if latest.startd is not None:
             startd = f"The startd {latest.startd}" if latest.startd else "The main startd"
             what = f"{startd} of {what}"
         if latest.new_name:
-            what = f"The ads of {machine.name} ({_what(latest)}) were left to expire"
+            what = f"The ads of {machine.name} ({_what(dropouts)}) were left to expire"
         elif missing:
             what += " and is still missing"
         elif back > latest.time:
             what += f" and was back after {duration(back - latest.time)}"
         else:
-            what = f"The ads of {_what(latest)} of {machine.name} were left to expire"
+            what = f"The ads of {_what(dropouts)} of {machine.name} were left to expire"
         if cause == "renamed":
             why = f"it is now called {dropout.new_name}"
         elif cause == "startd_unresponsive" and dropout.startd is not None:
@@ -265,11 +265,13 @@ def _may_be_too_short(dropout: Dropout) -> bool:
     return interval is None or not lifetime / 10 < interval < lifetime * 0.98
 
 
-def _what(dropout: Dropout) -> str:
-    slots = sum("@" in ad and ad.partition("@")[0] != dropout.startd for ad in dropout.ads)
-    daemons = [
-        f"its {name.lower()}" for name in dropout.daemons if not (slots and name == "STARTD")
-    ]
+def _what(dropouts: Sequence[Dropout]) -> str:
+    """All that has expired at any time."""
+    slots = len(
+        {ad for d in dropouts for ad in d.ads if "@" in ad and ad.partition("@")[0] != d.startd}
+    )
+    names = dict.fromkeys(name for dropout in reversed(dropouts) for name in dropout.daemons)
+    daemons = [f"its {name.lower()}" for name in names if not (slots and name == "STARTD")]
     return listed([plural(slots, "slot") if slots else "", *daemons])
 
 

@@ -149,12 +149,13 @@ def _jobs() -> dict[str, Any]:
         "Jobs",
         "Evictions, restarts and holds, by cause.",
         [
-            ended("Runs completed", "completed"),
+            ended("Runs that exited", "completed"),
             ended("Runs evicted", "evicted"),
             ended("Runs lost", "lost"),
             number("Holds", "Unasked for, in the time shown.", f"round({_total('holds_total')})"),
         ],
         [_worst("Jobs in trouble", _JOB_DETECTORS)],
+        [_lost_by("owner"), _lost_by("group")],
         [
             graph(
                 "Evictions per hour, by cause",
@@ -406,6 +407,19 @@ def _unowned() -> Panel:
         "While any has no worker, findings and counts are incomplete.",
         f'clamp_min({UNOWNED}{{pool="$pool"}}, 0)',
         alarm="red",
+    )
+
+
+def _lost_by(label: str) -> Panel:
+    heading = label.capitalize()
+    link = {heading: ("What held them up", "user=${__value.raw:percentencode}")}
+    return listing(
+        f"Run time lost in 7 days, by {label}",
+        "To evictions, holds and restarts. The 20 who lost most are named.",
+        f'sort_desc(max by ({label}) (poolwatch_{label}_lost_seconds{{pool="$pool", days="7"}}))',
+        {label: heading, "Value": "Lost"},
+        "s",
+        link if label == "owner" else None,
     )
 
 

@@ -92,3 +92,16 @@ def test_long_lines_and_many_incidents_do_not_make_the_file_large(saved, tmp_pat
     file = saved(analysis)
     assert file.stat().st_size < 5_000_000
     assert "this file leaves out" in file.read_text("utf-8")
+
+
+def test_filters_say_when_the_file_lacks_what_they_might_find(page, saved, crowd, monkeypatch):
+    monkeypatch.setattr(attachment, "MOST_FINDINGS", 31)
+    url, remark = saved(crowd).as_uri(), page.locator(".remark")
+    page.goto(url + "?search=ep22")
+    expect(remark).to_contain_text("leaves out 90 findings that may fit too")
+    expect(page.locator(".incident > summary .figures")).to_contain_text("30 jobs")
+    page.goto(url + "?state=resolved")
+    expect(page.locator(".empty h2")).to_have_text("Nothing that this file holds fits")
+    page.goto(url + "?detector=eviction_loop")
+    expect(page.locator(".incident > summary .figures")).to_contain_text("120 jobs")
+    expect(remark).to_have_count(0)

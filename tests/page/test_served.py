@@ -34,7 +34,8 @@ def test_deep_links_work_under_a_proxys_sub_path(page, serve):
         (f"/?finding={restart.id}", restart.summary, stale.summary),
         ("/?detector=stale_ad", stale.summary, restart.summary),
         ("?detector=job_restart&cause=lease_expired", restart.summary, stale.summary),
-        ("/?detector=job_restart&cause=shadow_died", "No incident fits", restart.summary),
+        ("/?detector=job_restart&cause=unknown", restart.summary, stale.summary),
+        ("/?detector=hold_loop&cause=unknown", "No incident fits", restart.summary),
         ("/?job=100.0", restart.summary, stale.summary),
         ("/?job=100.0@ap1.example.org", restart.summary, stale.summary),
         ("/?machine=ep1.example.org", stale.summary, restart.summary),
@@ -119,13 +120,17 @@ def test_a_refresh_keeps_what_is_open_and_focused(page, serve, tmp_path):
 
 
 def test_an_outage_is_announced_and_the_page_recovers(page, crowd):
-    port, notice = free_port(), page.locator(".notice")
+    port, notice = free_port(), page.locator(".notice.critical")
     with served(source_of(crowd), port=port) as url:
         page.goto(url)
         expect(page.locator(".bar")).to_have_count(9)
     page.clock.fast_forward(REFRESH_MS)
     expect(notice).to_contain_text("poolwatch cannot be reached. What you see is from")
     expect(page.locator(".incident")).to_have_count(2)
+    page.set_viewport_size({"width": 1280, "height": 300})
+    page.locator(".incident").last.scroll_into_view_if_needed()
+    expect(page.locator(".masthead")).not_to_be_in_viewport()
+    expect(notice).to_be_in_viewport(ratio=1)
     with served(source_of(crowd), port=port):
         page.clock.fast_forward(REFRESH_MS)
         expect(notice).to_have_count(0)
@@ -173,10 +178,19 @@ def test_nothing_overflows_a_narrow_screen(page, serve, crowd, hostile):
     page.set_viewport_size({"width": 340, "height": 700})
     for analysis in crowd, hostile:
         url = serve(source_of(analysis))
-        for link in "/", "/?job=1.0":
+        for link, last in {
+            "/": ".bar",
+            "/?job=1.0": ".bar",
+            "/?machine=ep1": "td",
+            "/?view=silences": ".silence",
+        }.items():
             page.goto(url + link)
-            expect(page.locator(".bar").first).to_be_visible()
+            expect(page.locator(last).first).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= 340
+            # Nothing is to be had only by scrolling sideways, and a drawing has room.
+            sizes = "parts => parts.map(part => [part.clientWidth, part.scrollWidth])"
+            assert all(a >= b for a, b in page.locator(".scroller").evaluate_all(sizes))
+            assert all(a >= 220 for a, _ in page.locator(".track").evaluate_all(sizes))
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page, serve, crowd):

@@ -60,3 +60,17 @@ def crowd(folder):
         *(evictions(f"1.{n}", 3) for n in range(2, 120)),
         exceptions("2.0", 4, "no such user", "ep333.example.org"),
     )
+
+
+def exited(job, code, machine="ep1.example.org"):
+    ending = f"Job terminated.\n\t(1) Normal termination (return value {code})"
+    return [submitted(job), started(job, 1, machine), event(5, job, 300, ending)]
+
+
+def held(job):
+    reason = "Job was held.\n\tJob has gone over memory limit of 10 megabytes.\n\tCode 34 Subcode 0"
+    return [submitted(job), started(job, 1, "ep1.example.org"), event(12, job, 60, reason)]
+
+
+def removed(job, seconds):
+    return event(9, job, seconds, "Job was aborted.\n\tvia condor_rm")

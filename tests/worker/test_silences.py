@@ -18,8 +18,8 @@ from tests.worker.test_replication import WITH_ACLS, allow_only
 MACHINES = [f"{name}.example.org" for name in ("gpu1", "gpu2", "gpu3", "gpu4", "old", "new")]
 
 
-def states(address):
-    report = json.loads(http_get(f"http://{address}/api/findings?state=all"))
+def states(address, token=""):
+    report = json.loads(http_get(f"http://{address}/api/findings?state=all", token))
     return not report["missing_partitions"] and {
         f["subject"]["machine"]: "silenced" if f["silenced"] else f["state"]
         for f in report["findings"]

@@ -9,13 +9,16 @@ from poolwatch.cli import options
 from poolwatch.cli.output import print_json, progress_bar
 from poolwatch.drivers.analysis import analyse
 from poolwatch.model.findings import SEVERITIES, Severity, reaches
+from poolwatch.reports import public
+from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.policy import Policy
+from poolwatch.reports.queries import Stages
 
 FOUND = 3
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.argument("paths", nargs=-1, metavar="PATH...")
 @click.option(
     "--format",
     "form",
@@ -29,10 +32,20 @@ FOUND = 3
     type=click.Choice(SEVERITIES),
     help=f"Exit with {FOUND} if anything of this severity or worse is found.",
 )
+@options.since
+@options.until
+@options.server
 @options.verbose
 @options.flags(*options.READING)
 def analyze(
-    paths: tuple[str, ...], form: str, fail_on: Severity | None, verbose: bool, **flags: Any
+    paths: tuple[str, ...],
+    form: str,
+    fail_on: Severity | None,
+    since: str,
+    until: str,
+    server: str | None,
+    verbose: bool,
+    **flags: Any,
 ) -> None:
     """Say what saved logs show to be wrong.
 
@@ -40,16 +53,27 @@ def analyze(
     these, or - for standard input. Output of `condor_q`, `condor_history` and `condor_status` with
     -json, -long or -xml is read too, alone or among logs, as is `condor_config_val -summary`.
     """
+    if bool(paths) == bool(server):
+        raise click.UsageError("give either the PATH of logs to read, or --server URL")
     plugins = options.plugins_from(flags)
-    with progress_bar("Reading") as progress:
-        analysis = analyse(paths, plugins, progress)
-    report = analysis.report()
+    span = options.span_from(since, until, plugins.settings)
+    stages: Stages = {}
+    knobs: Knobs = {}
+    if server:
+        from poolwatch.web.client import Client
+
+        query = {"state": "all", "past": bool(span), **span.parameters()}
+        report = Client(server, plugins.settings).get(public.Report, "findings", query=query)
+    else:
+        with progress_bar("Reading") as progress:
+            analysis = analyse(paths, plugins, progress)
+        report, stages, knobs = analysis.report(span), analysis.pipeline.stages, analysis.knobs
     if form == "json":
         print_json(report)
     elif form == "html":
         from poolwatch.web.page.attachment import html_report
 
-        page = html_report(report, analysis.pipeline.stages, Policy(plugins), analysis.knobs)
+        page = html_report(report, stages, Policy(plugins), knobs)
         sys.stdout.buffer.write(page.encode())
         sys.stdout.flush()
     else:

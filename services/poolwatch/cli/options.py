@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from poolwatch.model.span import Span, span_of
 from poolwatch.settings.load import load_settings
+from poolwatch.settings.schema import Settings
 
 if TYPE_CHECKING:
     from poolwatch.registry.plugins import Plugins
@@ -67,6 +69,16 @@ _COMMON = ("config", "pool", "host", "timezone", "state_dir", "listen")
 READING = ("config", "pool", "host", "timezone", "year", "time_format")
 
 verbose = click.option("--verbose", "-v", is_flag=True, help="Leave nothing out of the text.")
+since = click.option(
+    "--since",
+    default="",
+    metavar="TIME",
+    help="Keep what went on after this: '2026-03-01 08:00', an age (3d) or a day (sat).",
+)
+until = click.option("--until", default="", metavar="TIME", help="Keep what began before this.")
+server = click.option(
+    "--server", metavar="URL", help="Ask a running `run` or `worker` instead of reading logs."
+)
 text_or_json = click.option(
     "--format", "form", type=click.Choice(["text", "json"]), default="text", show_default=True
 )
@@ -93,17 +105,24 @@ def plugins_from(given: dict[str, Any]) -> "Plugins":
     return load_plugins(load_settings(given.pop("config"), **given))
 
 
+def span_from(since: str, until: str, settings: Settings) -> Span:
+    """A time with no zone is in that of the logs."""
+    from poolwatch.files.hosts import Zones
+
+    return span_of(since, until, Zones(settings.timezone).of("")) if since or until else Span()
+
+
 def of_client(command: _F) -> _F:
     """The flags of a command that only talks to a service."""
-    server = click.option(
+    address = click.option(
         "--server", metavar="URL", help="A running `run` or `worker`.  [default: at --listen]"
     )
-    return server(flags("config", "listen")(command))
+    return address(flags("config", "listen")(command))
 
 
 def client_from(given: dict[str, Any]) -> "Client":
     from poolwatch.web.client import Client
 
-    server = given.pop("server")
+    address = given.pop("server")
     settings = load_settings(given.pop("config"), **given)
-    return Client(server or settings.listen, settings)
+    return Client(address or settings.listen, settings)

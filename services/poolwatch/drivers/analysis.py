@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from poolwatch.ads.joining import ADS
 from poolwatch.ads.snapshots import Snapshot
 from poolwatch.drivers.coverage import Coverage
@@ -17,6 +19,7 @@ from poolwatch.files.snapshots import claim_skipped, saved_ads, with_ads
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, Watermark
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.span import Span
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public
@@ -47,10 +50,16 @@ class Analysis:
     excerpts: ExcerptReader
     nodes: DagNodes
 
-    def report(self) -> public.Report:
+    def report(self, span: Span | None = None) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
-        report = local_report(pool, self.pipeline.stages, policy, FindingQuery(), self.knobs)
+        query = FindingQuery(since=span.since, until=span.until) if span else FindingQuery()
+        report = local_report(pool, self.pipeline.stages, policy, query, self.knobs)
         report.input, report.blind_spots = self.input, self.blind_spots
+        first, last = self.input.first, self.input.last
+        if span and first and last and not span.overlaps(first, last):
+            outside = f"These logs are {Span(first, last)}, and so tell nothing of that time."
+            report.blind_spots = [*self.blind_spots, outside]
+            report.input = msgspec.structs.replace(self.input, notes=[*self.input.notes, outside])
         if self.ads.jobs:
             report.waiting = waiting_groups(self.pipeline.stages)
         report.observations = self.nodes.observations(report.findings)

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from poolwatch.drivers.analysis import Progress, analyse
+from poolwatch.engine.context import NEVER
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
+from poolwatch.model.span import Span
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural
 from poolwatch.registry.plugins import Plugins
-from poolwatch.reports import public
+from poolwatch.reports import public, users
 from poolwatch.reports.policy import Policy
+from poolwatch.reports.report import local_report
 from poolwatch.reports.stories import PartialStory, StoryReader
 
 _RUNS_KEPT, _LINES_KEPT = 2000, 500
@@ -39,9 +42,12 @@ def explain(
     if subject.kind == "job":
         analysis = analyse(paths, plugins, progress, only_this_job, _RUNS_KEPT)
     else:
-        context = replace(plugins.context(keep_findings=True), timeline=_LINES_KEPT)
+        # Any job may have run on it, so none is dropped.
+        context = replace(
+            plugins.context(keep_findings=True), timeline=_LINES_KEPT, finished_jobs=NEVER
+        )
         analysis = analyse(paths, plugins, progress, pipeline=Pipeline(context))
-    told = StoryReader(analysis.pipeline.stages).stories(
+    told = StoryReader(analysis.pipeline.stages, bounded=False).stories(
         Policy(plugins), subject, matches, analysis.knobs
     )
     if not told.stories:
@@ -63,4 +69,22 @@ def explain(
         story.summary += [
             note for note in analysis.input.notes if "--timezone" in note or " were not " in note
         ]
+    return told
+
+
+def explain_user(
+    name: str, span: Span, paths: Sequence[str], plugins: Plugins, progress: Progress
+) -> public.Stories:
+    analysis, asked = analyse(paths, plugins, progress), users.UserQuery(name, span, bounded=False)
+    stages, policy, pool = analysis.pipeline.stages, Policy(plugins), plugins.settings.pool
+    parts = [users.user_part(stages, asked)]
+    job = users.first_idle_job(parts)
+    idle = StoryReader(stages).stories(policy, job) if job else public.Stories([])
+    report = local_report(pool, stages, policy, asked.findings())
+    if not (told := users.user_stories(asked, report, parts, idle)).stories:
+        raise UserError(
+            f"these logs tell of no job of {name}{f' {span}' * bool(span)}; a job event log names "
+            "no owner, so add the SchedLog or the output of `condor_q -json`"
+        )
+    told.stories[0].summary += analysis.blind_spots
     return told

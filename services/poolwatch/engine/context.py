@@ -25,3 +25,5 @@ class Context:
     """Of each key detector, in each partition."""
     every_line: bool = False
     """Whether old runs keep all their evidence, for one job's story."""
+    past: float = 0
+    """Seconds that the summary of a finding is kept once its subject has been dropped."""

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 from poolwatch.engine.context import DAY, WEEK
 from poolwatch.engine.detectors.checks import summarise
 from poolwatch.engine.handler import Handler, Workspace
+from poolwatch.engine.past import Past
 from poolwatch.storage.store import S
 
 _ORPHANS_AT_ONCE = 2000
 
 
 class Retention(Generic[S]):
-    def __init__(self, work: Workspace[S], handler: Handler[S]) -> None:
+    def __init__(self, work: Workspace[S], handler: Handler[S], place: str) -> None:
+        context = work.context
+        self._past = Past(work.store, context.runner.pool, place, context.past)
         self._work, self._handler = work, handler
         self._orphans = self._find_orphans()
 
@@ -30,10 +33,22 @@ class Retention(Generic[S]):
             abandoned = arrived - entry.arrived > entry.keep + WEEK
             if (old_by_log or abandoned) and self._handler.may_drop(key):
                 store.ledger.has_forgotten |= bool(entry.headers)
+                if entry.headers and (state := store.get(key)):
+                    tables = self._handler.detector_states(state)
+                    found = [
+                        f for table in tables for said in table.values() for f in said.findings
+                    ]
+                    self._past.add(found, arrived)
                 store.drop(key)
+        self._past.expire(arrived)
         keep = max(self._work.context.findings, DAY)
         for host in [h for h, read in store.watermarks.items() if arrived - read.arrived > keep]:
             store.watermarks.drop(host)
+
+    def keep_dropped(self) -> None:
+        checks = self._work.checks
+        self._past.add(checks.dropped, self._work.arrived)
+        checks.dropped = []
 
     def resolve_orphans(self) -> None:
         """Only some at each checkpoint, as a subject stays unpacked until it has been written."""

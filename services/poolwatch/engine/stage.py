@@ -53,7 +53,7 @@ class Stage:
         self._work = Workspace(context, self.store)
         self.handler = kind(self._work)
         self._duplicates = Duplicates(self.store.sources)
-        self._retention = Retention(self._work, self.handler)
+        self._retention = Retention(self._work, self.handler, self._source)
 
     def apply(self, events: Iterable[Event], offset: int, arrived: float) -> list[Event]:
         """Apply one record, and return the facts for other partitions.
@@ -92,6 +92,7 @@ class Stage:
         """Give it to the store's `commit` once it is durable, and take no other before that."""
         self.handler.catch_up()
         self._retention.resolve_orphans()
+        self._retention.keep_dropped()
         return self.store.take_changes()
 
     def review(self) -> None:

@@ -6,6 +6,7 @@ from poolwatch.logs.names import address_of, host_of
 from poolwatch.logs.sockets import SocketParser
 from poolwatch.model.events import (
     AddressNamedEvent,
+    DaemonConfiguredEvent,
     DaemonExitedEvent,
     DaemonStartedEvent,
     HostRenamedEvent,
@@ -28,6 +29,17 @@ class ServiceParser(SocketParser):
     @rule(r"\*\* \S+ \(CONDOR_(\w+)\) STARTING UP")
     def _started(self, at: Origin, _: str, daemon: str) -> None:
         self._events.append(DaemonStartedEvent(*at, daemon))
+
+    @rule(r"\*\* \$CondorVersion: (\d[\d.]{0,19}) ")
+    def _version(self, at: Origin, _: str, version: str) -> None:
+        if self.daemon:
+            self._events.append(DaemonConfiguredEvent(*at, self.daemon, version))
+
+    @rule(r"Got SIGHUP\. Re-reading config")
+    @rule(r"Reconfiguring all (?:managed|running) daemons")
+    def _reconfigured(self, at: Origin, _: str) -> None:
+        if self.daemon:
+            self._events.append(DaemonConfiguredEvent(*at, self.daemon))
 
     @rule(r"\*\*\*\* \S+ \([A-Za-z0-9]++_(\w++)\) (?:pid \d+ )?EXITING WITH STATUS (-?\d{1,10})")
     def _exited(self, at: Origin, _: str, daemon: str, status: str) -> None:

@@ -23,6 +23,7 @@ from poolwatch.metrics.definitions import Metric
 from poolwatch.model.findings import RANK, FindingHeader, Severity
 from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
 from poolwatch.model.subjects import Subject
+from poolwatch.reports.lost_time import lost_by
 from poolwatch.reports.queries import Stages
 from poolwatch.reports.service import Service
 from poolwatch.state.pool.rows import NegotiatorRow
@@ -61,6 +62,7 @@ class Metrics:
         yield self._family(m.MUTED, muted(stages, source.policy(), self._most_named))
         for metric in of_plugins.stored(source.plugins):
             yield self._stored(metric, stages)
+        yield from map(self._family, (m.OWNER_LOST, m.GROUP_LOST), lost_by(stages))
         yield from self._negotiation(stages)
         yield from self._shippers(stages)
         yield from self._detectors()

@@ -265,6 +265,16 @@ FINDINGS_LOST = Metric(
     "Run time that open findings have cost.",
     ("detector", "cause"),
 )
+OWNER_LOST = Metric(
+    "owner_lost_seconds",
+    "gauge",
+    "Run time thrown away today and in the days before, by UTC: 1, 7 or 30 in all. It names the 20 "
+    "owners who lost most, and the rest are `other`.",
+    ("owner", "days"),
+)
+GROUP_LOST = Metric(
+    "group_lost_seconds", "gauge", "The same by accounting group.", ("group", "days")
+)
 CYCLE_SECONDS = Metric(
     "negotiation_cycle_seconds", "histogram", "How long negotiation cycles took."
 )
@@ -375,6 +385,8 @@ ALL = (
     MUTED,
     PAGE,
     FINDINGS_LOST,
+    OWNER_LOST,
+    GROUP_LOST,
     *STORED,
     CYCLE_SECONDS,
     LAST_CYCLE,

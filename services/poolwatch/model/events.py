@@ -260,6 +260,15 @@ class DaemonStartedEvent(Event, tag="daemon_started"):
     daemon: str
 
 
+class DaemonConfiguredEvent(Event, tag="daemon_configured"):
+    """A daemon said which `version` it is as it started, or else read its configuration again."""
+
+    route = BY_HOST
+    added_in = 2
+    daemon: str
+    version: str = ""
+
+
 class DaemonExitedEvent(Event, tag="daemon_exited"):
     """A daemon ended, according to the master or to its own log."""
 

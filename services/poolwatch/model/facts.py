@@ -101,6 +101,16 @@ class RunTimeSpent(Fact, tag="fact.run_time_spent"):
     added: RunTime
 
 
+class RunTimeLost(Fact, tag="fact.run_time_lost"):
+    """Of one owner, on the day of `time`. `seconds` has the names of the counters of lost time."""
+
+    route = TO_POOL
+    added_in = 2
+    owner: str
+    group: str
+    seconds: dict[str, float]
+
+
 SumKind = Literal["day", "cluster", "minute"]
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.job import Confidence
+from poolwatch.model.job_ranges import JobRange
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
@@ -40,6 +41,11 @@ class FindingHeader(Struct, frozen=True, array_like=True, gc=False):
     """The id that the first episode of this detector and subject has, if this is another."""
     suspects: tuple[str, ...] = ()
     """The other machines whose own findings would explain this one. Alerts are split by them."""
+    jobs: tuple[JobRange, ...] = ()
+    owners: tuple[str, ...] = ()
+    """Those that it hit, where it is about something else."""
+    stands_for: int = 0
+    """If it is a sum of past findings, how many."""
 
     @property
     def key(self) -> str:

@@ -24,9 +24,23 @@ def machine_name(typed: str) -> str:
     return name
 
 
+def user_name(typed: str) -> str:
+    if not (name := typed.strip()).partition("@")[0]:
+        raise UserError(f"{typed!r} names no user; give the owner of the jobs")
+    return name
+
+
 def is_called(known: str, asked: str) -> bool:
     """A host may be asked for without its domain."""
     return known == asked or (known.startswith(asked + ".") and not is_address(asked))
+
+
+def is_user(known: str, asked: str) -> bool:
+    """Logs name an owner alone, with a domain, or after an accounting group."""
+    known, asked = known.lower(), asked.lower()
+    name = known.partition("@")[0]
+    user = name.rpartition(".")[2] if name.startswith("group_") else name
+    return asked in (known, name, user) or ("@" not in known and asked.partition("@")[0] == user)
 
 
 def may_be_one_host(one: str, other: str) -> bool:

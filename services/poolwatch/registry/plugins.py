@@ -102,8 +102,11 @@ class Plugins:
             complete=not self.problems,
         )
         findings = NEVER if keep_findings else retention.findings.total_seconds()
-        finished_jobs = retention.finished_jobs.total_seconds()
-        return Context(runner, finished_jobs, findings, most_keys=retention.keys)
+        finished_jobs, past = (
+            retention.finished_jobs.total_seconds(),
+            retention.incidents.total_seconds(),
+        )
+        return Context(runner, finished_jobs, findings, most_keys=retention.keys, past=past)
 
 
 def load_plugins(settings: Settings, quiet: bool = False) -> Plugins:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
+from poolwatch.model.span import Span
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.model.words import listed, plural
 from poolwatch.reports import public
@@ -46,11 +47,15 @@ def reading_of(tables: Iterable[Mapping[str, HostWatermark]]) -> Reading:
     return reading
 
 
-def blind_spots(readings: Sequence[Reading]) -> list[str]:
+def blind_spots(readings: Sequence[Reading], retired: set[str]) -> list[str]:
     spots = [
         words.format(listed(hosts))
         for trouble, words in _TROUBLES.items()
-        if (hosts := sorted({host for r in readings for host in r.troubles.get(trouble, ())}))
+        if (
+            hosts := sorted(
+                {host for r in readings for host in r.troubles.get(trouble, ())} - retired
+            )
+        )
     ]
     return spots if any(r.has_logs for r in readings) else ["No log is being read.", *spots]
 
@@ -88,6 +93,9 @@ def set_headline(report: public.Report) -> None:
         report.headline = "No incident was found, but slot ads alone cannot show one."
     else:
         report.headline, report.all_clear = "Nothing wrong was found in these logs.", True
+    if span := Span(report.since, report.until):
+        words = str(span)
+        report.headline = f"{words[0].upper()}{words[1:]}: {report.headline}"
 
 
 def _undecided(jobs: public.Jobs) -> str:

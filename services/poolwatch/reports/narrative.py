@@ -10,6 +10,7 @@ from poolwatch.model.job import Job, Run
 from poolwatch.model.machine import Machine
 from poolwatch.model.pool import WaitingJob
 from poolwatch.model.words import duration, listed, plural, times, when
+from poolwatch.reports import public
 
 _ONE_CYCLE = timedelta(seconds=5)
 _OUTCOMES = {
@@ -127,3 +128,14 @@ def of_machine(machine: Machine, names: list[str], offset: timedelta | None) -> 
         side = "ahead of" if offset > timedelta() else "behind"
         told.append(f"Its clock is about {duration(abs(offset))} {side} the central manager's.")
     return told
+
+
+def of_job_runs(runs: list[public.JobRun]) -> str:
+    jobs, outcomes = {(each.job, each.schedd) for each in runs}, Counter[str]()
+    for run in (each.run for each in runs):
+        failed = run.outcome == "completed" and (run.exit_code or run.signal)
+        outcomes["failed" if failed else run.outcome] += 1
+    whose = f" of {owners}" if (owners := listed(each.owner for each in runs)) else ""
+    endings = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+    of_jobs = f"{plural(len(jobs), 'job')}{whose}"
+    return f"It is known to have had {plural(len(runs), 'run')}, by {of_jobs}: {endings}."

@@ -8,9 +8,12 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from poolwatch.engine.context import WEEK
 from poolwatch.engine.stage import Stage
 from poolwatch.model import advice
+from poolwatch.model.ids import is_user
 from poolwatch.model.outcomes import SUCCESS, Example, JobEnding, Outcomes
+from poolwatch.model.span import Span
 from poolwatch.model.words import duration, listed, plural
 from poolwatch.reports import public
 from poolwatch.state.jobs.hold_reasons import limit_named
@@ -57,22 +60,31 @@ class PartialTally(Struct):
     since: datetime | None = None
 
 
-def partial_tally(stages: Iterable[Stage], read_to: datetime | None) -> PartialTally:
+def partial_tally(
+    stages: Iterable[Stage], read_to: datetime | None, span: Span, owner: str
+) -> PartialTally:
+    """The queue is that of the present and of all owners, so a filter leaves it out."""
     tally = PartialTally()
     for stage in stages:
-        for state in ("idle", "running", "held"):
+        for state in () if span.until or owner else ("idle", "running", "held"):
             count = round(stage.store.saved.gauges.get(f"jobs|{state}", 0))
             tally.queued[state] = tally.queued.get(state, 0) + count
         if stage.name == "pool" and read_to:
             # Jobs that have ended are shown for as long as findings are, in whole days.
             first_day = int((read_to.timestamp() - stage.context.findings) // _DAY)
+            if span or owner:
+                oldest = int((read_to.timestamp() - max(4 * WEEK, stage.context.findings)) // _DAY)
+                first_day = max(int(span.since.timestamp() // _DAY) if span.since else 0, oldest)
             tally.since = datetime.fromtimestamp(first_day * _DAY, UTC) if first_day > 0 else None
             tally.sums = [
                 OwnOutcomes(row.sums.schedd, row.sums.owner, outcomes)
                 for key, row in stage.store.unpacked()
                 if isinstance(row, SumsRow) and key.startswith("day/")
+                if not owner or is_user(row.sums.owner, owner)
                 for outcomes in row.sums.outcomes
-                if row.sums.period >= first_day or outcomes.ending.outcome in ("held", "waiting")
+                for is_queued in [outcomes.ending.outcome in ("held", "waiting")]
+                if row.sums.period >= first_day or is_queued
+                if span.overlaps(outcomes.first, None if is_queued else outcomes.last)
             ]
     return tally
 
@@ -102,6 +114,13 @@ def job_tally(parts: Sequence[PartialTally]) -> public.Jobs:
         groups=groups[:_MOST_GROUPS],
         omitted_groups=len(groups[_MOST_GROUPS:]),
     )
+    return replace(jobs, summary=_summary(jobs))
+
+
+def with_queue(jobs: public.Jobs, queued: Counter[str]) -> public.Jobs:
+    """For a tally of one owner, whose queued jobs are counted apart."""
+    held = max(jobs.held, queued["held"])
+    jobs = replace(jobs, held=held, waiting=queued["idle"], running=queued["running"])
     return replace(jobs, summary=_summary(jobs))
 
 

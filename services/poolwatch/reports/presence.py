@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from poolwatch.model.ids import is_called
+from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.routing import POOL, partition_of
 from poolwatch.reports.queries import Stages, place_name
 from poolwatch.reports.service import Service
@@ -36,7 +37,9 @@ def arrivals(stages: Stages, name: str) -> Arrivals:
         key: _last_arrival(state)
         for store in stores
         for key in store.saved.rows
-        if is_called(key, name) and (state := store.saved_state(key))
+        if is_called(key, name)
+        and not key.startswith(ROW_PREFIX)
+        and (state := store.saved_state(key))
     }
     return Arrivals(found, [place_name(place) for place in stages])
 

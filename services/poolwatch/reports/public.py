@@ -70,12 +70,21 @@ class Finding(Struct, kw_only=True):
     idle_slots: IdleSlots | None
 
 
+class Change(Struct):
+    """A host was `reconfigured`, `restarted` or given a `new_version`."""
+
+    host: str
+    what: str
+    summary: str
+    evidence: Quote
+
+
 class Incident(Struct, kw_only=True):
     """The findings of one detector and cause.
 
     `findings` and `open` count them, `count` sums their counts of `unit`, and `examples` are the
     worst. `owners` has findings by owner and `machines` counts by machine, each for the top ten.
-    `caused_by` holds ids of incidents.
+    `caused_by` holds ids of incidents. `changes` came shortly before it, and may be chance.
     """
 
     id: str
@@ -96,6 +105,7 @@ class Incident(Struct, kw_only=True):
     machines: dict[str, int]
     examples: list[Finding]
     caused_by: list[str]
+    changes: list[Change] = []
 
 
 class FileRead(Struct):
@@ -232,6 +242,8 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     headline: str = ""
     all_clear: bool | None = None
     blind_spots: list[str] = []
+    since: datetime | None = None
+    until: datetime | None = None
     waiting: list[WaitingJobs] = []
     observations: list[Observation] = []
 
@@ -265,10 +277,33 @@ class StorySlot(Struct):
     activity: str
     since: datetime
     job: str
+    schedd: str = ""
+
+
+class JobRun(Struct):
+    """A run on the machine, by any host's logs."""
+
+    job: str
+    schedd: str
+    owner: str
+    run: StoryRun
+
+
+class Setback(Struct):
+    """What held an owner's jobs up. `who` can mend it: `owner`, `site`, `nobody` or `unknown`."""
+
+    who: str
+    summary: str
+    advice: str
+    ended: bool
 
 
 class Story(Struct, kw_only=True):
-    """All that is known of one job or machine. `earlier_runs` are counted but no longer kept."""
+    """All that is known of one job, machine or owner.
+
+    `earlier_runs` are counted but no longer kept. A machine has `job_runs`, and an owner has
+    `jobs`, `setbacks` and `lost_seconds`.
+    """
 
     subject: dict[str, str]
     summary: list[str] = []
@@ -281,6 +316,10 @@ class Story(Struct, kw_only=True):
     slots: list[StorySlot] = []
     findings: list[Finding] = []
     timeline: list[Quote] = []
+    job_runs: list[JobRun] = []
+    jobs: Jobs | None = None
+    setbacks: list[Setback] = []
+    lost_seconds: float | None = None
 
 
 class Stories(Struct):

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding
+from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding, reaches
 from poolwatch.model.subjects import Subject
-from poolwatch.model.words import duration, listed, plural
+from poolwatch.model.words import duration, listed, plural, when
 from poolwatch.reports import public
+from poolwatch.reports.coincidences import changes_before, hosts_of
 from poolwatch.reports.headline import blind_spots, set_headline
 from poolwatch.reports.knobs import Knobs, quote_knobs
 from poolwatch.reports.outcomes import job_tally
@@ -28,6 +29,7 @@ from poolwatch.reports.queries import (
     select,
     snapshot,
     top,
+    total_weight,
     worst_first,
     worst_of,
 )
@@ -37,6 +39,7 @@ REPORT_FORMAT = 1
 # An ad takes up to two lifetimes to expire, and a lease longer, after the fault behind both.
 _SAME_TIME = timedelta(hours=1)
 _NAMES_SHOWN = 10
+_MOST_HOSTS = 300
 
 
 def related_query(findings: Iterable[StoredFinding]) -> RelatedQuery:
@@ -62,6 +65,7 @@ class Presenter:
         for header in (header for answer in answers for header in policy.all_shown(answer.headers)):
             if header.detector not in policy.hidden:
                 self._others.setdefault(header.key, []).append(header)
+        self.upkeep = {host: done for answer in answers for host, done in answer.upkeep.items()}
         counts = next((answer.idle for answer in answers if answer.idle is not None), None)
         self._idle = None if counts is None else dict(zip(asked.moments, counts, strict=True))
 
@@ -129,7 +133,11 @@ class Draft:
         for selection in selections:
             for name, group in selection.groups.items():
                 parts.setdefault(name, []).append(group)
-        groups = sorted(((n, _merged(p, policy)) for n, p in parts.items()), key=self._urgency)
+        merged = {name: _merged(some, policy) for name, some in parts.items()}
+        self._severities = {name: self._severity(name, group) for name, group in merged.items()}
+        least = query.severity or "info"
+        groups = [item for item in merged.items() if reaches(self._severities[item[0]], least)]
+        groups.sort(key=self._urgency)
         self._groups, self._incidents = dict(groups[: query.incidents]), len(groups)
         examples = [header for group in self._groups.values() for header in group.examples]
         self.wanted = FetchQuery([header.id for header in (*self._page, *examples)])
@@ -142,6 +150,9 @@ class Draft:
         self._findings = {r.header.id: r for answer in answers for r in answer.findings}
         self._answered &= {name for answer in answers for name in answer.partitions}
         self.related_query = related_query(self._findings.values())
+        examples = self._findings_of([h for group in self._groups.values() for h in group.examples])
+        hosts = dict.fromkeys(host for finding in examples for host in hosts_of(finding))
+        self.related_query.hosts = list(hosts)[:_MOST_HOSTS]
 
     def report(
         self,
@@ -173,25 +184,41 @@ class Draft:
             missing_partitions=[name for name in expected if name not in self._answered],
             read_to=max(filter(None, (s.read_to for s in self._selections)), default=None),
         )
+        report.since, report.until = self._query.since, self._query.until
         if self._query.incidents != 0:
             report.jobs = job_tally([selection.tally for selection in self._selections])
-            report.blind_spots = blind_spots([selection.reading for selection in self._selections])
+            report.blind_spots = blind_spots(
+                [selection.reading for selection in self._selections], self._policy.retired
+            )
+            report.blind_spots += self._forgotten()
             set_headline(report)
         return report
 
     def _findings_of(self, headers: list[FindingHeader]) -> list[StoredFinding]:
         return [self._findings[header.id] for header in headers if header.id in self._findings]
 
-    def _urgency(self, named: tuple[str, PartialIncident]) -> tuple[bool, int, int, str]:
-        name, group = named
-        return not group.open, RANK[self._severity(group)], -group.count, name
+    def _forgotten(self) -> list[str]:
+        times = [selection.past_since for selection in self._selections]
+        kept, span = max(filter(None, times), default=None), self._query.span
+        if kept and span and not (span.since and span.since > kept):
+            return [f"Incidents from before {when(kept)} may no longer be kept."]
+        return []
 
-    def _severity(self, group: PartialIncident) -> Severity:
-        worst, (findings, lost) = group.examples[0], group.weight
-        severity = self._policy.severity(worst)
-        heavy = findings >= CRITICAL_FINDINGS or lost >= CRITICAL_LOST_SECONDS
-        raised = heavy and severity == "warning" and worst.detector not in self._policy.fixed
-        return "critical" if raised else severity
+    def _urgency(self, named: tuple[str, PartialIncident]) -> tuple[bool, int, float, int, str]:
+        """Detectors count different things, so incidents go by the time and the subjects hit."""
+        name, group = named
+        severity = RANK[self._severities[name]]
+        return not group.open, severity, -group.lost_seconds, -group.findings, name
+
+    def _severity(self, name: str, group: PartialIncident) -> Severity:
+        """A filter must not change it, except that an earlier time is judged by itself."""
+        whole = [s.weights[name] for s in self._selections if name in s.weights]
+        is_earlier = not group.open and (self._query.span or self._query.state == "resolved")
+        weight = total_weight(whole) if whole and not is_earlier else group.weight
+        severity = (weight.open if group.open else weight.resolved) or "info"
+        heavy = weight.findings >= CRITICAL_FINDINGS or weight.lost_seconds >= CRITICAL_LOST_SECONDS
+        is_fixed = group.examples[0].detector in self._policy.fixed
+        return "critical" if heavy and severity == "warning" and not is_fixed else severity
 
     def _incident(
         self, name: str, group: PartialIncident, findings: list[StoredFinding], presenter: Presenter
@@ -205,7 +232,7 @@ class Draft:
             id=name,
             detector=worst.detector,
             cause=worst.cause,
-            severity=self._severity(group),
+            severity=self._severities[name],
             state=worst.state,
             findings=group.findings,
             open=group.open,
@@ -220,6 +247,7 @@ class Draft:
             machines=top(group.machines, _NAMES_SHOWN),
             examples=examples,
             caused_by=list(causes),
+            changes=changes_before(findings, presenter.upkeep),
         )
         if group.findings > 1:
             worst_id = worst_of((finding.header for finding in findings), self._policy).id
@@ -247,7 +275,7 @@ def _merged(parts: list[PartialIncident], policy: Policy) -> PartialIncident:
         sum(part.open for part in parts),
         sum(part.count for part in parts),
         sum(part.lost_seconds for part in parts),
-        (sum(part.weight[0] for part in parts), sum(part.weight[1] for part in parts)),
+        total_weight([part.weight for part in parts]),
         min(part.first_seen for part in parts),
         max(part.last_seen for part in parts),
         owners,

@@ -12,22 +12,28 @@ from poolwatch.engine.stage import Stage
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import StoredFinding
 from poolwatch.model.ids import is_address, is_called, may_be_one_host
-from poolwatch.model.job import Run
+from poolwatch.model.job import Job, Run
 from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.pool import Pool
+from poolwatch.model.span import Span
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import when
 from poolwatch.reports import public
+from poolwatch.reports.job_search import JobSearch
 from poolwatch.reports.knobs import Knobs
-from poolwatch.reports.narrative import ending, of_job, of_machine, of_reuse, of_waits
+from poolwatch.reports.narrative import ending, of_job, of_job_runs, of_machine, of_reuse, of_waits
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
 from poolwatch.reports.report import Presenter, related_query
 from poolwatch.reports.why_idle import Waits, of_unknown_job, waits_near, why_idle
 from poolwatch.state.jobs.view import job_views
 from poolwatch.state.machines.addresses import holders_during
+from poolwatch.state.machines.machine import MachineState
+from poolwatch.state.machines.slots import SlotState
 from poolwatch.state.machines.view import machine_view
+from poolwatch.storage.store import unpack_finding
 
+_MOST_RUNS = 200
 _EVENT_HEAD = re.compile(r"\d{3} \([\d.]+\)")
 
 
@@ -45,13 +51,21 @@ class PartialStories(Struct):
     parts: list[PartialStory]
     partitions: list[str]
     waits: Waits | None = None
+    job_runs: list[public.JobRun] = []
+    """On the machine that was asked for."""
 
 
 class StoryReader:
     """What this process knows. Good for as long as the stages do not change."""
 
-    def __init__(self, stages: Stages) -> None:
-        self._stages = stages
+    def __init__(self, stages: Stages, bounded: bool = True) -> None:
+        """Unless it is `bounded`, a search goes through every job, however long that takes."""
+        self._stages, self._bounded = stages, bounded
+        self._jobs: list[Job] = []
+
+    def expect_many(self) -> None:
+        """Reads the latest jobs once, in place of a search for each machine."""
+        self._jobs = list(JobSearch(self._stages, "", bounded=True))
 
     def parts(self, subject: Subject) -> PartialStories:
         found: list[PartialStory] = []
@@ -64,13 +78,19 @@ class StoryReader:
                 found += _findings_from_elsewhere(stage, subject, ROW_PREFIX)
             elif stage.name == "pool":
                 found += _pool_parts(stage, self._pool if subject.kind == "job" else None, subject)
+            found += _past_parts(stage, subject)
         if wanted := subject.schedd.lower():
             found = [c for c in found if is_called(c.story.subject.get("schedd", ""), wanted)]
         pool = self._pool if subject.kind == "job" else None
         waits = waits_near(subject.name, pool) if pool else None
         if waits and wanted:
             waits.waiters = [w for w in waits.waiters if may_be_one_host(w.schedd, wanted)]
-        return PartialStories(found, [place_name(place) for place in self._stages], waits)
+        answer = PartialStories(found, [place_name(place) for place in self._stages], waits)
+        if subject.kind == "machine":
+            search = self._jobs or JobSearch(self._stages, subject.name, self._bounded)
+            runs = sorted(_runs_on(subject.name, search), key=_by_start)
+            answer.job_runs = runs[-_MOST_RUNS:] if self._bounded else runs
+        return answer
 
     def stories(
         self,
@@ -124,6 +144,7 @@ def assemble(
         groups[key] = groups.get(key) or part.group
         if part.story.state:
             changed[key] = max((line.time for line in part.lines), default=None)
+    _add_job_runs(stories, answers)
     waits = next((answer.waits for answer in answers if answer.waits), Waits())
     for key, story in stories.items():
         if job := story.subject.get("job"):
@@ -139,7 +160,7 @@ def assemble(
             story.summary.append(f"It was retired at {since}, and is not missed until it is back.")
         said = [finding.summary for finding in story.findings]
         story.summary = [text for text in story.summary if not any(text in s for s in said)]
-        story.timeline = [public.Quote.of(line) for line in _once(lines[key])]
+        story.timeline = [public.Quote.of(line) for line in _once(lines.get(key, []))]
     if not stories:
         for schedd, summary in of_unknown_job(waits).items():
             named = {"job": waits.job, "schedd": schedd}
@@ -149,6 +170,69 @@ def assemble(
         [stories[key] for key in sorted(stories)],
         [name for name in expected if name not in answered],
     )
+
+
+def within(told: public.Stories, span: Span) -> public.Stories:
+    """Keeps what overlaps the span. Summaries go on telling of all that is known."""
+    for story in told.stories if span else ():
+        if "owner" in story.subject:
+            continue
+        runs = [run for run in story.runs if span.overlaps(run.started, run.ended or story.now)]
+        story.earlier_runs += story.runs.index(runs[0]) if runs else len(story.runs)
+        story.runs = runs
+        story.job_runs = [j for j in story.job_runs if span.overlaps(j.run.started, j.run.ended)]
+        story.absences = [a for a in story.absences if span.overlaps(a.since, a.until or story.now)]
+        story.timeline = [line for line in story.timeline if span.overlaps(line.time, line.time)]
+        story.findings = [
+            found
+            for found in story.findings
+            if span.overlaps(
+                found.first_seen, story.now if found.state == "open" else found.last_seen
+            )
+        ]
+        story.summary.append(f"What follows is only {span}.")
+    return told
+
+
+def _add_job_runs(
+    stories: dict[tuple[str, ...], public.Story], answers: Sequence[PartialStories]
+) -> None:
+    by_machine: dict[str, list[public.JobRun]] = {}
+    for each in sorted((each for answer in answers for each in answer.job_runs), key=_by_start):
+        name = each.run.machine
+        alike = [key[0] for key in stories if is_called(key[0], name) or is_called(name, key[0])]
+        by_machine.setdefault(alike[0] if len(alike) == 1 else name, []).append(each)
+    for machine, runs in by_machine.items():
+        story = stories.setdefault((machine,), public.Story(subject={"machine": machine}))
+        story.job_runs = runs
+        story.summary.append(of_job_runs(runs))
+        for slot in story.slots:
+            # The startd knows a schedd only by its address, unless it has logged the name.
+            schedds = {
+                j.schedd for j in runs if j.job == slot.job and j.run.slot in ("", slot.name)
+            }
+            slot.schedd = schedds.pop() if len(schedds) == 1 else slot.schedd
+
+
+def _runs_on(machine: str, jobs: Iterable[Job]) -> Iterable[public.JobRun]:
+    for job in jobs:
+        for run in job.runs:
+            if is_called(run.machine, machine):
+                told = _story_run(run, job.now - run.started)
+                yield public.JobRun(job.id, job.schedd, job.owner, told)
+
+
+def _by_start(each: public.JobRun) -> tuple[datetime, str, str]:
+    return each.run.started, each.schedd, each.job
+
+
+def _past_parts(stage: Stage, subject: Subject) -> Iterable[PartialStory]:
+    saved = stage.store.saved
+    for name, past in saved.past.items():
+        about = past.header.subject
+        if name not in saved.headers and is_called(about.get(subject.kind, ""), subject.name):
+            named = {key: about[key] for key in (subject.kind, "schedd") if key in about}
+            yield PartialStory(public.Story(subject=named), [], [unpack_finding(past)])
 
 
 def _key_for(story: public.Story, known: dict[tuple[str, ...], public.Story]) -> tuple[str, ...]:
@@ -239,11 +323,17 @@ def _machine_parts(stage: Stage, name: str) -> Iterable[PartialStory]:
                 for d in view.dropouts
             ],
             slots=[
-                public.StorySlot(s.name, s.state, s.activity, s.since, s.job) for s in view.slots
+                public.StorySlot(name, at.state, at.activity, at.since, *_job_on(at, state))
+                for name, at in state.slots.slots.items()
             ],
         )
         lines = [*state.timeline, *(item.line for item in occurrences)]
         yield PartialStory(story, lines, stage.findings(key))
+
+
+def _job_on(slot: SlotState, machine: MachineState) -> tuple[str, str]:
+    job = slot.slot_job
+    return (job.job, machine.submitters.get(job.address, "")) if job else ("", "")
 
 
 def _pool_parts(stage: Stage, view: Pool | None, subject: Subject) -> Iterable[PartialStory]:

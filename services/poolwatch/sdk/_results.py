@@ -57,6 +57,8 @@ class Finding:
     """The detector and subject of findings that would explain this one. `{}` is the pool."""
     idle_at: Sequence[Evidence] = ()
     """Lines at whose times it matters whether slots stood idle. Reports will say."""
+    jobs: Mapping[str, str] = field(default_factory=dict)
+    """The owner of each job that it hit, by the job's id. A search for either then finds it."""
 
 
 @dataclass(frozen=True, slots=True)

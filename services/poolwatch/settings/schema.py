@@ -87,6 +87,9 @@ class RetentionSettings(_Section, frozen=True, kw_only=True):
     keys: Annotated[
         int, _doc("Most keys, such as owners, of each detector in each partition.", ge=1)
     ] = 10_000
+    incidents: Annotated[
+        timedelta, _doc("How long it then keeps the finding's summary. 0 keeps none.")
+    ] = timedelta(days=30)
 
 
 class Silence(_Section, frozen=True, kw_only=True):

@@ -14,6 +14,7 @@ from poolwatch.storage.formats import FORMAT, upgraded
 
 V = TypeVar("V")
 _FEW_GAUGES = 1000
+_PAST_EACH = 500
 
 
 class IndexEntry(Struct, frozen=True, array_like=True, gc=False):
@@ -34,6 +35,14 @@ class PackedSubject(Struct, frozen=True, array_like=True, gc=False):
     packed: bytes
     format: int = 1
     """That of `packed`. A subject is upgraded when it is unpacked, so a start waits for none."""
+
+
+class PastFinding(Struct, frozen=True, array_like=True, gc=False):
+    """What is left of a finding whose subject has been dropped."""
+
+    header: FindingHeader
+    arrived: float
+    packed: bytes
 
 
 class SourceOffset(Struct, frozen=True, array_like=True, gc=False):
@@ -65,6 +74,8 @@ class Ledger(Struct, gc=False):
     """Whether a finding was ever dropped for age."""
     label_totals: dict[str, dict[str, float]] = {}
     """For each counter with open labels, the totals of the series that compete for a name."""
+    past_since: datetime | None = None
+    """The time of the latest past finding that has been dropped in its turn."""
 
 
 class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
@@ -74,6 +85,7 @@ class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
     rows: dict[str, PackedSubject | None] = {}
     sources: dict[str, SourceOffset | None] = {}
     watermarks: dict[str, HostWatermark | None] = field(default_factory=dict, name="progress")
+    past: dict[str, PastFinding | None] = {}
 
 
 def decode_checkpoint(data: bytes | msgspec.Raw, version: int) -> Checkpoint:
@@ -90,6 +102,7 @@ class SavedState:
         self.rows: dict[str, PackedSubject] = {}
         self.sources: dict[str, SourceOffset] = {}
         self.watermarks: dict[str, HostWatermark] = {}
+        self.past: dict[str, PastFinding] = {}
         self.gauges: dict[str, float] = {}
         self._most_gauges = _FEW_GAUGES
         self.headers: dict[str, FindingHeader] = {}
@@ -118,6 +131,7 @@ class SavedState:
                         self._later_ids[first] = (*self._later_ids.get(first, ()), header.id)
         _update(self.sources, checkpoint.sources)
         _update(self.watermarks, checkpoint.watermarks)
+        _update(self.past, checkpoint.past)
 
     def parts(self, rows_each: int, bytes_each: int) -> list[Checkpoint]:
         """The whole state, in pieces that can be applied in any order."""
@@ -133,6 +147,9 @@ class SavedState:
         parts[0].sources.update(islice(sources, rows_each))
         while some := dict[str, SourceOffset | None](islice(sources, 10 * rows_each)):
             parts.append(Checkpoint(self.ledger, sources=some))
+        past = iter(self.past.items())
+        while findings := dict[str, PastFinding | None](islice(past, _PAST_EACH)):
+            parts.append(Checkpoint(self.ledger, past=findings))
         return parts
 
     def _tally(self, entry: IndexEntry, sign: int) -> None:

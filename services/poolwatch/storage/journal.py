@@ -115,7 +115,7 @@ def partition_of_row(key: bytes) -> int:
 
 
 def _split(checkpoint: Checkpoint) -> list[Checkpoint]:
-    parts = [Checkpoint(checkpoint.ledger, {}, checkpoint.sources, checkpoint.watermarks)]
+    parts = [msgspec.structs.replace(checkpoint, rows={})]
     size = 0
     for key, row in checkpoint.rows.items():
         if size >= BYTES_EACH:

@@ -17,7 +17,7 @@ from poolwatch.storage.positions import Position, decode_positions, encode_posit
 
 log = logging.getLogger(__name__)
 
-_TABLES = {"rows": "rows", "sources": "sources", "progress": "watermarks"}
+_TABLES = {"rows": "rows", "sources": "sources", "progress": "watermarks", "past": "past"}
 """Each kind of row in the file, and the field of a checkpoint that it holds."""
 _POSITIONS = "", "positions", ""
 

@@ -8,12 +8,14 @@ import msgspec
 import zstandard
 
 from poolwatch.model.events import StageName
+from poolwatch.model.findings import StoredFinding
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.storage.checkpoint import (
     Checkpoint,
     IndexEntry,
     Ledger,
     PackedSubject,
+    PastFinding,
     SavedState,
     SourceOffset,
 )
@@ -79,6 +81,8 @@ class Store(Generic[S]):
         self.entries.update((key, row.entry) for key, row in self.saved.rows.items())
         self.sources.update(self.saved.sources)
         self.watermarks.update(self.saved.watermarks)
+        self.past = TrackedDict[PastFinding]()
+        self.past.update(self.saved.past)
         if unpacked is None:
             self._open = {key: self._unpack(key) for key in self.saved.rows}
 
@@ -107,9 +111,13 @@ class Store(Generic[S]):
     def saved_state(self, key: str) -> S | None:
         return self._unpack(key) if key in self.saved.rows else None
 
+    def mentions(self, key: str, text: bytes) -> bool:
+        """Whether the saved subject holds the text anywhere. Far quicker than unpacking it."""
+        return text in _plain(self.saved.rows[key].packed).lower()
+
     def has_changes(self) -> bool:
         changed = self.entries.changed or self.sources.changed or self.watermarks.changed
-        return bool(changed) or self.ledger != self.saved.ledger
+        return bool(changed or self.past.changed) or self.ledger != self.saved.ledger
 
     def take_changes(self) -> Checkpoint:
         rows: dict[str, PackedSubject | None] = {
@@ -117,7 +125,11 @@ class Store(Generic[S]):
             for key, entry in self.entries.take_changes().items()
         }
         return Checkpoint(
-            _copy(self.ledger), rows, self.sources.take_changes(), self.watermarks.take_changes()
+            _copy(self.ledger),
+            rows,
+            self.sources.take_changes(),
+            self.watermarks.take_changes(),
+            self.past.take_changes(),
         )
 
     def commit(self, checkpoint: Checkpoint) -> None:
@@ -133,8 +145,7 @@ class Store(Generic[S]):
 
     def _unpack(self, key: str) -> S:
         row = self.saved.rows[key]
-        packed = row.packed
-        packed = _decompressor.decompress(packed) if packed.startswith(_ZSTD_MAGIC) else packed
+        packed = _plain(row.packed)
         for prefix, kind in self._other_kinds.items():
             if key.startswith(prefix):
                 other: S = msgspec.msgpack.decode(packed, type=kind)
@@ -143,6 +154,18 @@ class Store(Generic[S]):
             plain = upgraded(self._stage, msgspec.msgpack.decode(packed), row.format, key)
             packed = _encoder.encode(plain)
         return self._decoder.decode(packed)
+
+
+def pack_finding(finding: StoredFinding) -> bytes:
+    return _pack(finding)
+
+
+def unpack_finding(past: PastFinding) -> StoredFinding:
+    return msgspec.msgpack.decode(_plain(past.packed), type=StoredFinding)
+
+
+def _plain(packed: bytes) -> bytes:
+    return _decompressor.decompress(packed) if packed.startswith(_ZSTD_MAGIC) else packed
 
 
 def _pack(state: object) -> bytes:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import timedelta
 
 from rich.console import Console
 
@@ -40,6 +41,10 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
     if report.jobs and report.jobs.summary:
         console.print()
         print_jobs(out, report.jobs, report.findings, advised)
+    for spot in () if report.input else report.blind_spots:
+        out.say(spot, style="yellow")
+    if report.missing_partitions:
+        out.say(f"No worker answered for {listed(report.missing_partitions)}.", style="yellow")
     if report.input:
         console.print()
         _print_input(out, report.input)
@@ -55,11 +60,13 @@ def _print_incident(
     worst = incident.examples[0]
     state = incident.state if incident.open in (0, incident.findings) else f"{incident.open:,} open"
     sure = "" if worst.confidence == "unknown" else f"{worst.confidence}, "
+    is_long = incident.last_seen - incident.first_seen > timedelta(hours=1)
+    began = f"from {when(incident.first_seen)[:-7]}, " * is_long
     out.heading(
         incident.severity,
         incident.detector,
         incident.cause,
-        f"{sure}{state}, last seen {when(incident.last_seen)}",
+        f"{sure}{state}, {began}last seen {when(incident.last_seen)}",
     )
     out.say(with_idle_slots(incident.summary, worst), 2)
     if incident.findings > 1:
@@ -81,6 +88,9 @@ def _print_incident(
             for c in causes
         )
         out.labelled("Caused by", listed(names))
+    if incident.changes:
+        changes = " ".join(change.summary for change in incident.changes)
+        out.labelled("Shortly before, maybe by chance", changes)
     # A consequence is cured at its cause, so its own advice is the first thing to go.
     if incident.advice and (
         out.verbose or ((roomy or not causes) and incident.advice not in advised)

@@ -9,9 +9,15 @@ from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import duration, listed, when
 from poolwatch.reports import public
-from poolwatch.terminal.printer import Printer, with_idle_slots
+from poolwatch.terminal.printer import Printer, short_host, with_idle_slots
 
 _MOST_RUNS, _MOST_LINES = 20, 60
+_ACTORS = {
+    "owner": "For {} to mend",
+    "site": "The site's to mend",
+    "unknown": "Whose to mend, the logs do not show",
+    "nobody": "No fault",
+}
 
 
 def print_stories(console: Console, stories: public.Stories, verbose: bool = False) -> None:
@@ -22,7 +28,8 @@ def print_stories(console: Console, stories: public.Stories, verbose: bool = Fal
         out.say(str(Subject.of(story.subject)).removesuffix(f"@{UNKNOWN_HOST}"), style="bold")
         if story.summary:
             out.say(" ".join(story.summary), 2)
-        for finding in story.findings:
+        _print_setbacks(out, story)
+        for finding in () if story.jobs else story.findings:
             console.print()
             out.heading(finding.severity, finding.detector, finding.cause, finding.state)
             out.say(with_idle_slots(finding.summary, finding), 2)
@@ -31,6 +38,9 @@ def print_stories(console: Console, stories: public.Stories, verbose: bool = Fal
         if story.runs:
             console.print()
             _print_runs(out, story)
+        if story.job_runs:
+            console.print()
+            _print_job_runs(out, story.job_runs)
         if story.absences:
             console.print()
             _print_absences(out, story.absences)
@@ -57,6 +67,34 @@ def _print_runs(out: Printer, story: public.Story) -> None:
                 "the same" if repeated[n] else endings[n],
             )
             for n, run in enumerate(runs)
+        ),
+    )
+
+
+def _print_setbacks(out: Printer, story: public.Story) -> None:
+    for who, setbacks in groupby(story.setbacks, lambda setback: setback.who):
+        out.console.print()
+        out.say(_ACTORS[who].format(story.owner), style="bold")
+        for setback in setbacks:
+            out.say(f"- {setback.summary}", 2, hang=2)
+            if setback.advice:
+                out.labelled("What to do", setback.advice, 4)
+
+
+def _print_job_runs(out: Printer, every: list[public.JobRun]) -> None:
+    runs = every if out.verbose else every[-_MOST_RUNS:]
+    out.say("Jobs that ran here" + f" (the last {len(runs)})" * (runs != every), style="bold")
+    out.table(
+        ("Started (UTC)", "Job", "Owner", "Ran for", "Ending"),
+        (
+            (
+                when(each.run.started)[:-4],
+                f"{each.job}@{short_host(each.schedd)}".removesuffix(f"@{UNKNOWN_HOST}"),
+                each.owner,
+                duration(timedelta(seconds=each.run.seconds)),
+                each.run.ending,
+            )
+            for each in runs
         ),
     )
 

@@ -11,9 +11,10 @@ import msgspec
 from aiohttp import web
 
 from poolwatch.model.errors import UserError
-from poolwatch.model.ids import job_id, machine_name
+from poolwatch.model.ids import job_id, machine_name, user_name
+from poolwatch.model.span import Span, span_of
 from poolwatch.model.subjects import Subject
-from poolwatch.reports import stories
+from poolwatch.reports import public, stories, users
 from poolwatch.reports.presence import Arrivals, arrivals
 from poolwatch.reports.queries import (
     FetchedFindings,
@@ -50,6 +51,7 @@ class Api:
             "fetch": (FetchQuery, lambda asked: fetch(source.stages(), asked)),
             "look-up": (RelatedQuery, lambda asked: look_up(source.stages(), asked)),
             "arrivals": (str, lambda name: arrivals(source.stages(), name)),
+            "user": (users.UserQuery, lambda asked: users.user_part(source.stages(), asked)),
             "story-parts": (
                 Subject,
                 lambda asked: stories.StoryReader(source.stages()).parts(asked),
@@ -61,6 +63,7 @@ class Api:
             web.get("/api/findings", self._findings),
             web.get("/api/jobs/{name}", self._job),
             web.get("/api/machines/{name}", self._machine),
+            web.get("/api/users/{name}", self._user),
             web.post("/api/internal/{query}", self._answer_peer),
             *SilenceRoutes(self._source, self._arrivals).routes(),
         ]
@@ -69,29 +72,43 @@ class Api:
         return await self._ask_all(list(self._source.peers()), "arrivals", name, Arrivals)
 
     async def _findings(self, request: web.Request) -> web.Response:
-        source, query = self._source, _query(request)
+        return json_reply(await self._report(_query(request)))
+
+    async def _report(self, query: FindingQuery) -> public.Report:
+        source = self._source
         peers = list(source.peers())
         selections = await self._ask_all(peers, "select", query, Selection)
         draft = Draft(source.policy(), query, selections)
         draft.take(await self._ask_all(peers, "fetch", draft.wanted, FetchedFindings))
         related = await self._ask_all(peers, "look-up", draft.related_query, Related)
-        return json_reply(
-            draft.report(source.plugins.settings.pool, related, source.expected(), source.knobs)
-        )
+        return draft.report(source.plugins.settings.pool, related, source.expected(), source.knobs)
 
     async def _job(self, request: web.Request) -> web.Response:
         job, schedd = job_id(request.match_info["name"])
-        return await self._stories(Subject("job", job, request.query.get("schedd", schedd)))
+        subject, span = Subject("job", job, request.query.get("schedd", schedd)), _span(request)
+        return self._told(subject, stories.within(await self._stories(subject), span))
 
     async def _machine(self, request: web.Request) -> web.Response:
-        return await self._stories(Subject("machine", machine_name(request.match_info["name"])))
+        subject, span = Subject("machine", machine_name(request.match_info["name"])), _span(request)
+        return self._told(subject, stories.within(await self._stories(subject), span))
 
-    async def _stories(self, subject: Subject) -> web.Response:
+    async def _user(self, request: web.Request) -> web.Response:
+        asked = users.UserQuery(user_name(request.match_info["name"]), _span(request))
+        report = await self._report(asked.findings())
+        parts = await self._ask_all(list(self._source.peers()), "user", asked, users.PartialUser)
+        job = users.first_idle_job(parts)
+        idle = await self._stories(job) if job else public.Stories([])
+        told = users.user_stories(asked, report, parts, idle)
+        return self._told(Subject("user", asked.name), told)
+
+    async def _stories(self, subject: Subject) -> public.Stories:
         source = self._source
         peers = list(source.peers())
         answers = await self._ask_all(peers, "story-parts", subject, stories.PartialStories)
         related = await self._ask_all(peers, "look-up", stories.related_query_of(answers), Related)
-        told = stories.assemble(answers, related, source.policy(), source.expected(), source.knobs)
+        return stories.assemble(answers, related, source.policy(), source.expected(), source.knobs)
+
+    def _told(self, subject: Subject, told: public.Stories) -> web.Response:
         if told.stories:
             return json_reply(told)
         if told.missing_partitions:
@@ -139,10 +156,15 @@ class Api:
         return [own, *answers]
 
 
+def _span(request: web.Request) -> Span:
+    return span_of(request.query.get("since", ""), request.query.get("until", ""))
+
+
 def _query(request: web.Request) -> FindingQuery:
     given = {name: value for name, value in request.query.items() if value}
     if repeated := next((name for name in given if len(request.query.getall(name)) > 1), None):
         raise UserError(f"the parameter {repeated} is given twice; give it once")
+    given |= _span(request).parameters()
     try:
         query: FindingQuery = convert(
             {"state": "open", "limit": PAGE, "incidents": INCIDENTS, **given}, FindingQuery, ""

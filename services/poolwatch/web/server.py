@@ -22,7 +22,9 @@ from poolwatch.web.page.document import content_security_policy, served_page
 from poolwatch.web.replies import problem
 
 _LARGEST_REQUEST = 16 << 20
-_PATHS = "/, /api/findings, /api/jobs/ID, /api/machines/NAME, /api/silences or /metrics"
+_PATHS = (
+    "/, /api/findings, /api/jobs/ID, /api/machines/NAME, /api/users/NAME, /api/silences or /metrics"
+)
 _CHANGING = ("/api/silences", "/api/retired")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",

@@ -28,6 +28,8 @@ class Checks:
         """When the present record was stored."""
         self.notes: list[Event] = []
         """What detectors have told other subjects, until the stage has passed it on."""
+        self.dropped: list[StoredFinding] = []
+        """Findings that were dropped for age, until the stage has kept their summaries."""
 
     def due(
         self,
@@ -108,6 +110,7 @@ class Checks:
             if len(kept) < len(old.findings):
                 self._store.ledger.has_forgotten = True
                 ids = {finding.header.id for finding in kept}
+                self.dropped += [found for found in old.findings if found.header.id not in ids]
                 since = {key: time for key, time in old.unseen.items() if key in ids}
                 detector_states[name] = replace(old, findings=kept, unseen=since)
                 if detector_states[name] == DetectorState():

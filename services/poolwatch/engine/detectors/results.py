@@ -18,6 +18,7 @@ from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.findings import SEVERITIES, FindingHeader, StoredFinding, finding_key
 from poolwatch.model.history import History
 from poolwatch.model.job import Confidence
+from poolwatch.model.job_ranges import ranges_of
 from poolwatch.model.keys import JOB_FIELDS, FiledNote, KeyNotes
 from poolwatch.sdk._results import Finding, KeyNote, Sample, Tell, WakeAt
 
@@ -25,7 +26,7 @@ _FIRST_LINES, _LAST_LINES = 3, 9
 _OWN_SUBJECTS = frozenset({"job", "machine"})
 """A pool detector's finding on one of these is not also about the pool."""
 _MOST_TEXT = 4000
-_MOST_MACHINES = 32
+_MOST_MACHINES, _MOST_OWNERS = 32, 200
 _MOST_AMOUNTS = 32
 _LONGEST_LABEL = 100
 # Nearer to the ends of the calendar, sums of times would overflow.
@@ -170,6 +171,8 @@ def _stored(
         {intern(_text(name, "machines")): int(n) % 2**53 for name, n in machines if name},
         _text(found.group, "group"),
         suspects=_suspects(causes) if causes and found.cause != "unknown" else (),
+        jobs=ranges_of([_text(job, "jobs") for job in found.jobs]) if found.jobs else (),
+        owners=_owners(found.jobs) if found.jobs else (),
     )
     return StoredFinding(
         header,
@@ -195,6 +198,10 @@ def _explanations(found: Finding, by: Installed) -> list[tuple[str, Mapping[str,
 def _key_of(pool: str, detector: str, other: Mapping[str, str]) -> str:
     named = other if other.keys() & _OWN_SUBJECTS else {"pool": pool, **other}
     return finding_key(pool, detector, named)
+
+
+def _owners(jobs: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(sorted({_text(name, "jobs") for name in set(jobs.values())} - {""})[:_MOST_OWNERS])
 
 
 def _suspects(causes: list[tuple[str, Mapping[str, str]]]) -> tuple[str, ...]:

@@ -19,12 +19,16 @@ class JobCounters:
         self._count = count
         self._facts: list[f.Fact] = []
         self._run_time: dict[datetime, RunTime] = {}
+        self._lost: dict[tuple[object, ...], f.RunTimeLost] = {}
 
     def take_facts(self) -> list[f.Fact]:
         facts, self._facts = self._facts, []
         if self._run_time:
             facts += [f.RunTimeSpent(*f.origin(hour), t) for hour, t in self._run_time.items()]
             self._run_time = {}
+        if self._lost:
+            facts += self._lost.values()
+            self._lost = {}
         return facts
 
     def count_starts(self, queued: QueuedJob) -> None:
@@ -38,6 +42,8 @@ class JobCounters:
         runs = list(job.runs if calm else job.runs[:-2])
         added = self._count_up(queued, amounts(queued, runs, job.holds if calm else job.holds[:-2]))
         self._add_run_time(added, runs)
+        if lost := [counter for counter in added if "lost_seconds|" in counter]:
+            self._add_lost(job, {counter: added[counter] for counter in lost}, runs)
         trouble = trouble_of(job, runs, queued.submitted)
         fingerprint = crc32(msgspec.msgpack.encode(trouble)) if trouble else 0
         if fingerprint != queued.reported:
@@ -75,6 +81,16 @@ class JobCounters:
                 queued.counted[counter], added[counter] = total, gain
                 self._count(counter, gain)
         return added
+
+    def _add_lost(self, job: Job, seconds: dict[str, float], runs: list[Run]) -> None:
+        time = next((run.time for run in reversed(runs) if run.lost), job.now)
+        key = job.schedd, job.owner, job.accounting_group, time.date()
+        if (fact := self._lost.get(key)) is None:
+            origin = f.origin(time, job.schedd)
+            self._lost[key] = f.RunTimeLost(*origin, job.owner, job.accounting_group, seconds)
+            return
+        for counter, gain in seconds.items():
+            fact.seconds[counter] = fact.seconds.get(counter, 0) + gain
 
     def _add_run_time(self, added: dict[str, float], runs: list[Run]) -> None:
         spent = lost = 0.0

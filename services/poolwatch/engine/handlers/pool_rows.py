@@ -86,6 +86,9 @@ class PoolRows:
             case f.JobTroubled():
                 self._apply_trouble(event)
                 return changes.JobsSettled
+            case f.RunTimeLost():
+                self._apply_lost(event)
+                return changes.Change
             case f.OutcomesChanged():
                 return self._apply_outcomes(event)
             case e.SlotsPolledEvent():
@@ -123,6 +126,14 @@ class PoolRows:
                 self._store.ledger.pending |= WAKES[changes.ContactFailed]
         self._apply_to_negotiator(event)
         return changes.Negotiated
+
+    def _apply_lost(self, fact: f.RunTimeLost) -> None:
+        day, context = fact.time.date(), self._work.context
+        row = self._store.get(key := f"lost/{day}/{fact.group}/{fact.owner}")
+        row = row if isinstance(row, rows.LostRow) else rows.LostRow(fact.owner, fact.group, day)
+        for counter, gain in fact.seconds.items():
+            row.seconds[counter] = row.seconds.get(counter, 0) + gain
+        self._put(key, row, fact, max(31 * DAY, context.past, context.findings))
 
     def _apply_outcomes(self, fact: f.OutcomesChanged) -> Woken:
         kind = "batch" if fact.kind == "cluster" else fact.kind  # `cluster/` is another row's.

@@ -22,6 +22,7 @@ from poolwatch.state.machines.ads import Ads
 from poolwatch.state.machines.misses import MissSample
 from poolwatch.state.machines.skew import Skew
 from poolwatch.state.machines.slots import Slots, parent_of
+from poolwatch.state.machines.upkeep import UpkeepLog
 from poolwatch.state.notes import Notes, add_note
 
 _KEPT = 32
@@ -73,6 +74,7 @@ class MachineState(Struct, array_like=True, gc=False):
     full_disks: list[History[FullDisk]] = []
     renamed: tuple[datetime, str] | None = None
     """When it last took another name, and which."""
+    upkeep: UpkeepLog = field(default_factory=UpkeepLog)
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
@@ -145,6 +147,10 @@ class MachineState(Struct, array_like=True, gc=False):
             case e.DaemonStartedEvent() | e.DaemonExitedEvent():
                 self._note(event)
                 return self._daemon_event(event)
+            case e.DaemonConfiguredEvent():
+                self.upkeep.apply(event)
+                if not event.version:
+                    self._note(event)
             case e.PolicyFailedEvent():
                 error = PolicyError(event.quote(), event.knob, event.expression)
                 histories.add(self.policy_errors, error, _KEPT)

@@ -1,7 +1,7 @@
 """The rows of the pool's state, and how events change them."""
 
 from bisect import bisect_left, insort
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 
 from msgspec import Struct
@@ -284,6 +284,18 @@ class SumsRow(Row, tag="sums"):
     sums: Sums
 
 
+class LostRow(Row, tag="lost"):
+    """The run time that one owner lost on one day, by the names of the counters of that."""
+
+    owner: str
+    group: str
+    day: date
+    seconds: dict[str, float] = {}
+
+    def total(self) -> float:
+        return sum(n for name, n in self.seconds.items() if name.startswith("lost_seconds|"))
+
+
 class DetectorRow(Row, tag="verdict"):
     detector_states: dict[str, DetectorState]
     """That of one detector, by its name."""
@@ -299,6 +311,7 @@ PoolRow = (
     | GeneralRow
     | DetectorRow
     | SumsRow
+    | LostRow
     | StretchRow
     | CollectorRow
 )

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from poolwatch.model.job_ranges import JobRange
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural
 from poolwatch.reports import public
@@ -20,7 +21,7 @@ from poolwatch.web.page.plain import plain_report
 MOST_INCIDENTS, MOST_FINDINGS, MOST_STORIES = 100, 1000, 200
 _BYTES_EACH = 1_000_000
 """For each of incidents, findings and stories."""
-_MOST_LINES, _MOST_NAMES = 100, 100
+_MOST_LINES, _MOST_NAMES, _MOST_RUNS = 100, 100, 15
 _LONGEST_LINE = 1000
 _T = TypeVar("_T")
 
@@ -29,6 +30,8 @@ class _Attachment(msgspec.Struct):
     report: public.Report
     stories: list[public.Story]
     left_out: str
+    hit: dict[str, tuple[tuple[JobRange, ...], tuple[str, ...]]]
+    """By finding, the jobs and the owners that it hit, for the search."""
 
 
 def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Knobs) -> str:
@@ -37,6 +40,7 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
     chosen = {f.id: f for f in (*in_turn, *(f for i in incidents for f in i.examples))}
     findings = [chosen[finding.id] for finding in report.findings if finding.id in chosen]
     reader = StoryReader(stages)
+    reader.expect_many()
     waiting = _within(report.waiting, MOST_INCIDENTS)
     idle = (Subject("job", job, group.schedd) for group in waiting for job in group.jobs)
     subjects = list(dict.fromkeys([*_subjects(chosen.values(), reader.machines()), *idle]))
@@ -58,9 +62,11 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
     )
     stories = {tuple(story.subject.values()): story for some in told for story in some}
     left_out = _left_out(shown, len(subjects) - len(told), len(report.waiting) - len(waiting))
+    headers = (stage.store.saved.headers.get(name) for stage in stages.values() for name in chosen)
+    hit = {header.id: (header.jobs, header.owners) for header in headers if header and header.jobs}
     return standalone_page(
         f"poolwatch report: {report.pool}",
-        _Attachment(shown, list(stories.values()), left_out),
+        _Attachment(shown, list(stories.values()), left_out, hit),
         plain_report(shown, left_out),
     )
 
@@ -131,6 +137,7 @@ def _clipped_story(story: public.Story) -> public.Story:
         story,
         summary=story.summary + [note] * cut,
         findings=[_clipped(finding) for finding in story.findings[:_MOST_NAMES]],
+        job_runs=[replace(j, run=replace(j.run, reason="")) for j in story.job_runs[-_MOST_RUNS:]],
         timeline=_clipped_lines(story.timeline[-_MOST_LINES:]),
     )
 

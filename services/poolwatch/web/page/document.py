@@ -10,7 +10,19 @@ from urllib.parse import quote
 import msgspec
 
 # Joined in this order into one module, so each may use what the others declare.
-_SCRIPTS = ("dom", "words", "sources", "links", "timeline", "findings", "jobs", "views", "app")
+_SCRIPTS = (
+    "dom",
+    "words",
+    "sources",
+    "file",
+    "links",
+    "timeline",
+    "findings",
+    "jobs",
+    "silences",
+    "views",
+    "app",
+)
 
 
 def content_security_policy(served: bool) -> str:

@@ -29,6 +29,7 @@ def _incident(incident: public.Incident) -> str:
         _tag("h2", f"{incident.severity.upper()} {incident.detector}: {incident.cause}"),
         _tag("p", f"{incident.state.capitalize()}, last seen {when(incident.last_seen)}."),
         _tag("p", with_idle_slots(incident.summary, incident.examples[0])),
+        *(_tag("p", f"Shortly before, maybe by chance: {c.summary}") for c in incident.changes),
         _tag("p", f"What to do: {incident.advice}") if incident.advice else "",
         *(_tag("pre", f"{line.host} {line.file}: {line.text}") for line in worst.evidence),
         *(_tag("p", f"Also: {finding.summary}") for finding in others),

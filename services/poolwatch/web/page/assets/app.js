@@ -8,13 +8,16 @@ const source = embedded ? fileSource(JSON.parse(embedded.textContent)) : apiSour
 const answers = answerCache(source, render);
 const theme = remembered("localStorage", "poolwatch theme");
 const known = { report: null, loaded: null };
+// Where the reader was in the view that they have come back to, until it has loaded.
+let returningTo = history.state?.scrolled;
 
 function view() {
   const query = here();
   // Another view knows neither the pool's name nor how far its logs have been read.
   const askAboutPool = () => answers.ask("findings", { id: "-", limit: 0, incidents: 0 });
   if (query.finding) return findingView(query.finding);
-  for (const kind of ["job", "machine"]) {
+  if (query.view === "silences") return askAboutPool() && silencesView(query);
+  for (const kind of ["job", "machine", "user"]) {
     if (query[kind]) return askAboutPool() && storyView(kind, query[kind]);
   }
   return overviewView(query);
@@ -29,13 +32,20 @@ function render() {
   const failure = used.find(({ error }) => error && !error.status)?.error
     ?? used.find(({ error, value }) => error && value && !isLocked)?.error;
   const focused = document.activeElement;
+  // At the very top, a new incident must come into sight, and may push the others down.
+  const anchor = overview.moved ?? (scrollY > 0 && [...document.querySelectorAll(".incident[open]")].find((card) => card.getBoundingClientRect().bottom > 0));
+  const top = anchor && anchor.getBoundingClientRect().top;
+  overview.moved = null;
   document.documentElement.dataset.theme = theme.get();
-  document.title = [here().job ?? here().machine, known.report?.pool, "poolwatch"].filter(Boolean).join(" · ");
+  document.title = [failure && "Offline", here().job ?? here().machine ?? here().user, known.report?.pool, "poolwatch"].filter(Boolean).join(" · ");
   morphChildren(document.getElementById("app"), h("div",
     masthead(failure, isLocked),
     h("main", { tabindex: -1 },
       h("div.notices", { role: "status" }, !isLocked && notices(failure, used)),
       isLocked ? tokenForm() : content)));
+  if (returningTo !== undefined) scrollTo(0, returningTo);
+  else if (anchor?.isConnected && top < innerHeight) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  if (!used.some(({ isLoading }) => isLoading)) returningTo = undefined;
   // Moving an element, as when incidents change places, takes its focus away.
   if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
   if (isLocked && document.activeElement === document.body) document.querySelector(".unlock input").focus();
@@ -61,6 +71,7 @@ function masthead(failure, isLocked) {
     h("span.status", { title: source.isLive && loaded && `Refreshed at ${clock(loaded)} UTC` },
       source.isLive && report && h("i.dot", { class: failure || isLocked ? "critical" : "good" }),
       report?.read_to && `Logs read to ${when(report.read_to)} UTC`),
+    source.isLive && link({ view: "silences" }, "Silences"),
     h("form.lookup", { role: "search", onsubmit },
       h("input", { name: "name", type: "search", placeholder: "Look up a job or machine", "aria-label": "Look up a job or machine", autocomplete: "off", spellcheck: "false" }),
       h("kbd", { "aria-hidden": "true" }, "/")),
@@ -78,6 +89,7 @@ function notices(failure, used) {
     missing.length > 0 && h("p.notice.warning", h("b", "This is not the whole pool. "),
       `No worker answered for ${plural(missing.length, "partition")} (${names}), so findings may be missing and counts too low.`),
     source.isLive && blind.length > 0 && h("p.notice.warning", h("b", "Trouble may go unseen. "), blind.join(" ")),
+    changeNotice(),
     source.leftOut && h("p.notice.info", prose(source.leftOut)),
   ];
 }
@@ -101,7 +113,14 @@ async function keepFresh() {
   setTimeout(keepFresh, REFRESH_MS);
 }
 
-addEventListener("popstate", render);
+history.scrollRestoration = "manual";
+addEventListener("scrollend", () => returningTo === undefined && history.replaceState({ scrolled: scrollY }, ""));
+addEventListener("popstate", () => {
+  returningTo = history.state?.scrolled ?? 0;
+  // A filter that is being typed keeps its text through a refresh, but not through Back.
+  document.querySelector(".filters input:focus")?.blur();
+  render();
+});
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
   event.preventDefault();

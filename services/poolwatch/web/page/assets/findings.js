@@ -9,18 +9,37 @@ const CONFIDENCE = {
   unknown: "the logs do not say",
 };
 
-// What the reader has opened, and where they are in each incident's findings. Both outlive a refresh.
-const opened = new Map();
-const offsets = new Map();
-const incidentOf = new Map();
+// In the URL, an open incident is `i.INCIDENT.FINDING`, an open finding `f.FINDING`, and a place in
+// an incident's findings `p.INCIDENT.OFFSET`.
+const keysOf = (...start) => opened.keys().map((key) => key.split(".")).filter((parts) => start.every((part, n) => parts[n] === part));
+const isKeyOf = (...start) => (key) => key.startsWith(`${start.join(".")}.`);
+
+function openIncident({ id, examples: [worst], findings }) {
+  opened.replace(isKeyOf("i", id), [`i.${id}.${worst.id}`, ...(findings > 1 ? [`f.${worst.id}`] : [])]);
+}
+
+// A refined cause moves a finding to another incident. What was open goes with it, and is returned.
+function followFindings(incidents) {
+  let moved = null;
+  for (const [, was, finding] of keysOf("i")) {
+    const old = incidents.find((i) => i.id === was);
+    const now = incidents.find((i) => i.examples.some((f) => f.id === finding))?.id ??
+      (!old && finding && findingById(finding).value?.findings[0]?.incident);
+    if (!now || now === was) continue;
+    opened.replace(isKeyOf("i", was), [`i.${now}.${finding}`, ...(old ? [`i.${was}.${old.examples[0].id}`] : [])]);
+    const cards = [...document.querySelectorAll(".incident")];
+    const [from, to] = [was, now].map((id) => cards.find((card) => card.key === id));
+    if (to) to.key = was;
+    if (from) [from.key, moved] = [now, from];
+  }
+  return moved;
+}
 
 // `body` runs only when open, so that a closed row loads nothing.
-function disclosure(name, key, heading, body, startsOpen = false) {
-  if (startsOpen && !opened.has(key)) opened.set(key, true);
-  const open = Boolean(opened.get(key));
+function disclosure(name, key, { open, toggle }, heading, body) {
   const onclick = (event) => {
     event.preventDefault();
-    opened.set(key, !open);
+    toggle();
     render();
   };
   return h(`details.${name}`, { key, open }, h("summary", { onclick }, heading), open && body());
@@ -79,11 +98,11 @@ function findingBody(finding, { said = {}, drawn = true } = {}) {
       h("span", period(finding.first_seen, finding.last_seen)),
       h("span.actions",
         query && drawn && link(query, `Whole story of ${query.job ? "the job" : "the machine"}`),
+        finding.state === "open" && !finding.silenced && silenceLink(finding),
         here().finding !== finding.id && link({ finding: finding.id }, "Link to this finding"))));
 }
 
-function findingRow(finding, incident, startsOpen) {
-  incidentOf.set(finding.id, incident.id);
+function findingRow(finding, incident) {
   const { subject, owner, count, lost_seconds, state, silenced } = finding;
   const heading = [
     h("span.subject", h("i.dot", { class: state === "open" ? finding.severity : "over" }), subjectName(finding)),
@@ -93,29 +112,31 @@ function findingRow(finding, incident, startsOpen) {
     h("time.figure", when(finding.last_seen)),
   ];
   const body = () => [h("p.told", withIdleSlots(finding)), findingBody(finding, { said: { advice: incident.advice } })];
-  return disclosure("finding", `finding ${finding.id}`, heading, body, startsOpen);
+  const open = opened.get(`f.${finding.id}`);
+  return disclosure("finding", finding.id, { open, toggle: () => opened.set(`f.${finding.id}`, !open) }, heading, body);
 }
 
 // One key for both titles, so that the button which was pressed keeps the focus.
 const members = (title, ...content) => Object.assign(block(title, content), { key: "members" });
 
 function memberList(incident, filters) {
-  const offset = offsets.get(incident.id);
+  const [offset] = keysOf("p", incident.id).map(([, , at]) => Math.max(parseInt(at) || 0, 0));
   const turnTo = (to) => () => {
-    offsets.set(incident.id, to);
+    opened.replace(isKeyOf("p", incident.id), [`p.${incident.id}.${to}`]);
     render();
   };
   if (offset === undefined) {
     // One that is open stays, though worse ones have pushed it out of the examples.
-    const kept = [...incidentOf]
-      .filter(([id, of]) => of === incident.id && opened.get(`finding ${id}`) && !incident.examples.some((f) => f.id === id))
-      .flatMap(([id]) => findingById(id).value?.findings ?? []);
+    const kept = keysOf("f")
+      .filter(([, id]) => !incident.examples.some((f) => f.id === id))
+      .flatMap(([, id]) => findingById(id).value?.findings ?? [])
+      .filter((f) => f.incident === incident.id);
     const more = incident.findings > incident.examples.length;
     return members(more ? "Worst findings" : "Findings",
-      h("div.rows", [...incident.examples, ...kept].map((f, n) => findingRow(f, incident, n === 0 && isFirstLook(incident)))),
+      h("div.rows", [...incident.examples, ...kept].map((f) => findingRow(f, incident))),
       more && h("nav.pager", h("button", { key: "next", onclick: turnTo(0) }, `List all ${number(incident.findings)}`)));
   }
-  const query = { ...filters, incident: incident.id, incidents: 0, offset, limit: PAGE_SIZE };
+  const query = { ...filters, severity: "", incident: incident.id, incidents: 0, offset, limit: PAGE_SIZE };
   const page = answers.ask("findings", query).value;
   const total = page?.total ?? incident.findings;
   const end = Math.min(offset + PAGE_SIZE, total);
@@ -128,13 +149,7 @@ function memberList(incident, filters) {
       turn("previous", "Previous", Math.max(offset - PAGE_SIZE, 0), offset > 0),
       turn("next", "Next", end, end < total),
       h("span.range", `${number(offset + 1)} to ${number(end)} of ${number(total)}`,
-        page && !source.isLive && total < incident.findings && " in this file")));
-}
-
-// True only the first time, so that a refresh opens nothing more.
-const looked = new Set();
-function isFirstLook(incident) {
-  return !looked.has(incident.id) && Boolean(looked.add(incident.id));
+        page && total < incident.findings && (source.isLive ? ", with the lesser ones summed" : " in this file"))));
 }
 
 function shares(title, counts, label) {
@@ -146,7 +161,7 @@ function shares(title, counts, label) {
     h("span.figure", number(count))))));
 }
 
-function incidentCard(incident, filters, startsOpen) {
+function incidentCard(incident, filters) {
   const [worst] = incident.examples;
   const noun = ["job", "daemon", "machine"].find((key) => key in worst.subject) ?? "finding";
   const isPartlyOpen = incident.open > 0 && incident.open < incident.findings;
@@ -166,10 +181,13 @@ function incidentCard(incident, filters, startsOpen) {
     causedBy([...new Set(incident.examples.flatMap((f) => f.caused_by))]),
     h("div.columns", adviceBlock(incident.advice),
       shares("Machines", incident.machines, machineLink),
-      shares("Owners", incident.owners, (name) => link({ search: name }, name))),
+      shares("Owners", incident.owners, userLink)),
+    incident.changes?.length > 0 && block("Shortly before, maybe by chance", incident.changes.map((c) => h("p", { title: c.evidence.text }, c.summary))),
     incident.findings > 1 ? memberList(incident, filters) : findingBody(worst, { said: { advice: incident.advice, causes: true } }));
   const tone = incident.state === "open" ? incident.severity : "over";
-  return disclosure(`card.incident.${tone}`, `incident ${incident.id}`, heading, body, startsOpen);
+  const open = keysOf("i", incident.id).length > 0;
+  const shut = () => opened.replace((key) => [isKeyOf("i", incident.id), isKeyOf("p", incident.id)].some((is) => is(key)), []);
+  return disclosure(`card.incident.${tone}`, incident.id, { open, toggle: open ? shut : () => openIncident(incident) }, heading, body);
 }
 
 function findingCard(finding, options) {

@@ -4,18 +4,34 @@ const here = () => Object.fromEntries(new URLSearchParams(location.search));
 
 function address(query) {
   const given = Object.entries(query).filter(([, value]) => value);
-  return `?${new URLSearchParams(given)}`.replaceAll("%40", "@");
+  return `?${new URLSearchParams(given)}`.replaceAll("%40", "@").replaceAll("%2C", ",");
 }
 
-function go(query, { replace = false } = {}) {
+function record(query, replace) {
   try {
-    history[replace ? "replaceState" : "pushState"](null, "", address(query));
+    history.replaceState({ scrolled: scrollY }, "");
+    history[replace ? "replaceState" : "pushState"](history.state, "", address(query));
   } catch {
     // Some browsers allow a file no history of its own.
     location.search = address(query);
   }
+}
+
+function go(query, { replace = false } = {}) {
+  record(query, replace);
   render();
 }
+
+// What the reader has opened. With no `open` in the URL, the first incident opens by itself.
+const opened = {
+  keys: () => (here().open ?? "").split(",").filter((key) => key && key !== "none"),
+  get: (key) => opened.keys().includes(key),
+  set: (key, isOpen) => opened.replace((known) => known === key, isOpen ? [key] : []),
+  replace(isOld, keys) {
+    const all = new Set([...opened.keys().filter((key) => !isOld(key)), ...keys]);
+    record({ ...here(), open: [...all].join(",") || "none" }, true);
+  },
+};
 
 function link(query, ...children) {
   const onclick = (event) => {
@@ -39,3 +55,4 @@ function storyQuery({ job, schedd, machine }) {
 }
 
 const machineLink = (name) => link({ machine: name }, name);
+const userLink = (name) => link(source.isLive ? { user: name } : { search: name }, name);
