@@ -98,12 +98,16 @@ def _since(note: Note) -> datetime:
     return datetime.fromisoformat(note.fields["since"])
 
 
+def _file(note: Note) -> str:
+    return note.fields.get("dag") or note.fields.get("rescue", "").rpartition(".rescue")[0]
+
+
 def _finding(job: Job, note: Note, what: str, began: datetime | None) -> Finding:
     fields, blame = note.fields, _blame(note)
     dag, nodes = fields.get("dag", ""), fields.get("nodes", "").split()
     count = int(fields.get("count", 1))
     whose = "" if "shares_job" in fields else f" (job {job.id})"
-    name = f"DAG {dag}" if dag.endswith(".dag") or whose else "A DAG"
+    name = f"DAG {_file(note)}" if _file(note) else "A DAG"
     others = ""
     if count > 1 and nodes:
         more = [f"{count - len(nodes):,} more"] * (count > len(nodes))
@@ -181,8 +185,10 @@ def _blame(note: Note) -> _Blame:
 def _way_on(note: Note) -> str:
     fields = note.fields
     if fields.get("state") == "failed":
-        dag = fields["dag"] if fields.get("dag", "").endswith(".dag") else "FILE"
-        again, rescue = f"Then run `condor_submit_dag {dag}` again", fields.get("rescue")
+        again, rescue = (
+            f"Then run `condor_submit_dag {_file(note) or 'FILE'}` again",
+            fields.get("rescue"),
+        )
         return f"{again}: it finds {rescue}, and skips what is done." if rescue else f"{again}."
     if "error" in fields:
         return "The DAG will fail once its other nodes are done, and can then be submitted again."

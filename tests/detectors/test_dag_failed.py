@@ -1,7 +1,12 @@
 """A DAG's fate, by its dagman.out alone."""
 
+import json
+
 import pytest
 
+from poolwatch.logs.parser import Ending
+from scripts.devtools import pools
+from tests.logs.reading import new_parser
 from tests.support import engine
 from tests.support.logs import AP, logs, sinful  # noqa: F401
 
@@ -178,3 +183,16 @@ def test_a_node_log_alone_names_the_nodes_whose_last_try_failed(logs, tmp_path):
     logs.event("3.0", 360, 16, "POST Script terminated.", "(1) Normal termination (return value 0)")
     [seen] = engine.analyze(logs.write()).observations
     assert seen.summary == "DAG node broken (job 5.0, try 2) failed with exit code 3."
+
+
+@pytest.mark.parametrize("name", ["dag-node-held", "v25-dag-node-failed"])
+def test_a_restart_after_any_line_changes_no_note(name):
+    [log] = pools.recording(name).glob("*/*.dagman.out")
+    whole, _ = new_parser("dagman").feed(log.read_bytes(), 0, Ending.END)
+    events, offset, saved = [], 0, new_parser("dagman").save()
+    for line in log.read_bytes().splitlines(keepends=True):
+        parser = new_parser("dagman")
+        parser.restore(json.loads(json.dumps(saved)))
+        events += parser.feed(line, offset, Ending.PAUSE)[0]
+        offset, saved = offset + len(line), parser.save()
+    assert events == whole != []

@@ -209,3 +209,19 @@ def test_a_knob_that_is_set_again_is_of_another_host(tmp_path):
 
 def test_a_comment_without_its_mark_is_still_a_fault_of_a_file():
     assert pasted_settings(b"START = True\nthis is the rank of it\nRANK = 0\n") is None
+
+
+def test_a_bare_excerpt_with_an_error_gets_no_all_clear(ask):
+    report = ask(
+        "03/02/26 08:00:00 Event: ULOG_JOB_HELD for HTCondor Node A (7.0.0) {}\n"
+        "03/02/26 08:00:00   Hold reason: out of luck\n"
+    )
+    assert not report.all_clear
+    assert "out of luck" in seen(report)["other_errors"].evidence[0].text
+
+
+def test_the_wrapped_end_of_a_dagman_out_names_the_dag_and_its_node(ask):
+    [log] = pools.recording("v25-dag-node-failed").glob("*/*.dagman.out")
+    end = "".join(log.read_text().splitlines(keepends=True)[-45:])
+    [finding] = ask("What went wrong here?\n\n" + wrapped(end, 72, "> ")).findings
+    assert finding.summary.startswith("DAG pipeline.dag (job 101.0) failed. Node right (job 109.0)")

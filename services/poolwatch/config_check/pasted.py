@@ -12,6 +12,7 @@ from poolwatch.logs.paste.entries import HEADING, find_entries
 from poolwatch.logs.paste.lines import FENCE, Line, is_prose, lines_of
 from poolwatch.logs.paste.mail import is_mail, is_page
 from poolwatch.logs.stamps import TimeFormat
+from poolwatch.model.errors import UserError
 
 _SETTING = re.compile(
     r"(?:[/\w.-]*/[\w.-]+:(?:\d+:)?|[*-] )?`?(([A-Za-z_][\w.]*) *(@?=)(?![=?!]).*?)`?$"
@@ -23,6 +24,7 @@ _FOREIGN = re.compile(
 )
 _UNFINISHED = re.compile(r"(?:[-+*/(,=?:<>]|&&|\|\|)$")
 _GOES_ON = re.compile(r"[-+*/()?:<>=!&|]")
+_MOST_HOSTS, _LONGEST = 50, 20_000
 
 
 def pasted_settings(content: bytes) -> list[str] | None:
@@ -62,6 +64,10 @@ def settings_among(lines: list[Line]) -> list[str]:
             continue
         again = [name for name in own if name in values and f"$({name})" not in own[name].upper()]
         if not hosts or any(values[name].split() != own[name].split() for name in again):
+            if len(hosts) == _MOST_HOSTS:
+                raise UserError(
+                    f"the text sets knobs anew over {_MOST_HOSTS} times; give less of it"
+                )
             hosts.append({})
             values = {}
         hosts[-1] |= found
@@ -99,7 +105,7 @@ def _statements(block: list[Line]) -> Iterator[tuple[int, str]]:
                 yield line.number, (text := line.text.strip())
         elif setting:
             text = setting[1]
-            while rest and _continues(text, before, rest[-1]):
+            while rest and len(text) < _LONGEST and _continues(text, before, rest[-1]):
                 before = rest.pop().text
                 text = text.removesuffix("\\").rstrip() + " " + before.strip()
             if not is_prose(text.partition("=")[2].partition("#")[0]):

@@ -1,5 +1,6 @@
 """One subject's story from saved logs, with every line that tells of it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -58,7 +59,12 @@ def explain(
             else "check the id, or add its own log"
         )
         raise UserError(f"these logs do not tell of {subject.kind} {subject.name}; {hint}")
+    seen = analysis.report().observations if analysis.excerpts.has_excerpts else []
+    about = re.compile(rf"(?<![\w.]){re.escape(subject.name)}\b")
     for story in told.stories:
+        story.summary += [
+            f"{x.summary} {x.advice}".strip() for x in seen if about.search(x.summary)
+        ]
         for ad in analysis.ads.jobs:
             if ad.job == subject.name and ad.starts > story.earlier_runs + len(story.runs):
                 story.summary.insert(

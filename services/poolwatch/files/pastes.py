@@ -17,6 +17,7 @@ from poolwatch.logs.paste.lines import FENCE, Line, is_prose, lines_of
 from poolwatch.logs.paste.mail import MOST_MAIL_BYTES, is_mail, is_page
 from poolwatch.logs.recognise import foreign_kinds, has_usual_name, looks_like_daemon_log
 from poolwatch.logs.stamps import TimeFormat
+from poolwatch.model.errors import UserError
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.routing import SUBMIT_LOGS
 
@@ -48,7 +49,8 @@ def split_pastes(listing: Listing, scratch: Path, form: TimeFormat) -> list[Past
     unusual = sum(not has_usual_name(found.name) for found in listing.files)
     pastes = {}
     for found in listing.files:
-        with suppress(OSError):  # The catalogue says what cannot be read.
+        # The catalogue says what cannot be read, and takes what is past a limit for one log.
+        with suppress(OSError, UserError):
             few = unusual <= _FEW_FILES and not has_usual_name(found.name)
             if paste := _read(found, form, few, alone=len(listing.files) == 1):
                 pastes[found] = paste

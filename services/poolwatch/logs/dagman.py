@@ -157,6 +157,7 @@ class DagmanParser(DaemonParser):
         if trouble := self._being_listed():
             trouble.job = trouble.job or f"{cluster}.{proc}"
 
+    @rule(r"-{20,}+\s*<END>")
     @rule(r"Aborting DAG\.\.\.")
     def _aborting(self, at: Origin, _: str) -> None:
         self.memory.now.listing = False
@@ -234,7 +235,7 @@ class DagmanParser(DaemonParser):
         trouble = now.troubles.get(names[0], Trouble()) if names else Trouble()
         fields = {
             "state": state,
-            "dag": now.dag or self.file.partition(".dagman.out")[0],
+            "dag": now.dag or self.file.rpartition(".dagman.out")[0],
             "shares_job": "" if now.is_own_job else "yes",
             "since": now.waiting_since.isoformat() if now.waiting_since else "",
             "nodes": " ".join(names),
@@ -252,7 +253,7 @@ class DagmanParser(DaemonParser):
         if fields != now.told:
             for line in trouble.lines:
                 if line.offset not in now.quoted:
-                    about = {"dag": fields["dag"], "node": names[0]}
+                    about = {"dag": fields.get("dag", ""), "node": names[0]}
                     quoted = (line.time, *at[1:5], line.text)
                     self._note(quoted, "dagman_node", now.job, about).line_offset = line.offset
             now.quoted = [line.offset for line in trouble.lines]

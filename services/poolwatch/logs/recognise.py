@@ -180,7 +180,7 @@ def own_name(text: str) -> str:
 
 def kind_of_message(message: str, sure: bool = False) -> str:
     """The log that a message belongs to by its first words, if they say."""
-    lead = _LEAD.match(message)
+    lead = _LEAD.match(message := message[:400])
     message = message[lead.end() if lead else 0 :]
     if sure and not _UNMISTAKABLE.match(message):
         return ""

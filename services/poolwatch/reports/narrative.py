@@ -45,7 +45,9 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
             now = "running" if runs == 1 else f"on its run number {runs:,}"
             told = [f"Job {job.id}{whose} is {now}."]
     elif "dagman" in job.notes:
-        told = [f"Job {job.id} is the DAGMan of {job.notes['dagman'][-1].fields.get('dag')}."]
+        told = [
+            f"Job {job.id} is the DAGMan of {job.notes['dagman'][-1].fields.get('dag', 'a DAG')}."
+        ]
     else:
         told = [f"Only execute hosts' logs tell of job {job.id}{whose}. Add its submit host's."]
     changes = list(pairwise(job.runs))

@@ -1,6 +1,5 @@
-"""What was recognised in pasted text, and what its settings and error messages show."""
+"""What was recognised in pasted text, and what its settings show."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from poolwatch.files.log_file import LogFile, printable
@@ -12,11 +11,6 @@ from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.model.words import listed, plural, when
 from poolwatch.redaction import redact
 from poolwatch.reports import public
-
-_COMPLAINT = re.compile(r"(?i)\b(?:error|fail(?:ed|ure|ing)|died|denied|refused|can(?:'t|not))\b")
-# Healthy daemons write these at the end of every claim.
-_ROUTINE = re.compile(r".*can't find resource with ClaimId.*|\(D_[^)]*\)")
-_MOST_COMPLAINTS = 3
 
 
 def names(pastes: Sequence[Paste]) -> list[str]:
@@ -53,35 +47,6 @@ def settings(pastes: Sequence[Paste]) -> Iterator[public.Observation]:
             f"{quoted})",
             advice=result.fix,
             evidence=[],
-        )
-
-
-def complaints(
-    pastes: Sequence[Paste], files: Sequence[LogFile], told: set[tuple[str, int]], with_ads: bool
-) -> Iterator[public.Observation]:
-    """People paste a line because it worries them, so none that says "failed" is passed over.
-
-    `with_ads` takes in stale ads, whose kind an excerpt may not show.
-    """
-    quotes: dict[str, public.Quote] = {}
-    for paste, name in zip(pastes, names(pastes), strict=True):
-        for file, entries in _logs_of(paste, files):
-            clock = file.new_clock()
-            for entry in entries if file.at.kind not in ("events", "dagman") else ():
-                time = (entry.stamp and clock.read(entry.stamp)) or clock.last
-                text = _ROUTINE.sub("", entry.message)
-                worries = _COMPLAINT.search(text) or (with_ads and "Removing stale ad" in text)
-                if worries and (name, entry.offset) not in told:
-                    quote = redact(entry.texts[0])[:2000]
-                    line = public.Quote(file.at.host, name, entry.offset, time, quote)
-                    quotes.setdefault(re.sub(r"[\d\W]+", "", text)[:40], line)
-    if quotes:
-        yield public.Observation(
-            topic="other_errors",
-            summary=f"The logs also have {plural(len(quotes), 'worrying line')} that poolwatch "
-            "does not judge.",
-            advice="",
-            evidence=list(quotes.values())[:_MOST_COMPLAINTS],
         )
 
 

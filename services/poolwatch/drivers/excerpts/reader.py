@@ -7,6 +7,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from poolwatch.drivers.excerpts import lines, pasted, thresholds
+from poolwatch.drivers.excerpts.worries import entries_of, worries
 from poolwatch.files.saved import SavedLogs
 from poolwatch.model import events as e
 from poolwatch.model.errors import UserError
@@ -26,7 +27,12 @@ class ExcerptReader:
         files = [file for files in logs.by_host.values() for file in files if file.found]
         self._files = [f for f in files if logs.size <= _SHORT or (f.found and f.found.pasted)]
         self._sources = {file.at.source for file in self._files}
+        self._entries = entries_of(self._files, self._pastes)
         self._events: list[e.Event] = []
+
+    @property
+    def has_excerpts(self) -> bool:
+        return bool(self._files or self._pastes)
 
     def with_pasted(self, knobs: Knobs) -> Knobs:
         """Pasted settings are of no known host. One that is given with two values is left out."""
@@ -58,7 +64,7 @@ class ExcerptReader:
         yield last
 
     def add_to(self, report: public.Report, plugins: Plugins, knobs: Knobs) -> None:
-        if not (self._files or self._pastes):
+        if not self.has_excerpts:
             return
         seen = thresholds.below_thresholds(self._events, plugins, knobs, report.findings)
         quotes = [line for found in report.findings for line in found.evidence]
@@ -68,12 +74,8 @@ class ExcerptReader:
         seen += lines.lone_lines(self._events, told, report.findings)
         seen += pasted.settings(self._pastes)
         told |= {(event.file, event.offset) for event in self._events}
-        seen += pasted.complaints(
-            self._pastes,
-            self._files,
-            told,
-            with_ads=not any(type(x) is e.AdExpiredEvent for x in self._events),
-        )
+        topics = {found.detector for found in report.findings} | {x.topic for x in seen}
+        seen += worries(self._entries, told, topics)
         report.observations += seen[:_MOST_OBSERVATIONS]
         if report.input:
             notes = pasted.notes(self._pastes, self._files, report)

@@ -141,7 +141,7 @@ def _goes_on(entry: Entry, line: Line, before: str) -> bool:
         if _BODY.match(bare) or (before and indented) or lacks_reason:
             texts.append(f"\t{bare}")
             return True
-    if _OMISSION.match(text) or not before:
+    if _OMISSION.match(text) or not before or len(texts[-1]) > _LONGEST:
         return False
     if _OWN_LINE.match(bare) or (
         _ATTRIBUTE.match(text) and (len(texts) > 1 or not _KNOB.match(text))
