@@ -54,6 +54,8 @@ def page(text):
 SHAPES = {
     "as posted": EVICTIONS.encode(),
     "CRLF after accents": f"Gr\u00fc\u00dfe\n{BODY}".replace("\n", "\r\n").encode(),
+    "CR alone": EVICTIONS.replace("\n", "\r").encode(),
+    "a stray NUL": EVICTIONS.replace("either;", "either;\0").encode(),
     "quoted again": wrapped(BODY, 66, "> ").encode(),
     "with its own reply": (BODY + wrapped(BODY, 76, "> ")).encode(),
     "the StartLog first": "I logged".join(BODY.split("I logged")[::-1]).encode(),
@@ -225,3 +227,9 @@ def test_the_wrapped_end_of_a_dagman_out_names_the_dag_and_its_node(ask):
     end = "".join(log.read_text().splitlines(keepends=True)[-45:])
     [finding] = ask("What went wrong here?\n\n" + wrapped(end, 72, "> ")).findings
     assert finding.summary.startswith("DAG pipeline.dag (job 101.0) failed. Node right (job 109.0)")
+
+
+def test_a_rejection_is_no_news_once_the_job_has_started(ask):
+    start = "001 (512.001.000) 2025-06-10 14:21:00 Job executing on host: <192.0.2.9:9618>\n"
+    text = (PASTED / "rejected-beside-idle-slot.txt").read_text()
+    assert "unmatched_job" not in seen(ask(f"{text}\n{start}"))

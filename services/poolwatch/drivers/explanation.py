@@ -59,7 +59,7 @@ def explain(
             else "check the id, or add its own log"
         )
         raise UserError(f"these logs do not tell of {subject.kind} {subject.name}; {hint}")
-    seen = analysis.report().observations if analysis.excerpts.has_excerpts else []
+    seen = analysis.report().observations if analysis.excerpts.is_pasted else []
     about = re.compile(rf"(?<![\w.]){re.escape(subject.name)}\b")
     for story in told.stories:
         story.summary += [

@@ -25,7 +25,7 @@ MOST_BYTES = 2 << 20
 MOST_EXCERPTS = 500
 # People paste into a few small files. Any others that begin as a log does are logs.
 _FEW_FILES, _SMALL = 8, 256 << 10
-_LONG_LOG = 100
+_LONG_LOG, _STRAY_NULS = 100, 4
 _AD_FORMS = (b"{", b"[", b"<c>", b"<?xml", b"<classads")
 _SET_OFF = re.compile(rb"\n\s*\n[^\t\n\d]|\n(?:==> |```|> )")
 
@@ -70,7 +70,7 @@ def _read(found: Found, form: TimeFormat, few: bool, alone: bool) -> Paste | Non
         is_encoded = is_mail(start) or is_page(start)
         begins_as_log = _begins_as_log(start, form)
         most = MOST_MAIL_BYTES if is_encoded else _SMALL * few if begins_as_log else MOST_BYTES
-        if found.size > most or b"\0" in head:
+        if found.size > most or head.count(b"\0") > _STRAY_NULS:
             return None
         content = head + stream.read()
     if begins_as_log:

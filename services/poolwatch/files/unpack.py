@@ -86,9 +86,9 @@ class _Unpacker:
         try:
             with _Guarded(io.FileIO(found.path)) as stream:
                 head = stream.read(512)
-                if is_mail(head) and found.size <= MOST_MAIL_BYTES and depth < _DEEPEST:
-                    return [found, *self._attached(found, head + stream.read(), depth)]
                 if not is_packed(head):
+                    if is_mail(head) and found.size <= MOST_MAIL_BYTES and depth < _DEEPEST:
+                        return [found, *self._attached(found, head + stream.read(), depth)]
                     return [found]
                 if depth >= _DEEPEST:
                     raise UserError(f"{self._archive} nests archives too deeply; unpack it first")

@@ -35,6 +35,13 @@ def rejections(
             by_job[event.job].append(event)
         elif isinstance(event, e.MatchedEvent):
             by_job.pop(event.job, None)
+    for event in events:
+        # A rejection stands for a group of like jobs, and the one that it names may have moved on.
+        if isinstance(event, e.RunStartedEvent | e.RunEndedEvent | e.JobRemovedEvent):
+            rejected = by_job.get(event.job, [])
+            is_done = getattr(event, "outcome", "") == "completed"
+            if rejected and (is_done or event.time >= rejected[-1].time):
+                del by_job[event.job]
     for finding in findings:
         if finding.detector == "unmatched_job":
             by_job.pop(finding.subject["job"], None)

@@ -31,8 +31,8 @@ class ExcerptReader:
         self._events: list[e.Event] = []
 
     @property
-    def has_excerpts(self) -> bool:
-        return bool(self._files or self._pastes)
+    def is_pasted(self) -> bool:
+        return bool(self._pastes)
 
     def with_pasted(self, knobs: Knobs) -> Knobs:
         """Pasted settings are of no known host. One that is given with two values is left out."""
@@ -64,7 +64,7 @@ class ExcerptReader:
         yield last
 
     def add_to(self, report: public.Report, plugins: Plugins, knobs: Knobs) -> None:
-        if not self.has_excerpts:
+        if not (self._files or self._pastes):
             return
         seen = thresholds.below_thresholds(self._events, plugins, knobs, report.findings)
         quotes = [line for found in report.findings for line in found.evidence]

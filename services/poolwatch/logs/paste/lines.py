@@ -10,7 +10,7 @@ from poolwatch.logs.paste.mail import Body, bodies
 _QUOTES = re.compile(r"(?: {0,3}>)+ ?|\| ?(?=\d)")
 _TIME = re.compile(r"\d\d:\d\d:\d\d")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
-_ODD_CHARACTERS = str.maketrans("\xa0\u201c\u201d\u2018\u2019", " \"\"''", "\ufeff\u200b\r")
+_ODD_CHARACTERS = str.maketrans("\xa0\u201c\u201d\u2018\u2019", " \"\"''", "\ufeff\u200b\r\0")
 FENCE = re.compile(r"\s*(?:```+|~~~+)[\w -]*$|\s*(?:\{(?:code|noformat)[^}]*\}|</?(?:pre|code)>)+$")
 _GREETING = re.compile(r"(?:Hi|Hello|Dear|Thanks|Cheers|Regards|Best)\b[^=]*$")
 _WORDS = re.compile(r"(?:^|\s)[A-Za-z][a-z']*,? [a-z][a-z']*,? [a-z][a-z']*(?:[\s.,:?!]|$)")
