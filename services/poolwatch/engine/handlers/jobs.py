@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from sys import intern
 
 from poolwatch.engine.context import DAY, WEEK
-from poolwatch.engine.detectors.checks import ids_in, summarise
+from poolwatch.engine.detectors.checks import summarise
 from poolwatch.engine.detectors.installed import WAKES
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.job_checks import JobChecks, clock_of
@@ -188,11 +188,14 @@ class JobHandler(Handler[JobNumber]):
     def _drop_earlier_jobs(self, number: JobNumber) -> None:
         latest = number.earlier[-1].until
         for queued in number.earlier[:-_EARLIER_JOBS_KEPT]:
-            findings = ids_in(queued.detector_states.values())
+            findings = [
+                found for said in queued.detector_states.values() for found in said.findings
+            ]
             kept = findings and (latest - queued.until).total_seconds() <= self._context.findings
             if not (kept or queued.settle_at):
                 number.earlier.remove(queued)
                 self._store.ledger.has_forgotten |= bool(findings)
+                self._work.checks.dropped += findings
 
     def catch_up(self) -> None:
         self._subjects.timers.tidy()
