@@ -13,6 +13,7 @@ from poolwatch.sdk import (
     Pool,
     PoolDetector,
     QuickFailure,
+    Quiet,
     Result,
     TroubledJob,
     WakeAt,
@@ -21,6 +22,7 @@ from poolwatch.sdk import (
     plural,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.machines import BLACK_HOLE
 
 _Failed = tuple[QuickFailure, TroubledJob]
 
@@ -30,10 +32,10 @@ _HIGHEST_USUAL_RATE = 0.2
 _CRITICAL_JOBS = 100
 _ADVICE = {
     "jobs_exit_at_once": "Each failure frees the slot for the next job, so one machine can eat a "
-    "whole queue. Stop it with `condor_off -peaceful -startd -name {machine}`, then read a failed "
+    "whole queue. Take it out of service, then read a failed "
     "job's error output: most often a program, library or mount is missing there.",
     "starter_fails": "The starter cannot set jobs up on this machine, so it takes one after "
-    "another. Stop it with `condor_off -peaceful -startd -name {machine}`, then read its "
+    "another. Take it out of service, then read its "
     "StarterLog, and check USER_JOB_WRAPPER, the EXECUTE folder and the jobs' account.",
 }
 
@@ -43,6 +45,7 @@ class BlackHole(PoolDetector):
 
     unit = "failed job"
     alert_summary = "A machine fails the jobs that it is given."
+    remedies = BLACK_HOLE
     wakes_on = {JobsSettled}
 
     jobs: Annotated[Count, "How many different jobs must fail there."] = 3
@@ -133,7 +136,7 @@ class BlackHole(PoolDetector):
         return Finding(
             summary=f"{plural(count, 'job')} failed on {machine} within {duration(longest)} of "
             f"starting ({detail}), while {successes:,} of the same clusters succeeded elsewhere.",
-            advice=_ADVICE[cause].format(machine=machine),
+            advice=_ADVICE[cause],
             subject={"machine": machine},
             cause=cause,
             confidence="confirmed" if explained[-1].explanation else "likely",
@@ -142,7 +145,10 @@ class BlackHole(PoolDetector):
             evidence=[shown[0], *shown[-2:], *filter(None, [explained[-1].explanation])],
             first_seen=failures[0].time,
             last_seen=failures[-1].time,
-            ongoing=not mended and pool.now < failures[-1].time + self.quiet,
+            quiet=Quiet(failures[-1].time, "A job of those clusters has succeeded there since.")
+            if mended
+            else None,
+            ongoing=pool.now < failures[-1].time + self.quiet,
             owner=owners.pop() if len(owners) == 1 else "",
             machines={machine: count},
             jobs={job.id: job.owner for _, job in streak + eaten},

@@ -23,6 +23,7 @@ from poolwatch.sdk import (
     times,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.machines import CLAIM_FAILURE
 
 _DEFAULT_LIFETIME = timedelta(minutes=15)
 _CAUSES = {
@@ -30,7 +31,7 @@ _CAUSES = {
         "its startd refused the claim",
         "The negotiator matches the slot's ad, and the startd then evaluates START again on the "
         "slot as it is. They disagree if START reads something that changes, or that is smaller in "
-        "a dynamic slot, such as Memory or Cpus: use TotalSlotMemory or the job's RequestMemory "
+        "a dynamic slot, such as Memory or Cpus: use TotalMemory or the job's RequestMemory "
         "there. The StartLog of {name} gives the reason for each refusal.",
     ),
     "unreachable": (
@@ -41,9 +42,8 @@ _CAUSES = {
     ),
     "not_authorized": (
         "its startd does not let the schedd claim it",
-        "If {schedds} belongs in the pool, add it to ALLOW_DAEMON on {name}, take it out of "
-        "DENY_DAEMON, and run condor_reconfig. The StartLog there names the identity that was "
-        "refused.",
+        "ALLOW_DAEMON on {name} leaves {schedds} out, or DENY_DAEMON covers it. The StartLog "
+        "there names the identity that was refused.",
     ),
 }
 _KNOBS = {"refused": ("START",), "not_authorized": ("ALLOW_DAEMON", "DENY_DAEMON")}
@@ -59,6 +59,7 @@ class ClaimFailure(MachineDetector):
         "crash_loop": ["unreachable"],
         "disk_full": ["unreachable"],
     }
+    remedies = CLAIM_FAILURE
     wakes_on = {ContactFailed}
     routine_when_opportunistic = True
 
@@ -98,6 +99,7 @@ class ClaimFailure(MachineDetector):
             last_seen=last.time,
             ongoing=machine.now_at(last.line) < quiet_from,
             machines={machine.name: count},
+            details={"schedds": listed(schedds)},
             knobs=_KNOBS.get(cause, ()),
             caused_by=[
                 ("disk_full", {"machine": machine.name}),

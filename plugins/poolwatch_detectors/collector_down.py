@@ -22,6 +22,7 @@ from poolwatch.sdk import (
 )
 from poolwatch_detectors._causes import commonest
 from poolwatch_detectors._collector_outages import SLACK, Outage, suspected
+from poolwatch_detectors.remedies.daemons import COLLECTOR_DOWN
 
 _BY_SYMPTOM = {"refused": "stopped", "no_answer": "unresponsive"}
 _CAUSES = {
@@ -58,6 +59,7 @@ class CollectorDown(PoolDetector):
     unit = "outage"
     alert_summary = "A collector cannot be reached. Without one, no job is matched."
     explained_by = {"crash_loop": ["stopped"], "disk_full": ["stopped"]}
+    remedies = COLLECTOR_DOWN
     wakes_on = {ContactFailed}
 
     cycles: Annotated[Count, "How many aborted cycles in a row make a finding."] = 3

@@ -12,6 +12,7 @@ from poolwatch.sdk import (
     Limits,
     Machine,
     MachineDetector,
+    Quiet,
     Result,
     WakeAt,
     burst,
@@ -19,14 +20,16 @@ from poolwatch.sdk import (
     times,
 )
 from poolwatch_detectors._causes import VITAL_DAEMONS, commonest
+from poolwatch_detectors._mended import stayed_up
+from poolwatch_detectors.remedies.daemons import CRASH_LOOP
 
 _ADVICE = {
     "signal": "The master restarts it after a growing delay, of up to an hour. Signal 9 is most "
     "often the OOM killer: see `dmesg`. For any other, the daemon's log has a stack dump: try a "
     "newer HTCondor, and report the dump if it stays.",
     "fatal_error": "It stops itself on an error that a restart does not mend, most often in its "
-    "configuration. Mend what the last ERROR in its log names, then `condor_restart -daemon "
-    "{daemon}`, or the master will wait for up to an hour.",
+    "configuration. Mend what the last ERROR in its log names, then start it with condor_on, "
+    "or the master will wait for up to an hour.",
     "hung": "It stopped answering the master for NOT_RESPONDING_TIMEOUT and was killed. Look for "
     "what blocks it: a hung NFS mount, slow DNS, a full or slow disk, or swapping.",
 }
@@ -38,6 +41,7 @@ class CrashLoop(MachineDetector):
     unit = "death"
     alert_summary = "A daemon keeps dying."
     explained_by = {"disk_full": ["fatal_error"]}
+    remedies = CRASH_LOOP
     wakes_on = {DaemonDied}
 
     deaths: Annotated[Count, "How many deaths make a loop.", Limits(most=32)] = 3
@@ -48,9 +52,11 @@ class CrashLoop(MachineDetector):
         for daemon in machine.daemons:
             if burst(daemon.deaths, self.deaths, self.window):
                 yield WakeAt(daemon.deaths[-1].time + self.quiet)
-                yield self._finding(machine, daemon)
+                quiet, wakes = stayed_up(daemon, machine.now)
+                yield from wakes
+                yield self._finding(machine, daemon, quiet)
 
-    def _finding(self, machine: Machine, daemon: Daemon) -> Finding:
+    def _finding(self, machine: Machine, daemon: Daemon, quiet: Quiet | None) -> Finding:
         deaths, words = daemon.deaths, daemon.last_words
         cause = commonest([death.how for death in deaths.items[-8:]])
         shown = [death for death in deaths if death.how == cause]
@@ -61,7 +67,7 @@ class CrashLoop(MachineDetector):
             else None
         )
         detail = f'"{words.detail}"' if words and words.detail else shown[-1].detail
-        ongoing = machine.now < last + self.quiet
+        ongoing = not quiet and machine.now < last + self.quiet
         # Then `disk_full` is the one that is critical.
         disk_full = any(
             disk.daemon == daemon.name and disk.time >= last - timedelta(minutes=1)
@@ -71,7 +77,7 @@ class CrashLoop(MachineDetector):
         return Finding(
             summary=f"The {daemon.name.lower()} on {machine.name} died {times(deaths.total)} in "
             f"{duration(last - first)}" + (f": {detail}." if detail else "."),
-            advice=_ADVICE[cause].format(daemon=daemon.name.lower()),
+            advice=_ADVICE[cause],
             subject={"daemon": daemon.name},
             cause=cause,
             confidence="confirmed",
@@ -81,6 +87,7 @@ class CrashLoop(MachineDetector):
             first_seen=first,
             last_seen=last,
             ongoing=ongoing,
+            quiet=quiet,
             machines={machine.name: deaths.total},
             group=daemon.name,
             caused_by=[("disk_full", {"machine": machine.name})] * disk_full,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from shlex import quote
 from typing import Annotated, NamedTuple
 
 from poolwatch.sdk import (
@@ -17,6 +18,7 @@ from poolwatch.sdk import (
     listed,
 )
 from poolwatch_detectors._holds import what_happened
+from poolwatch_detectors.remedies.jobs import DAG_FAILED
 
 _UNKNOWN_JOB = "0.0"
 _SUB_DAG = ".condor.sub"
@@ -35,6 +37,7 @@ class DagFailed(JobDetector):
 
     unit = "node"
     alert_summary = "DAGs have failed, or wait on held nodes."
+    remedies = DAG_FAILED
     wakes_on = {Noted}
     sends_notes = False
 
@@ -119,6 +122,7 @@ def _finding(job: Job, note: Note, what: str, began: datetime | None) -> Finding
         if (line.fields.get("dag"), [line.fields.get("node")]) == (dag, nodes[:1])
         and line.time <= note.time
     ]
+    is_held = blame.cause == "node_held" and not (blame.deliberate or "error" in fields)
     return Finding(
         summary=f"{name}{whose} {what}. {blame.what[0].upper()}{blame.what[1:]}.{others}",
         advice=f"{blame.advice} {_way_on(note)}".strip(),
@@ -127,6 +131,7 @@ def _finding(job: Job, note: Note, what: str, began: datetime | None) -> Finding
         count=count,
         evidence=[*lines[-2:], note],
         first_seen=began,
+        details={"held_job": fields.get("node_job", "")} if is_held else {},
         last_seen=note.time,
     )
 
@@ -141,7 +146,7 @@ def _blame(note: Note) -> _Blame:
         return _Blame(
             "submit_failed",
             f"{node} could not be submitted{why}",
-            f"Run `condor_submit -dry-run - {fields.get('submit_file', 'FILE')}` in the node's "
+            f"Run `condor_submit -dry-run - {quote(fields.get('submit_file', 'FILE'))}` in its "
             "folder, with its VARS. If that works, check that the schedd was up and within its "
             "limits.",
         )
@@ -186,7 +191,7 @@ def _way_on(note: Note) -> str:
     fields = note.fields
     if fields.get("state") == "failed":
         again, rescue = (
-            f"Then run `condor_submit_dag {_file(note) or 'FILE'}` again",
+            f"Then run `condor_submit_dag {quote(_file(note) or 'FILE')}` again",
             fields.get("rescue"),
         )
         return f"{again}: it finds {rescue}, and skips what is done." if rescue else f"{again}."

@@ -15,6 +15,7 @@ from poolwatch.sdk import (
     when,
 )
 from poolwatch_detectors._causes import VITAL_DAEMONS, commonest
+from poolwatch_detectors.remedies.machines import DISK_FULL
 
 _CAUSES = {
     "execute": (
@@ -28,7 +29,7 @@ _CAUSES = {
         "The log disk of {name} is full, so its daemons exit",
         'A daemon that cannot write its log exits with status 44. Check `df "$(condor_config_val '
         'LOG)"` and `df -i` on {name}, free some space, and look for core files there. If there '
-        "is room, check the folder's owner and the limit on open files. Then run condor_restart, "
+        "is room, check the folder's owner and the limit on open files. Then run condor_on, "
         "or the master will wait for up to an hour.",
     ),
     "spool": (
@@ -54,6 +55,7 @@ class DiskFull(MachineDetector):
 
     unit = "volume"
     alert_summary = "A disk that HTCondor needs is full."
+    remedies = DISK_FULL
     wakes_on = {DiskFilled}
 
     quiet: Annotated[timedelta, "How long after the last failure it resolves."] = timedelta(

@@ -21,23 +21,24 @@ from poolwatch.sdk import (
     when,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors._mended import job_got_past
+from poolwatch_detectors.remedies.runs import EVICTION_LOOP
 
 # Only the latest evictions decide the cause, so that a cause that was mended gives way.
 _LATEST = 8
 _CAUSES = {
     "machine_rank": (
         "by the machines' RANK",
-        "A machine's RANK preempts whatever PREEMPT and PREEMPTION_REQUIREMENTS say. Make RANK "
-        "flat, or give jobs time with MAXJOBRETIREMENTTIME. If slots stood idle, put "
-        "(RemoteOwner =?= UNDEFINED) first in NEGOTIATOR_PRE_JOB_RANK, and check that the favoured "
-        "group is within its quota: past it, the negotiator offers it only preemptions.",
+        "A machine's RANK preempts whatever PREEMPT and PREEMPTION_REQUIREMENTS say. It does so "
+        "beside free slots if NEGOTIATOR_PRE_JOB_RANK does not put those first, as its default "
+        "does not, or if the favoured group is over its quota and so is offered only preemptions.",
         ("RANK", "NEGOTIATOR_PRE_JOB_RANK", "MAXJOBRETIREMENTTIME"),
     ),
     "user_priority": (
         "for users of better priority",
         "The negotiator gives a claimed slot to a user of better priority whenever "
-        "PREEMPTION_REQUIREMENTS is true. Make that require a minimum run time, or set "
-        "MAXJOBRETIREMENTTIME. `condor_userprio` shows the priorities.",
+        "PREEMPTION_REQUIREMENTS is true, so a job that needs longer than that allows never "
+        "ends. `condor_userprio` shows the priorities.",
         ("PREEMPTION_REQUIREMENTS", "MAXJOBRETIREMENTTIME"),
     ),
     "preempt_policy": (
@@ -77,6 +78,7 @@ class EvictionLoop(JobDetector):
     unit = "eviction"
     alert_summary = "Jobs keep being evicted."
     explained_by = {"crash_loop": ["startd_shutdown"]}
+    remedies = EVICTION_LOOP
     wakes_on = {RunEvicted}
     sends_notes = False
     episodes_of = "evictions"
@@ -106,6 +108,8 @@ class EvictionLoop(JobDetector):
             how = f"mostly {how}" if len(explained) > others else f"partly {how}"
         machines = Counter([run.machine for run in evicted])
         yield WakeAt(last + self.window)
+        quiet, wakes = job_got_past(job, evicted, last)
+        yield from wakes
         yield Finding(
             summary=f"Job {job.id} was evicted {times(count)} in {duration(last - first)}"
             + (f" {how}." if how else f" from {listed(machines) or 'its slots'}."),
@@ -121,10 +125,14 @@ class EvictionLoop(JobDetector):
             ],
             first_seen=first,
             last_seen=last,
-            ongoing=not job.finished and job.now < last + self.window,
+            ongoing=job.now < last + self.window,
+            quiet=quiet,
             lost=job.totals.lost.get("evicted", timedelta()),
             machines=machines,
             knobs=knobs,
+            details={"longest_run": f"{max(run.duration for run in latest).total_seconds():.0f}"}
+            if cause == "user_priority"
+            else {},
             caused_by=[("crash_loop", {"machine": name, "daemon": "STARTD"}) for name in machines],
             idle_at=[run.evidence[-1] for run in latest[-3:]],
         )

@@ -21,6 +21,7 @@ from poolwatch.sdk import (
     plural,
 )
 from poolwatch_detectors._holds import what_happened
+from poolwatch_detectors.remedies.holds import HOLDS, clusters_of, details_of
 
 _Held = tuple[Hold, TroubledJob]
 
@@ -30,6 +31,7 @@ class HoldSurge(PoolDetector):
 
     unit = "held job"
     alert_summary = "Many jobs were held for one reason."
+    remedies = HOLDS
     wakes_on = {JobHeld}
 
     jobs: Annotated[Count, "How many held jobs make a surge."] = 20
@@ -88,4 +90,6 @@ class HoldSurge(PoolDetector):
             owner=owners[0] if len(owners) == 1 else "",
             machines=Counter(hold.machine for hold, _ in latest),
             jobs={job.id: job.owner for _, job in latest},
+            details=details_of([hold for hold, _ in latest], typical)
+            | clusters_of([job.cluster for _, job in latest]),
         )

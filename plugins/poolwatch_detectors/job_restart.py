@@ -19,6 +19,8 @@ from poolwatch.sdk import (
     when,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors._mended import job_got_past
+from poolwatch_detectors.remedies.runs import JOB_RESTART
 
 _LATEST = 8
 # From this many on, shadow_exception_loop tells of them.
@@ -60,6 +62,7 @@ class JobRestart(JobDetector):
         "stale_ad": ["schedd_down", "lease_expired", "unknown"],
         "black_hole": ["starter_died"],
     }
+    remedies = JOB_RESTART
     wakes_on = {RunLost, RunFailed}
     sends_notes = False
     episodes_of = "losses"
@@ -88,6 +91,8 @@ class JobRestart(JobDetector):
         where = f" on {last.machine}" if last.machine and len(machines) == 1 else ""
         stated = f" ({last.reason})" if last.reason and cause != "lease_expired" else ""
         yield WakeAt(lost[-1].time + self.quiet)
+        quiet, wakes = job_got_past(job, lost, lost[-1].time)
+        yield from wakes
         yield Finding(
             summary=f"Job {job.id} lost its run{where} and started over {times(count)}"
             + (f": {why}{stated}." if why else f", with no eviction{stated}."),
@@ -98,7 +103,8 @@ class JobRestart(JobDetector):
             evidence=[*shown[-2:], following.evidence[0]],
             first_seen=first,
             last_seen=lost[-1].time,
-            ongoing=not job.finished and job.now < lost[-1].time + self.quiet,
+            ongoing=job.now < lost[-1].time + self.quiet,
+            quiet=quiet,
             lost=job.totals.lost.get("lost", timedelta())
             + sum((r.duration for r in failed), timedelta()),
             machines=machines,

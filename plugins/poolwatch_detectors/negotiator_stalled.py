@@ -14,11 +14,13 @@ from poolwatch.sdk import (
     Pause,
     Pool,
     PoolDetector,
+    Quiet,
     Result,
     duration,
     episodes,
     when,
 )
+from poolwatch_detectors.remedies.daemons import NEGOTIATOR_STALLED
 
 # After a reboot the collector logs for a moment before the first cycle.
 _START_UP = timedelta(seconds=30)
@@ -31,8 +33,8 @@ _ADVICE = {
     "stopped": "No job is matched while the negotiator is down. Start it with `condor_on -daemon "
     "negotiator`, and check that DAEMON_LIST has it. If it died, the NegotiatorLog ends with why.",
     "unresponsive": "The process is there but stuck, so no job is matched. The last line of the "
-    "NegotiatorLog shows where. `condor_restart "
-    "-fast -daemon negotiator` is quicker than the master, which waits for an hour.",
+    "NegotiatorLog shows where. condor_restart cannot reach it, and the master kills it only "
+    "after an hour.",
     "no_collector": "The negotiator is running, but gives up each cycle because no collector "
     "gives it the ads. Mend the collector, and matching goes on by itself.",
     "unknown": "No job is matched meanwhile. The MasterLog of {host} from {since} on says whether "
@@ -49,6 +51,7 @@ class NegotiatorStalled(PoolDetector):
         "crash_loop": ["stopped", "unresponsive", "unknown"],
         "collector_down": ["no_collector"],
     }
+    remedies = NEGOTIATOR_STALLED
     wakes_on = {Negotiated}
 
     gaps: Annotated[Count, "How many of its usual gaps it must miss.", Limits(least=2)] = 5
@@ -90,7 +93,7 @@ class NegotiatorStalled(PoolDetector):
             evidence=[pause.cycle, *exits[:2], *expiries[:1]],
             first_seen=stalls[0][0].cycle.time,
             last_seen=until,
-            ongoing=pause.until is None,
+            quiet=Quiet(pause.until, "A cycle has begun again.") if pause.until else None,
             machines={negotiator.host: len(stalls)},
             caused_by=[
                 ("crash_loop", {"machine": negotiator.host, "daemon": "NEGOTIATOR"}),

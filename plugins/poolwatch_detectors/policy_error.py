@@ -16,6 +16,7 @@ from poolwatch.sdk import (
     times,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.machines import POLICY_ERROR
 
 _RANK_ADVICE = (
     "RANK is undefined for a job that lacks an attribute that it compares with ==, and the startd "
@@ -34,6 +35,7 @@ class PolicyError(MachineDetector):
 
     unit = "error"
     alert_summary = "A machine's policy cannot be evaluated."
+    remedies = POLICY_ERROR
     wakes_on = {PolicyFailed}
 
     errors: Annotated[Count, "How many errors make a finding."] = 1
@@ -65,5 +67,6 @@ class PolicyError(MachineDetector):
             ongoing=machine.now < last + self.quiet,
             machines={machine.name: errors.total},
             group=expression or knob,
+            details={"knob": knob},
             knobs=() if expression else (knob,),
         )

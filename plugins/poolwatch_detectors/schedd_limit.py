@@ -21,6 +21,7 @@ from poolwatch.sdk import (
     plural,
 )
 from poolwatch_detectors._waits import beside_idle_slots
+from poolwatch_detectors.remedies.waiting import SCHEDD_LIMIT
 
 _JOBS_ADVICE = (
     "At MAX_JOBS_RUNNING the schedd asks for no more slots, so its idle jobs are never rejected "
@@ -43,6 +44,7 @@ class ScheddLimit(PoolDetector):
 
     unit = "check"
     alert_summary = "A limit of a schedd holds jobs back."
+    remedies = SCHEDD_LIMIT
     wakes_on = {LimitReached, SlotChanged}
 
     cycles: Annotated[
@@ -118,4 +120,5 @@ def _of_transfers(episode: list[Stretch]) -> Finding:
         cause="transfer_queue",
         evidence=[worst.first, worst.last],
         knobs=(knob,),
+        details={"knob": knob},
     )

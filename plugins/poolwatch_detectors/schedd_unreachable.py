@@ -20,6 +20,7 @@ from poolwatch.sdk import (
     when,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.daemons import SCHEDD_UNREACHABLE
 
 _SLACK = timedelta(seconds=30)
 # An ad expires within two lifetimes, which are 15 minutes by default.
@@ -64,6 +65,7 @@ class ScheddUnreachable(MachineDetector):
     unit = "failure"
     alert_summary = "The negotiator cannot reach a schedd, so its jobs are not matched."
     explained_by = {"crash_loop": ["stopped"], "disk_full": ["stopped"]}
+    remedies = SCHEDD_UNREACHABLE
     wakes_on = {ContactFailed}
 
     cycles: Annotated[Count, "How many cycles in a row must fail."] = 3

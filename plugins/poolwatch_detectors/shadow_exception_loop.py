@@ -7,6 +7,8 @@ from datetime import timedelta
 from typing import Annotated
 
 from poolwatch.sdk import Count, Finding, Job, JobDetector, Result, RunFailed, WakeAt, listed, times
+from poolwatch_detectors._mended import job_got_past
+from poolwatch_detectors.remedies.runs import SHADOW_EXCEPTION_LOOP
 
 _CAUSES = {
     "disk": (
@@ -39,6 +41,7 @@ class ShadowExceptionLoop(JobDetector):
     unit = "exception"
     alert_summary = "Jobs keep failing with shadow exceptions."
     explained_by = {"black_hole": ["starter_error", "unknown"]}
+    remedies = SHADOW_EXCEPTION_LOOP
     wakes_on = {RunFailed}
     sends_notes = False
     episodes_of = "exceptions"
@@ -69,6 +72,8 @@ class ShadowExceptionLoop(JobDetector):
         share = "" if texts[text] == count else f", {texts[text]:,} of them"
         last = failed[-1].time
         yield WakeAt(last + self.quiet)
+        quiet, wakes = job_got_past(job, failed, last)
+        yield from wakes
         yield Finding(
             summary=f"Job {job.id} hit a shadow exception {times(count)}{share}"
             + (f" on {where}" if where else "")
@@ -80,7 +85,8 @@ class ShadowExceptionLoop(JobDetector):
             evidence=shown[-3:],
             first_seen=job.totals.first["exception"],
             last_seen=last,
-            ongoing=not job.finished and job.now < last + self.quiet,
+            ongoing=job.now < last + self.quiet,
+            quiet=quiet,
             lost=job.totals.lost.get("exception", timedelta()),
             machines=machines,
             group=text,

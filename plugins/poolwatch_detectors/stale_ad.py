@@ -12,6 +12,7 @@ from poolwatch.sdk import (
     Finding,
     Machine,
     MachineDetector,
+    Quiet,
     Result,
     WakeAt,
     duration,
@@ -21,6 +22,8 @@ from poolwatch.sdk import (
     when,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.access import details_of
+from poolwatch_detectors.remedies.daemons import STALE_AD
 
 _DEFAULT_LIFETIME = timedelta(minutes=15)
 _BY_SILENCE = ("host_unreachable", "startd_unresponsive")
@@ -28,8 +31,9 @@ _OF_A_DAEMON = ("daemon_down", "unknown")
 _CAUSES = {
     "updates_denied": (
         "the collector refused its updates",
-        "The ad expires because the collector turns its updates away. Allow the machine in "
-        "ALLOW_ADVERTISE_STARTD and its like, take it out of any DENY_ list, and check its token.",
+        "The ad expires because the collector turns its updates away: its token is not accepted, "
+        "a DENY_ list covers it, or ALLOW_ADVERTISE_STARTD leaves it out. While that is unset, "
+        "ALLOW_DAEMON stands for it.",
         ("DENY_ADVERTISE_STARTD", "ALLOW_ADVERTISE_STARTD"),
     ),
     "daemon_down": (
@@ -41,14 +45,14 @@ _CAUSES = {
     "lifetime_too_short": (
         "its ads expire before their next update is due",
         "The collector drops an ad after CLASSAD_LIFETIME, and this machine updates less often "
-        "than that. Make CLASSAD_LIFETIME on the central manager at least three times the "
+        "than that. CLASSAD_LIFETIME on the central manager must be at least three times the "
         "machines' UPDATE_INTERVAL.",
         ("CLASSAD_LIFETIME", "UPDATE_INTERVAL"),
     ),
     "updates_lost": (
         "it was at work, but its updates did not reach the collector",
-        "Updates are lost on the way, and a lost UDP packet is logged by nobody. Set "
-        "UPDATE_COLLECTOR_WITH_TCP = True, or raise COLLECTOR_SOCKET_BUFSIZE. With TCP, look for "
+        "Updates are lost on the way. By UDP, a lost one is logged by nobody and never sent again. "
+        "By TCP, which is the default of UPDATE_COLLECTOR_WITH_TCP, it takes "
         "a firewall or a bad link between the machine and the collector's port.",
         ("UPDATE_COLLECTOR_WITH_TCP",),
     ),
@@ -75,7 +79,7 @@ _CAUSES = {
         "its master went on reporting, while its startd fell silent",
         "The host is up but its startd is stopped or blocked. `ps -o stat,wchan -C condor_startd` "
         "shows T if stopped and D if stuck, often on a hung mount. The master kills it only after "
-        "NOT_RESPONDING_TIMEOUT, an hour by default; `condor_restart -fast -startd` is quicker.",
+        "NOT_RESPONDING_TIMEOUT, an hour by default, and condor_restart cannot reach it.",
         (),
     ),
 }
@@ -93,6 +97,7 @@ class StaleAd(MachineDetector):
         "crash_loop": ["daemon_down"],
         "negotiator_stalled": ["unknown"],
     }
+    remedies = STALE_AD
     wakes_on = {AdChanged}
     routine_when_opportunistic = True
 
@@ -143,6 +148,8 @@ class StaleAd(MachineDetector):
             why = f"it is now called {dropout.new_name}"
         elif cause == "startd_unresponsive" and dropout.startd is not None:
             why = "it fell silent, while the host's other startds went on reporting"
+        ongoing = bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet)
+        is_back = not (ongoing or latest.new_name) and back > latest.time
         yield Finding(
             summary=what + (f": {why}." if why else "."),
             advice=advice,
@@ -158,11 +165,22 @@ class StaleAd(MachineDetector):
             ],
             first_seen=dropouts[0].time,
             last_seen=latest.time if missing else back,
-            ongoing=bool(missing) or (bool(self.quiet) and machine.now < back + self.quiet),
+            ongoing=ongoing,
+            quiet=Quiet(back, "Its ads are back in the collector.") if is_back else None,
             machines={machine.name: machine.total_dropouts},
             knobs=knobs,
+            details=_details(dropout),
             caused_by=list(_suspects(machine, dropout)),
         )
+
+
+def _details(dropout: Dropout) -> dict[str, str]:
+    details = details_of([dropout.refusal]) if dropout.refusal else {}
+    if others := [name for name in dropout.daemons if name != "MASTER"]:
+        details["expired"] = "STARTD" if "STARTD" in others else others[0]
+    if dropout.update_interval:
+        details["interval"] = f"{dropout.update_interval.total_seconds():.0f}"
+    return details
 
 
 def _suspects(machine: Machine, dropout: Dropout) -> Iterator[tuple[str, dict[str, str]]]:
@@ -282,6 +300,6 @@ def _where_to_look(machine: Machine, dropout: Dropout) -> str:
     return (
         "The collector got no update for a whole CLASSAD_LIFETIME: the updates were lost or not "
         f"sent, or the lifetime is under three times UPDATE_INTERVAL. {verb} the {logs} of "
-        f"{machine.name} from {when(since)} to {when(dropout.time)}. If the host was at work, set "
-        "UPDATE_COLLECTOR_WITH_TCP = True."
+        f"{machine.name} from {when(since)} to {when(dropout.time)}. If the host was at work, "
+        "check that UPDATE_COLLECTOR_WITH_TCP is True."
     )

@@ -18,6 +18,7 @@ from poolwatch.sdk import (
     MatchAnalysis,
     Pool,
     PoolDetector,
+    Quiet,
     Result,
     SlotChanged,
     Wait,
@@ -29,6 +30,7 @@ from poolwatch.sdk import (
     plural,
 )
 from poolwatch_detectors._waits import beside_idle_slots
+from poolwatch_detectors.remedies.waiting import UNMATCHED_JOB
 
 _ORDINARY = ("limit_reached", "slots_busy", "flocking", "not_due")
 _ADVICE = {
@@ -70,6 +72,7 @@ class UnmatchedJob(PoolDetector):
     unit = "rejection"
     alert_summary = "Jobs are rejected while slots stand idle."
     explained_by = {"stale_ad": ["slot_ad_stale"]}
+    remedies = UNMATCHED_JOB
     wakes_on = {JobRejected, LimitReached, SlotChanged}
 
     cycles: Annotated[Count, "How many such cycles make a finding.", Limits(most=64)] = 10
@@ -90,6 +93,8 @@ class UnmatchedJob(PoolDetector):
                 found.count = sum(wait.total for wait, _ in episode)
                 found.first_seen = episode[0][0].first.time
                 found.ongoing = wait.matched is None and pool.now < over
+                if wait.matched:
+                    found.quiet = Quiet(wait.matched.time, "The job was matched.")
                 yield found
 
     def _beside_idle_slots(self, pool: Pool, wait: Wait) -> tuple[int, int] | None:

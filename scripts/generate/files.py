@@ -13,6 +13,7 @@ from scripts.generate import (
     metrics_page,
     pipeline_rules,
     recording_rules,
+    remedy_pages,
     schemas,
     settings_page,
 )
@@ -38,6 +39,7 @@ def render() -> dict[Path, str]:
         ROOT / "docs/metrics.md": metrics_page.render(),
         ROOT / "docs/settings.md": settings_page.render(),
     }
+    files |= remedy_pages.render(ROOT / "docs")
     for name, group in rules.items():
         for folder in _RULE_FOLDERS:
             files[ROOT / folder / f"poolwatch-{name}.rules.yml"] = rule_file(name, group, _HEADING)

@@ -33,7 +33,8 @@ def test_thousands_of_exceptions_fit_on_one_screen(command, tmp_path):
     error = "Failed to create the sandbox " + "x" * 200 + " for lack of space"
     logs.write(tmp_path, *(logs.exceptions(f"1.{n}", 20, error) for n in range(100)))
     shown = command("analyze", tmp_path)
-    assert len(shown.splitlines()) <= 24
+    steps = shown[shown.index("  Steps for") : shown.index("NumShadowStarts")]
+    assert len(shown.splitlines()) - len(steps.splitlines()) <= 24 and steps.count("\n") < 12
     text = " ".join(shown.split())
     assert "100 jobs, 2,000 exceptions, all on ep1.example.org" in text
     assert "x for lack of space Read " in text

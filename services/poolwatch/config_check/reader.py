@@ -45,12 +45,16 @@ def resembles_config(text: str) -> bool:
 
 
 def read_knobs(path: Path) -> dict[str, str]:
+    return knobs_in(read_file(path), path.name)
+
+
+def knobs_in(data: bytes, file: str) -> dict[str, str]:
     """The knobs that the file sets, in upper case, with macros expanded and secrets masked.
 
     A policy knob has the value that its daemon sees: `STARTD.RANK` is also given as `RANK`.
     """
     config = Config()
-    Loader(config, path.name).load(decode(read_file(path)))
+    Loader(config, file).load(decode(data))
     for definition in list(config.definitions.values()):
         # Once a secret is expanded into another knob's value, its name no longer gives it away.
         if is_secret_setting(definition.name, definition.value):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
+from poolwatch.config_check.watch import ConfigurationWatch
 from poolwatch.drivers.pace import Pace
 from poolwatch.drivers.signals import stop_on_signals
 from poolwatch.drivers.silence_file import SilenceFile
@@ -33,6 +34,9 @@ class _Run(Service):
         scratch = state_dir(plugins.settings) / f"{plugins.settings.pool}.state.unpacked"
         self.logs = LiveLogs(paths, plugins.settings, plugins.patterns, positions, scratch)
         self._pipeline, self._state = Pipeline(plugins.context(), saved=saved), state
+        self._configuration = ConfigurationWatch(
+            self.logs.host, lambda: has_own_logs(self.logs.paths), self.logs.folders
+        )
         self._reviews = Pace()
         self._caught_up = False
         super().__init__(plugins, self._pipeline.stages)
@@ -52,6 +56,8 @@ class _Run(Service):
                 await asyncio.sleep(0.001)  # Lets waiting requests through.
                 if stop.is_set():
                     break
+            if read := self._configuration.collect():
+                self._pipeline.feed(read, time.time())
             self._checkpoint()
             self._caught_up = True
             with suppress(TimeoutError):

@@ -68,6 +68,7 @@ class LiveLogs:
         self._listing: Listing | None = None
         self._unsettled = self._unreadable = 0
         self._by_host: dict[str, list[LogFile]] = {}
+        self._folders: dict[str, str] = {}
         self._marked: dict[str, float] = {}
         self._unreported: dict[str, dict[LogFile, None]] = {}
         self._complained: set[str] = set()
@@ -96,6 +97,10 @@ class LiveLogs:
     def positions(self) -> list[Position]:
         return [file.position() for file in self.catalogue.files.values()]
 
+    def folders(self) -> dict[str, str]:
+        """For each host, the folder of one of its daemons' logs."""
+        return self._folders
+
     def _look(self, listing: Listing, save: Callable[[list[Position]], None] | None) -> bool:
         """False if a log is being rotated at this moment."""
         files, patient = self.catalogue.files, self._unsettled < _MOST_UNSETTLED_POLLS
@@ -105,6 +110,11 @@ class LiveLogs:
             save([file.saved for file in files.values()])
         self._listing, self._unsettled = (listing, 0) if settled else (None, self._unsettled + 1)
         self._by_host = self.catalogue.logs_by_host() or {self.host: []}
+        self._folders = {
+            host: folder
+            for host, files in self._by_host.items()
+            if (folder := next((f.at.folder for f in files if f.at.kind != "events"), ""))
+        }
         return settled
 
     def _list(self) -> Listing:

@@ -539,6 +539,14 @@ class SlotsPolledEvent(Event, tag="slots_polled"):
     idle: dict[str, Amount]
 
 
+class ConfigurationReadEvent(Event, tag="configuration_read"):
+    """The policy knobs that the host sets, in upper case. They replace those read before."""
+
+    route = TO_POOL
+    added_in = 2
+    knobs: Annotated[dict[str, str], Meta(max_length=5000)]
+
+
 class MatchAnalysedEvent(Event, tag="match_analysed"):
     """What an idle job's ad and the slot ads say of each other.
 

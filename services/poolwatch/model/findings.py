@@ -53,6 +53,13 @@ class FindingHeader(Struct, frozen=True, array_like=True, gc=False):
         return self.first_id or self.id
 
 
+class Quiet(Struct, frozen=True, gc=False):
+    """Since when the trouble has not been seen, and in a sentence what shows that it is over."""
+
+    since: datetime
+    evidence: str
+
+
 class StoredFinding(Struct, frozen=True, array_like=True, gc=False):
     header: FindingHeader
     confidence: Confidence
@@ -63,6 +70,8 @@ class StoredFinding(Struct, frozen=True, array_like=True, gc=False):
     caused_by: tuple[str, ...]
     """Keys of findings that would explain this one, if they exist and were at the same time."""
     idle_at: tuple[tuple[datetime, str], ...]
+    details: dict[str, str] = {}
+    quiet: Quiet | None = None
 
 
 def finding_key(pool: str, detector: str, subject: Mapping[str, str]) -> str:

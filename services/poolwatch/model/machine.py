@@ -39,6 +39,8 @@ class Daemon(Struct, frozen=True, gc=False):
     started: datetime | None
     starts: tuple[datetime, ...] = ()
     """The latest few."""
+    exited: datetime | None = None
+    """When it last ended, whether it was told to or not."""
 
 
 class PolicyError(Occurrence, frozen=True):

@@ -1,5 +1,6 @@
-"""Quotes the pool's own configuration in advice."""
+"""The pool's own configuration, for advice and remedies."""
 
+import re
 from collections.abc import Mapping
 
 from poolwatch.model.findings import StoredFinding
@@ -14,6 +15,24 @@ _READERS = {
     "SCHEDD": ("SYSTEM_PERIODIC_", "JOB_DEFAULT_"),
     "DEFRAG": ("DEFRAG_",),
 }
+
+
+def configured_hosts(finding: StoredFinding) -> set[str]:
+    """Those whose configuration may bear on it."""
+    header = finding.header
+    named = (header.subject.get("machine"), header.subject.get("schedd"), *header.machines)
+    return {*filter(None, named), *(line.host.lower() for line in finding.evidence)}
+
+
+def named_managers(knobs: Knobs) -> dict[str, str]:
+    """The hosts of the collector and the negotiator, as far as configuration names them."""
+    found = {}
+    for host in sorted(knobs, reverse=True):
+        if re.fullmatch(r"[\w.-]+", named := knobs[host].get("CONDOR_HOST", "")):
+            found["collector"] = named.lower()
+        if host and "NEGOTIATOR" in knobs[host].get("DAEMON_LIST", "").upper():
+            found["negotiator"] = host
+    return found
 
 
 def quote_knobs(finding: StoredFinding, knobs: Knobs) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from poolwatch.model.findings import FindingHeader, Severity
 from poolwatch.model.ids import is_address
 from poolwatch.registry.plugins import Plugins
+from poolwatch.reports.remedies import Remedies
 from poolwatch.reports.silences import AddedSilence, Silences
 
 CRITICAL_LOST_SECONDS = 24 * 3600
@@ -34,6 +35,7 @@ class Policy:
         }
         self.fixed |= {found.name: found.severity for found in detectors if found.severity}
         self.units = {found.name: str(found.detector.unit) for found in detectors}
+        self.remedies = Remedies(plugins)
         self.silences = (told.added() if told else []) + [
             AddedSilence(id="", created=None, **asdict(silence))
             for silence in settings.silences

@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.findings import Severity
+from poolwatch.model.findings import Quiet, Severity
 from poolwatch.model.job import Confidence
 from poolwatch.model.outcomes import JobOutcome
+from poolwatch.model.steps import Step
 
 State = Literal["open", "resolved"]
 
@@ -60,6 +61,8 @@ class Finding(Struct, kw_only=True):
     last_seen: datetime
     summary: str
     advice: str
+    steps: list[Step] = []
+    quiet: Quiet | None = None
     evidence: list[Quote]
     lost_seconds: float
     owner: str

@@ -132,6 +132,8 @@ class RelatedQuery(Struct):
     ids: list[str]
     moments: list[tuple[datetime, str]]
     hosts: list[str] = []
+    configured: list[str] = []
+    """The hosts whose configuration is wanted. The central manager's comes unasked."""
 
 
 class Related(Struct):
@@ -139,6 +141,8 @@ class Related(Struct):
     idle: list[int] | None
     """Slots that were idle at each moment. None unless this process knows of idle slots."""
     upkeep: dict[str, list[Upkeep]] = {}
+    knobs: dict[str, dict[str, str]] = {}
+    managers: dict[str, str] = {}
 
 
 def snapshot(stages: Stages, query: FindingQuery) -> Snapshot:
@@ -238,10 +242,13 @@ def look_up(
     headers += [header for header in past if header.key in keys]
     upkeep = upkeep_of(stages.values(), related_query.hosts)
     view = (pool() if pool else pool_of(stages)) if related_query.moments else None
-    if view is None or not view.idle.known:
-        return Related(headers, None, upkeep)
-    idle = [view.idle.at(time, host) for time, host in related_query.moments]
-    return Related(headers, idle, upkeep)
+    related = Related(headers, None, upkeep)
+    if view and view.idle.known:
+        related.idle = [view.idle.at(time, host) for time, host in related_query.moments]
+    if POOL in stages and isinstance(handler := stages[POOL].handler, PoolHandler):
+        related.managers = handler.managers()
+        related.knobs = handler.knobs_of({*related_query.configured, *related.managers.values()})
+    return related
 
 
 def order(header: FindingHeader, policy: Policy) -> tuple[Any, ...]:

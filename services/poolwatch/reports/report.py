@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding, reaches
+from poolwatch.model.findings import RANK, FindingHeader, Quiet, Severity, StoredFinding, reaches
 from poolwatch.model.subjects import Subject
 from poolwatch.model.words import duration, listed, plural, when
 from poolwatch.reports import public
 from poolwatch.reports.coincidences import changes_before, hosts_of
 from poolwatch.reports.headline import blind_spots, set_headline
-from poolwatch.reports.knobs import Knobs, quote_knobs
+from poolwatch.reports.knobs import Knobs, configured_hosts, named_managers, quote_knobs
 from poolwatch.reports.outcomes import job_tally
 from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
 from poolwatch.reports.queries import (
@@ -40,14 +40,17 @@ REPORT_FORMAT = 1
 _SAME_TIME = timedelta(hours=1)
 _NAMES_SHOWN = 10
 _MOST_HOSTS = 300
+_NOT_SEEN = "No more of it has been logged."
 
 
 def related_query(findings: Iterable[StoredFinding]) -> RelatedQuery:
     ids, moments = dict[str, None](), dict[tuple[datetime, str], None]()
+    hosts = set[str]()
     for finding in findings:
+        hosts.update(configured_hosts(finding))
         ids.update(dict.fromkeys(finding.caused_by))
         moments.update(dict.fromkeys(finding.idle_at))
-    return RelatedQuery(list(ids), list(moments))
+    return RelatedQuery(list(ids), list(moments), configured=sorted(hosts))
 
 
 class Presenter:
@@ -60,7 +63,12 @@ class Presenter:
         answers: Sequence[Related],
         knobs: Knobs | None = None,
     ) -> None:
-        self.policy, self._knobs = policy, knobs or {}
+        self.policy, self._knobs = policy, dict(knobs or {})
+        for answer in answers:
+            self._knobs.update(answer.knobs)
+        self._managers = named_managers(self._knobs)
+        for answer in answers:
+            self._managers.update(answer.managers)
         self._others: dict[str, list[FindingHeader]] = {}
         for header in (header for answer in answers for header in policy.all_shown(answer.headers)):
             if header.detector not in policy.hidden:
@@ -88,6 +96,8 @@ class Presenter:
             last_seen=header.last_seen,
             summary=finding.summary,
             advice=finding.advice + quote_knobs(finding, self._knobs) + silenced,
+            steps=self.policy.remedies.steps(finding, self._knobs, self._managers),
+            quiet=None if header.open else finding.quiet or Quiet(header.last_seen, _NOT_SEEN),
             evidence=[public.Quote.of(line) for line in finding.evidence],
             lost_seconds=header.lost_seconds,
             owner=header.owner,

@@ -24,6 +24,7 @@ from poolwatch.model.changes import (
     SlotChanged,
 )
 from poolwatch.model.evidence import Evidence
+from poolwatch.model.findings import Quiet
 from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.idle import Absence, IdleSlots
 from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
@@ -51,6 +52,7 @@ from poolwatch.model.pool import (
     Wait,
     WaitingJob,
 )
+from poolwatch.model.steps import Step, plain
 from poolwatch.model.usage import Resources, Usage
 from poolwatch.model.waits import IdleAd, Stretch
 from poolwatch.model.words import duration, listed, plural, times, when
@@ -64,12 +66,14 @@ from poolwatch.sdk._detectors import (
     PoolDetector,
 )
 from poolwatch.sdk._holds import hold_from
+from poolwatch.sdk._remedies import Case, Remedy
 from poolwatch.sdk._results import Counter, Finding, Gauge, KeyNote, Result, Tell, WakeAt
 
 __all__ = [
     "AbortedCycles",
     "Absence",
     "AdChanged",
+    "Case",
     "Change",
     "Cluster",
     "ClusterOutcomes",
@@ -124,7 +128,9 @@ __all__ = [
     "Pool",
     "PoolDetector",
     "QuickFailure",
+    "Quiet",
     "Refusal",
+    "Remedy",
     "Removals",
     "Resources",
     "Result",
@@ -139,6 +145,7 @@ __all__ = [
     "Slot",
     "SlotChanged",
     "Span",
+    "Step",
     "Stretch",
     "Tell",
     "Totals",
@@ -152,6 +159,7 @@ __all__ = [
     "episodes",
     "hold_from",
     "listed",
+    "plain",
     "plural",
     "times",
     "when",

@@ -13,6 +13,7 @@ from poolwatch.model.job import Job, Trouble
 from poolwatch.model.keys import Key
 from poolwatch.model.machine import Machine
 from poolwatch.model.pool import Pool
+from poolwatch.sdk._remedies import Remedy
 from poolwatch.sdk._results import KeyNote, Result
 
 _WORD_START = r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
@@ -80,6 +81,9 @@ class Detector:
     No causes means the cause that both findings share. A finding's `caused_by` is kept to these,
     and the other detector's alert inhibits this one's.
     """
+
+    remedies: ClassVar[Mapping[str, Remedy]] = {}
+    """For each cause, a function that yields the steps which mend it."""
 
     sends_notes: ClassVar[bool] = True
     """False promises that it yields no Tell. A job detector then runs once for each checkpoint."""

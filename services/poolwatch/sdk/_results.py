@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.findings import Severity
+from poolwatch.model.findings import Quiet, Severity
 from poolwatch.model.job import Confidence
 
 
@@ -59,6 +59,10 @@ class Finding:
     """Lines at whose times it matters whether slots stood idle. Reports will say."""
     jobs: Mapping[str, str] = field(default_factory=dict)
     """The owner of each job that it hit, by the job's id. A search for either then finds it."""
+    details: Mapping[str, str] = field(default_factory=dict)
+    """What its remedy needs beyond the subject and the machines."""
+    quiet: Quiet | None = None
+    """What shows that it is over. It resolves the finding, whatever `ongoing` says."""
 
 
 @dataclass(frozen=True, slots=True)

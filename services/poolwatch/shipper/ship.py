@@ -9,12 +9,14 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from poolwatch.ads.polling import NEGOTIATOR_LOGS, Polling
+from poolwatch.config_check.watch import ConfigurationWatch
 from poolwatch.files.live import LiveLogs
 from poolwatch.files.locate import has_own_logs, own_logs
 from poolwatch.files.saved import saved_logs
 from poolwatch.files.snapshots import saved_ads, with_ads
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model.events import FileReadEvent, Watermark
+from poolwatch.model.routing import route
 from poolwatch.settings.load import state_dir
 from poolwatch.settings.lock import locked
 from poolwatch.settings.schema import Settings
@@ -43,6 +45,7 @@ def follow(
         ):
             log.info("shipping %s to %s", ", ".join(logs.paths), settings.brokers)
             aliases = Aliases(logs.catalogue.files, publisher.partitions)
+            watch = ConfigurationWatch(logs.host, lambda: has_own_logs(logs.paths), logs.folders)
             saved, unsaved = 0.0, False
             while not stop.is_set():
                 for events in polling.beside(logs.poll(positions.save)):
@@ -54,6 +57,8 @@ def follow(
                         saved, unsaved = time.monotonic(), False
                     if stop.is_set():
                         break
+                if read := watch.collect():
+                    publisher.publish(route(read, publisher.partitions))
                 if stop.wait(logs.pause) or (unsaved and time.monotonic() - saved >= _SAVE_EVERY):
                     positions.save(logs.positions())
                     saved, unsaved = time.monotonic(), False

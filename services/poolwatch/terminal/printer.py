@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.steps import Step
 from poolwatch.model.words import when
 from poolwatch.reports import public
 
@@ -46,6 +47,19 @@ class Printer:
 
     def labelled(self, label: str, text: str, indent: int = 2) -> None:
         self.say(Text.assemble((f"{label}: ", "bold"), safe(text)), indent)
+
+    def quiet(self, finding: public.Finding) -> None:
+        if finding.quiet:
+            self.labelled(f"Quiet since {when(finding.quiet.since)}", finding.quiet.evidence)
+
+    def steps(self, label: str, steps: Sequence[Step]) -> None:
+        """What is to be copied has lines of its own, which are never wrapped or cut."""
+        if steps:
+            self.say(f"{label}:", 2, "bold")
+        for number, step in enumerate(steps, 1):
+            self.say(f"{number}. {step_in_words(step)}", 4, hang=3)
+            for line in (step.command or step.config).splitlines():
+                self.console.print(Text(" " * 9 + line, "cyan"), soft_wrap=True)
 
     def heading(self, severity: str, detector: str, cause: str, rest: str) -> None:
         words = (severity.upper(), _STYLES[severity]), "  ", (safe(f"{detector}: {cause}"), "bold")
@@ -109,6 +123,14 @@ def _cut_middle(text: str, room: int) -> str:
 
 def short_host(host: str) -> str:
     return host if host[-1:].isdigit() and host[:1].isdigit() else host.partition(".")[0]
+
+
+def step_in_words(step: Step) -> str:
+    """All of it but what is to be copied."""
+    if step.manual:
+        return f"On {step.host}: {step.manual}"
+    verb = "run" if step.command else "add to the end of the configuration"
+    return f"{step.why} On {step.host}, {verb}:".lstrip()
 
 
 def with_idle_slots(summary: str, finding: public.Finding) -> str:

@@ -69,6 +69,8 @@ def _print_incident(
         f"{sure}{state}, {began}last seen {when(incident.last_seen)}",
     )
     out.say(with_idle_slots(incident.summary, worst), 2)
+    if incident.findings == 1 and (roomy or out.verbose):
+        out.quiet(worst)
     if incident.findings > 1:
         rest = [f for f in incident.examples[1:] if not _is_named(f, incident)]
         others = [f"{Subject.of(f.subject).short} ({f.count:,})" for f in rest]
@@ -96,6 +98,13 @@ def _print_incident(
         out.verbose or ((roomy or not causes) and incident.advice not in advised)
     ):
         out.labelled("What to do", incident.advice)
+        if worst.steps and any(c.examples[0].steps == worst.steps for c in causes):
+            out.labelled("Steps", "Those of its cause.")
+        elif out.verbose or len(advised) < _INCIDENTS_IN_FULL:
+            whose = f" for {worst.subject_name}" * (incident.findings > 1)
+            out.steps(f"Steps{whose}", worst.steps)
+        elif worst.steps:
+            out.say("--verbose shows the steps.", 2, "dim")
         advised.add(incident.advice)
     lines = _distinct(worst.evidence, 4 if len(by_id) == 1 else 2 if roomy else 1)
     out.quotes(worst.evidence if out.verbose else lines, 4, rows=2 if len(by_id) == 1 else 1)

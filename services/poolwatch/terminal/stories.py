@@ -33,8 +33,10 @@ def print_stories(console: Console, stories: public.Stories, verbose: bool = Fal
             console.print()
             out.heading(finding.severity, finding.detector, finding.cause, finding.state)
             out.say(with_idle_slots(finding.summary, finding), 2)
+            out.quiet(finding)
             if finding.advice:
                 out.labelled("What to do", finding.advice)
+            out.steps("Steps", finding.steps)
         if story.runs:
             console.print()
             _print_runs(out, story)

@@ -15,7 +15,7 @@ from poolwatch.engine.detectors.episodes import same_episode
 from poolwatch.engine.detectors.installed import Installed
 from poolwatch.model.events import NotedEvent, SubjectKind
 from poolwatch.model.evidence import Evidence, in_order
-from poolwatch.model.findings import SEVERITIES, FindingHeader, StoredFinding, finding_key
+from poolwatch.model.findings import SEVERITIES, FindingHeader, Quiet, StoredFinding, finding_key
 from poolwatch.model.history import History
 from poolwatch.model.job import Confidence
 from poolwatch.model.job_ranges import ranges_of
@@ -161,7 +161,7 @@ def _stored(
         by.name,
         subject,
         SEVERITIES[SEVERITIES.index(found.severity)],
-        bool(found.ongoing),
+        bool(found.ongoing) and found.quiet is None,
         intern(_text(found.cause, "cause")),
         int(found.count),
         min(first, last),
@@ -183,6 +183,8 @@ def _stored(
         tuple([_text(knob, "knobs") for knob in found.knobs[:8]]),
         tuple([_key_of(pool, name, other) for name, other in causes[:16]]),
         tuple([(_line(line).time, line.host) for line in found.idle_at[-5:]]),
+        _texts(found.details, "details"),
+        None if found.quiet is None else _quiet(_typed(found.quiet, Quiet, "quiet")),
     )
 
 
@@ -207,6 +209,10 @@ def _owners(jobs: Mapping[str, str]) -> tuple[str, ...]:
 def _suspects(causes: list[tuple[str, Mapping[str, str]]]) -> tuple[str, ...]:
     names = {_text(other.get("machine", ""), "caused_by") for _, other in causes}
     return tuple(map(intern, sorted(names - {""})[:_MOST_MACHINES]))
+
+
+def _quiet(quiet: Quiet) -> Quiet:
+    return Quiet(_time(quiet.since, "Quiet.since"), _text(quiet.evidence, "Quiet.evidence"))
 
 
 def _lines(evidence: Iterable[Any]) -> list[Evidence]:

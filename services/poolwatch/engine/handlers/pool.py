@@ -1,6 +1,7 @@
 """The pool stage: the negotiator's cycles, and the tallies that let detectors compare subjects."""
 
 import logging
+from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 
@@ -75,6 +76,21 @@ class PoolHandler(Handler[rows.PoolRow]):
         return pool_view(
             self._context.runner.pool, max(times), self._store.unpacked(), watermarks, arrived
         )
+
+    def knobs_of(self, hosts: Iterable[str]) -> dict[str, dict[str, str]]:
+        found = ((host, self._store.get(f"configuration/{host}")) for host in hosts)
+        return {host: row.knobs for host, row in found if isinstance(row, rows.ConfigurationRow)}
+
+    def managers(self) -> dict[str, str]:
+        """The host of the `collector` and of the `negotiator`. Of several, the last to log."""
+        marks = self._store.watermarks.items()
+        ordered = sorted((mark.logged or BEGINNING, host, mark.logs) for host, mark in marks)
+        return {
+            kind: host
+            for _, host, logs in ordered
+            for kind in ("collector", "negotiator")
+            if kind in logs
+        }
 
     def review(self) -> None:
         """Pool detectors look at everything, so they run once for many records."""

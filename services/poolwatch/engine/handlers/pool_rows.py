@@ -43,6 +43,9 @@ class PoolRows:
         """The rows that have changed since detectors looked. Nothing of them is dropped."""
 
     def fold(self, event: e.Event) -> None:
+        if type(event) is e.ConfigurationReadEvent:  # Only reports read it, so it wakes nobody.
+            self._keep_configuration(event)
+            return
         woken = WAKES[self._apply(event)]
         self._store.ledger.pending |= woken
         self._hear_of(event.time)
@@ -51,6 +54,11 @@ class PoolRows:
         kind, whole_since = key.partition("/")[0], self._store.ledger.whole_since
         if until > whole_since.get(kind, BEGINNING):
             whole_since[kind] = until
+
+    def _keep_configuration(self, event: e.ConfigurationReadEvent) -> None:
+        row = self._store.get(key := f"configuration/{event.host.lower()}")
+        if not isinstance(row, rows.ConfigurationRow) or row.read <= event.time:
+            self._put(key, rows.ConfigurationRow(event.time, event.knobs), event, WEEK)
 
     def _hear_of(self, time: datetime) -> None:
         if time < self._store.ledger.news:

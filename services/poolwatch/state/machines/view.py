@@ -120,6 +120,7 @@ def _daemon(name: str, state: DaemonState, end: datetime) -> Daemon:
         last_words=own[-1] if own else None,
         started=state.starts[-1].time if state.starts else None,
         starts=tuple(start.time for start in state.starts),
+        exited=state.exits[-1].time if state.exits else None,
     )
 
 

@@ -296,6 +296,11 @@ class LostRow(Row, tag="lost"):
         return sum(n for name, n in self.seconds.items() if name.startswith("lost_seconds|"))
 
 
+class ConfigurationRow(Row, tag="configuration"):
+    read: datetime
+    knobs: dict[str, str]
+
+
 class DetectorRow(Row, tag="verdict"):
     detector_states: dict[str, DetectorState]
     """That of one detector, by its name."""
@@ -314,6 +319,7 @@ PoolRow = (
     | LostRow
     | StretchRow
     | CollectorRow
+    | ConfigurationRow
 )
 
 

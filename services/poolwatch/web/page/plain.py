@@ -2,9 +2,10 @@
 
 from html import escape
 
+from poolwatch.model.steps import Step
 from poolwatch.model.words import plural, when
 from poolwatch.reports import public
-from poolwatch.terminal.printer import safe, with_idle_slots
+from poolwatch.terminal.printer import safe, step_in_words, with_idle_slots
 
 
 def plain_report(report: public.Report, left_out: str) -> str:
@@ -31,6 +32,7 @@ def _incident(incident: public.Incident) -> str:
         _tag("p", with_idle_slots(incident.summary, incident.examples[0])),
         *(_tag("p", f"Shortly before, maybe by chance: {c.summary}") for c in incident.changes),
         _tag("p", f"What to do: {incident.advice}") if incident.advice else "",
+        *(_step(number, step) for number, step in enumerate(worst.steps, 1)),
         *(_tag("pre", f"{line.host} {line.file}: {line.text}") for line in worst.evidence),
         *(_tag("p", f"Also: {finding.summary}") for finding in others),
     ]
@@ -50,6 +52,11 @@ def _job_group(group: public.JobGroup) -> str:
 def _waiting(group: public.WaitingJobs) -> str:
     title = _tag("h3", f"{plural(group.count, 'idle job')}: {', '.join(group.jobs)}")
     return f'<section class="card">{title}{_tag("p", f"{group.summary} {group.advice}")}</section>'
+
+
+def _step(number: int, step: Step) -> str:
+    copied = (step.command or step.config).splitlines()
+    return _tag("p", f"{number}. {step_in_words(step)}") + "".join(_tag("pre", x) for x in copied)
 
 
 def _tag(name: str, text: str) -> str:

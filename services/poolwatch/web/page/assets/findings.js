@@ -51,6 +51,10 @@ const diagnosis = ({ detector, cause }) =>
 const block = (title, ...content) => h("section.block", { key: title }, h("h3", title), content);
 const adviceBlock = (advice) => advice && block("What to do",
   advice.split(/ (?=This pool has |Silenced: )/).map((part) => h("p.advice", prose(part))));
+const stepsBlock = (steps) => steps?.length > 0 && block("Steps", h("ol.steps", steps.map((step) => h("li",
+  step.why && [prose(step.why), " "], "On ", h("b", step.host),
+  step.manual ? [": ", prose(step.manual)] : [
+    step.command ? ", run:" : ", add to the end of the configuration:", h("pre", step.command ?? step.config)]))));
 const findingById = (id) => answers.ask("findings", { state: "all", id, limit: 1, incidents: 0 });
 
 function quotes(lines) {
@@ -89,7 +93,9 @@ function findingBody(finding, { said = {}, drawn = true } = {}) {
   const query = storyQuery(finding.subject);
   return h("div.body",
     !said.causes && causedBy(finding.caused_by),
+    finding.quiet && block(`Quiet since ${when(finding.quiet.since)}`, h("p", finding.quiet.evidence)),
     finding.advice !== said.advice && adviceBlock(finding.advice),
+    stepsBlock(finding.steps),
     drawn && drawnFinding(finding),
     finding.evidence.length > 0 && block("Evidence", quotes(finding.evidence)),
     h("p.footnote",
