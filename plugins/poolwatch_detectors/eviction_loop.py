@@ -26,6 +26,7 @@ from poolwatch_detectors.remedies.runs import EVICTION_LOOP
 
 # Only the latest evictions decide the cause, so that a cause that was mended gives way.
 _LATEST = 8
+_MOSTLY_SAVED, _LITTLE = 0.75, timedelta(minutes=10)
 _CAUSES = {
     "machine_rank": (
         "by the machines' RANK",
@@ -107,16 +108,19 @@ class EvictionLoop(JobDetector):
         if explained and (others := sum(run.cause not in ("", cause) for run in latest)):
             how = f"mostly {how}" if len(explained) > others else f"partly {how}"
         machines = Counter([run.machine for run in evicted])
+        saved = _saved(latest)
         yield WakeAt(last + self.window)
         quiet, wakes = job_got_past(job, evicted, last)
         yield from wakes
         yield Finding(
             summary=f"Job {job.id} was evicted {times(count)} in {duration(last - first)}"
-            + (f" {how}." if how else f" from {listed(machines) or 'its slots'}."),
+            + (f" {how}." if how else f" from {listed(machines) or 'its slots'}.")
+            + (f" Its checkpoints saved {saved:.0%} of its work." if saved else ""),
             advice=advice,
             cause=cause,
             confidence=explained[-1].confidence if explained else "unknown",
             count=count,
+            severity="info" if _loses_little(latest, saved) else "warning",
             evidence=[
                 line
                 for run in (explained or latest)[-3:]
@@ -136,6 +140,17 @@ class EvictionLoop(JobDetector):
             caused_by=[("crash_loop", {"machine": name, "daemon": "STARTD"}) for name in machines],
             idle_at=[run.evidence[-1] for run in latest[-3:]],
         )
+
+
+def _saved(runs: list[Run]) -> float:
+    """The share of their time that checkpoints kept."""
+    committed = sum((run.committed for run in runs), timedelta())
+    return committed / sum((run.duration for run in runs), timedelta()) if committed else 0
+
+
+def _loses_little(runs: list[Run], saved: float) -> bool:
+    """A small share of long runs, or up to half of short ones."""
+    return saved >= _MOSTLY_SAVED or (saved >= 0.5 and all(run.lost < _LITTLE for run in runs))
 
 
 def _where_to_look(runs: list[Run]) -> str:

@@ -15,6 +15,7 @@ from poolwatch.sdk import (
     RunFailed,
     RunLost,
     WakeAt,
+    listed,
     times,
     when,
 )
@@ -25,6 +26,10 @@ from poolwatch_detectors.remedies.runs import JOB_RESTART
 _LATEST = 8
 # From this many on, shadow_exception_loop tells of them.
 _EXCEPTION_LOOP = 3
+_NOT_BEGUN = (
+    "Its input was still to be sent, so see in the machine's StarterLog whether that transfer "
+    "stalls."
+)
 _CAUSES = {
     "shadow_died": (
         "its shadow died",
@@ -76,10 +81,17 @@ class JobRestart(JobDetector):
         failed = [
             r for r in job.runs[:-1] if few_exceptions and r.outcome == "exception" and r.executed
         ]
+        unstarted = [run for run in job.runs if run.outcome == "lost" and run.failed_start]
         lost = [run for run in job.runs[:-1] if run.outcome == "lost" or run in failed]
+        lost = [run for run in lost if not run.failed_start]
+        count = job.totals.runs.get("lost", 0)
         if not lost:
+            if unstarted and len(job.runs) > 1 and count >= self.restarts:
+                yield WakeAt(unstarted[-1].time + self.quiet)
+                yield self._failed_starts(job, unstarted, count)
             return
-        count = job.totals.runs.get("lost", 0) - (job.runs[-1].outcome == "lost") + len(failed)
+        is_waiting = job.runs[-1].outcome == "lost" and not job.runs[-1].failed_start
+        count += len(failed) - len(unstarted) - is_waiting
         if count < self.restarts:
             return
         cause = commonest([_cause(run) for run in lost[-_LATEST:]])
@@ -106,11 +118,31 @@ class JobRestart(JobDetector):
             ongoing=job.now < lost[-1].time + self.quiet,
             quiet=quiet,
             lost=job.totals.lost.get("lost", timedelta())
-            + sum((r.duration for r in failed), timedelta()),
+            + sum((r.lost for r in failed), timedelta()),
             machines=machines,
             knobs=("JOB_DEFAULT_LEASE_DURATION",)
             if cause in ("schedd_down", "lease_expired")
             else (),
+            caused_by=list(_suspects(job, cause, list(machines))),
+        )
+
+    def _failed_starts(self, job: Job, runs: list[Run], count: int) -> Finding:
+        cause, last = commonest([run.cause for run in runs[-_LATEST:]]), runs[-1]
+        machines = Counter([run.machine for run in runs])
+        why, advice = _CAUSES.get(cause) or ("the submit host lost touch with it", _NOT_BEGUN)
+        where = f" on {listed(machines)}" if any(machines) else ""
+        return Finding(
+            summary=f"Job {job.id} failed to start {times(count)}{where}: before its program "
+            f"began, {why}.",
+            advice=advice if advice is _NOT_BEGUN else f"{advice} {_NOT_BEGUN}",
+            cause=cause,
+            confidence=last.confidence,
+            count=count,
+            evidence=runs[-2:],
+            first_seen=job.totals.first["lost"],
+            last_seen=last.time,
+            ongoing=not job.finished and job.now < last.time + self.quiet,
+            machines=machines,
             caused_by=list(_suspects(job, cause, list(machines))),
         )
 

@@ -29,8 +29,17 @@ _CAUSES = {
 }
 _STARTER_ERROR = (
     "The starter fails before the job can run, and the schedd tries again, often on the same "
-    "claim. The StarterLog on {machines} has the details. Until it is mended, set START = False "
-    "there or keep jobs away with their Requirements."
+    "claim. The StarterLog on {machines} has the details. If other jobs fail there too, set "
+    "START = False there until it is mended."
+)
+_EVERYWHERE = (
+    "It fails alike on each of these machines, so the cause is something that they share. Check "
+    "the job's executable, container image and files first, and then the configuration that the "
+    "machines have in common. The StarterLog on any of them has the details."
+)
+_OWN_FAULT = (
+    "The error is about something that the job brings, so no machine is to blame. Check its "
+    "executable and its container image in the submit file, and submit it again."
 )
 _UNKNOWN = "The lines before each ERROR in the ShadowLog of {schedd} say what the shadow was doing."
 
@@ -65,6 +74,10 @@ class ShadowExceptionLoop(JobDetector):
         cause, advice = "unknown", _UNKNOWN.format(schedd=job.schedd)
         if shown[-1].starter_erred:
             cause, advice = "starter_error", _STARTER_ERROR.format(machines=where or "the machine")
+            if shown[-1].fault_is_the_jobs:
+                advice = _OWN_FAULT
+            elif sum(map(bool, alike)) > 1:
+                advice = _EVERYWHERE
         for name, (words, remedy) in _CAUSES.items():
             if re.search(words, text):
                 cause, advice = name, remedy

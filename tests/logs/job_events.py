@@ -70,7 +70,6 @@ CASES = [
     (9, "Job was aborted by the user.\n\tvia condor_rm", a(e.JobRemovedEvent,
         reason="via condor_rm")),
     (9, "Job was aborted.", a(e.JobRemovedEvent, reason="")),
-    (10, "Job was suspended.\n\tNumber of processes actually suspended: 1", a(e.JobOtherEvent)),
     (12, "Job was held.\n\tvia condor_hold", a(e.JobHeldEvent, reason="via condor_hold")),
     (12, "Job was held.\n\tReason unspecified\n\tCode 0 Subcode 0",
      a(e.JobHeldEvent, reason="", hold_code=0)),
@@ -99,6 +98,9 @@ CASES = [
      ended("lost", cause="lease_expired", machine=EP)),
     (28, 'Job ad information event triggered.\nOwner = "ada"\nProc = 0',
      a(e.JobDescribedEvent, owner="ada")),
+    (10, "Job was suspended.\n\tNumber of processes actually suspended: 2",
+     a(e.JobSuspendedEvent, resumed=False)),
+    (11, "Job was unsuspended.", a(e.JobSuspendedEvent, resumed=True)),
     (40, "Started transferring input files", a(e.JobOtherEvent)),
 ]  # fmt: skip
 

@@ -37,7 +37,7 @@ def test_thousands_of_exceptions_fit_on_one_screen(command, tmp_path):
     assert len(shown.splitlines()) - len(steps.splitlines()) <= 24 and steps.count("\n") < 12
     text = " ".join(shown.split())
     assert "100 jobs, 2,000 exceptions, all on ep1.example.org" in text
-    assert "x for lack of space Read " in text
+    assert "x for lack of space 100 jobs: 100 waiting." in text
 
 
 def test_many_incidents_are_counted_and_verbose_shows_all(command, tmp_path):

@@ -78,7 +78,10 @@ class Coverage:
             *self._missing(read),
         ]
         ends: list[datetime] = [
-            t for f in files if f.parser.logged for t in (f.at.first, f.parser.logged)
+            time
+            for f in files
+            if f.parser.logged
+            for time in (f.at.first, f.parser.logged, *(f.parser.span or ()))
         ]
         return public.Input(read, skipped, min(ends, default=None), max(ends, default=None), notes)
 

@@ -195,8 +195,9 @@ class EventLogParser(Parser):
             last, time = self.clock.last, self.clock.read(ad["EventTime"])
             if code == 8 and FILE_HEADER in raw:
                 self.clock.last = last
-            else:
-                self.logged = time or self.logged
+            elif time:
+                self.logged = time
+                self._widen_span(time)
         if time is None or code is None:
             self._unrecognised(position, position + len(raw.partition("\n")[0][:20]))
             return

@@ -36,6 +36,8 @@ def read_body(code: int, title: str, body: str) -> tuple[dict[str, Any], str]:
             return {"SubmitHost": sinful, "LogNotes": excerpt(body) if "DAG" in body else ""}, ""
         slot = _SLOT.search(body)
         return {"ExecuteHost": sinful, "SlotName": excerpt(slot[1]) if slot else ""}, ""
+    if code in (10, 11):
+        return {}, ""
     if code == 28:
         stated = _DESCRIBING.findall(body)
         return {name: excerpt(text) if text else int(number) for name, text, number in stated}, ""

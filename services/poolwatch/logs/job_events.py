@@ -22,6 +22,7 @@ from poolwatch.model.events import (
     JobReleasedEvent,
     JobRemovedEvent,
     JobSubmittedEvent,
+    JobSuspendedEvent,
     Origin,
     RunDisturbedEvent,
     RunEndedEvent,
@@ -30,7 +31,7 @@ from poolwatch.model.events import (
 from poolwatch.model.ids import group_of
 from poolwatch.model.usage import NO_RESOURCES
 
-MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 12, 13, 16, 21, 22, 23, 24, 28})
+MEANINGFUL_CODES = frozenset({0, 1, 2, 4, 5, 7, 9, 10, 11, 12, 13, 16, 21, 22, 23, 24, 28})
 
 _NODE = re.compile(r'(?:DAG Node: +|DAGNodeName = ")([^\s"]{1,300})')
 _Head = tuple[datetime, str, str, str, int, str, str, JobLog, int]
@@ -62,6 +63,8 @@ def job_event(at: Origin, job: str, code: int, ad: Attributes) -> JobEvent:
             return RunEndedEvent(*head, "exception", reason=reason, machine=machine, slot=slot)
         case 9:
             return JobRemovedEvent(*head, _text(ad, "Reason"))
+        case 10 | 11:
+            return JobSuspendedEvent(*head, resumed=code == 11)
         case 12:
             subcode = _number(ad, "HoldReasonSubCode") or 0
             return JobHeldEvent(

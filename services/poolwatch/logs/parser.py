@@ -64,6 +64,8 @@ class Parser(ABC):
         self.memory = self._new_memory()
         self.counts = Counts()
         self.logged: datetime | None = None
+        self.span: tuple[datetime, datetime] | None = None
+        """The earliest and latest time that was read. Joined logs need not be in order."""
         self.sealed = False
         self.example = ""
         self.patterns = patterns
@@ -181,7 +183,13 @@ class Parser(ABC):
                 clock.read(entry["stamp"])
             time = clock.read(stamp)
         self._dated = position
+        if time:
+            self._widen_span(time)
         return time
+
+    def _widen_span(self, time: datetime) -> None:
+        first, last = self.span or (time, time)
+        self.span = (first, time) if time >= last else (min(first, time), last)
 
     def _note_patterns(self, at: Origin, message: str, job: str, schedd: str) -> None:
         for number, pattern in enumerate(self.patterns):

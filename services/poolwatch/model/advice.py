@@ -96,6 +96,28 @@ _EXIT_CODES = {
     "job does not get the PATH of your login.",
 }
 _OWN_CODE = "The code is the program's own, so read the job's error output (the `error` file)."
+_WITHOUT_EXIT = {
+    "cannot_start": "a start that failed",
+    "exception": "an error of the shadow or starter",
+    "lost": "a run that was lost",
+}
+_DISCONNECTED = re.compile(r"disconnected|Can no longer talk|not found at execution machine")
+_LOST_TOUCH = (
+    "The submit host lost touch with the job. Its ShadowLog, and the machine's StartLog and "
+    "StarterLog, say why."
+)
+_OF_THE_JOB = re.compile(
+    r"executable file not found|Failed to execute|[Ee]xec format|manifest (?:unknown|for)"
+    r"|(?:[Uu]nable to find|could not open|No such) image|pull access denied|invalid reference"
+)
+_OWN_FAULT = (
+    "The error is about something that the job brings. Check its executable and its container "
+    "image in the submit file."
+)
+_STARTER_FAILED = (
+    "If that happens on one machine, its StarterLog has the details. If on several, check what "
+    "they share: the job's executable, image and files first, and then their configuration."
+)
 
 
 def is_fixed_limit(reason: str) -> bool:
@@ -123,19 +145,37 @@ def for_hold(cause: str, side: str, fault: str, *, file: str, machine: str, reas
     return advice.format(file=name or "a file")
 
 
-def signal_name(signal: int) -> str:
+def _signal_name(signal: int) -> str:
     """`signal 9 (SIGKILL)`."""
     return f"signal {signal}" + (f" ({_SIGNALS[signal][0]})" if signal in _SIGNALS else "")
 
 
-def for_signal(signal: int) -> str:
+def _for_signal(signal: int) -> str:
     return _SIGNALS.get(signal, ("", "Read the job's error output (the `error` file)."))[1]
 
 
-def for_exit_code(code: int) -> str:
+def _for_exit_code(code: int) -> str:
     if code - 128 in _SIGNALS:
-        return f"From a shell, {code} means {signal_name(code - 128)}. {for_signal(code - 128)}"
+        return f"From a shell, {code} means {_signal_name(code - 128)}. {_for_signal(code - 128)}"
     return _EXIT_CODES.get(code, _OWN_CODE)
+
+
+def for_failure(cause: str, status: str, reason: str) -> tuple[str, str]:
+    """How a run failed, as a noun, and what to do. `status` is its exit code or signal."""
+    if cause in _WITHOUT_EXIT:
+        if cause == "lost" or _DISCONNECTED.search(reason):
+            return _WITHOUT_EXIT[cause], _LOST_TOUCH
+        return _WITHOUT_EXIT[cause], _OWN_FAULT if is_about_the_job(reason) else _STARTER_FAILED
+    if not status.lstrip("-").isdigit():
+        return f"some other {cause.replace('_', ' ')}", _OWN_CODE
+    if cause == "signal":
+        return _signal_name(int(status)), _for_signal(int(status))
+    return f"exit code {status}", _for_exit_code(int(status))
+
+
+def is_about_the_job(error: str) -> bool:
+    """Whether a starter's error names something that the job brings."""
+    return _OF_THE_JOB.search(error) is not None
 
 
 def for_removal(reason: str, limit: str) -> str:

@@ -85,4 +85,12 @@ class DiskFilled(Change):
     """A write on the machine failed for lack of space."""
 
 
+class RunRequeued(RunEnded):
+    """A job exited, and its policy runs it again."""
+
+
+class JobSuspended(Change):
+    """A job was suspended, or went on after that."""
+
+
 Woken = type[Change]

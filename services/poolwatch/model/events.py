@@ -168,6 +168,13 @@ class JobRemovedEvent(JobEvent, tag="job_removed"):
     usage: Usage | None = None
 
 
+class JobSuspendedEvent(JobEvent, tag="job_suspended"):
+    """The job's processes were stopped where they run, or `resumed`."""
+
+    added_in = 2
+    resumed: bool = False
+
+
 class JobDescribedEvent(JobEvent, tag="job_described"):
     """Attributes of the job's ad. They say nothing of its state."""
 

@@ -15,7 +15,7 @@ from poolwatch.model.usage import NO_RESOURCES, Resources, Usage
 
 Confidence = Literal["confirmed", "likely", "unknown"]
 JobState = Literal["idle", "running", "held", "completed", "removed"]
-Trouble = Literal["evictions", "losses", "exceptions", "holds"]
+Trouble = Literal["evictions", "losses", "exceptions", "holds", "retries"]
 WASTEFUL_OUTCOMES = ("evicted", "held", "lost", "exception")
 Side = Literal["submit", "execute", ""]
 Fault = Literal["no_space", "quota", "missing", "denied", "too_large", "url", ""]
@@ -83,6 +83,11 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
         return self.outcome == "evicted"
 
     @property
+    def fault_is_the_jobs(self) -> bool:
+        """Whether its `reason` names the job's own executable or image."""
+        return advice.is_about_the_job(self.reason)
+
+    @property
     def committed(self) -> timedelta:
         """How much of it a checkpoint has saved."""
         return committed(self.duration, self.checkpointed, self.usage)
@@ -144,6 +149,16 @@ class Hold(Occurrence, frozen=True):
         return self.cause in ("requested", "routine")
 
 
+class Suspension(Occurrence, frozen=True):
+    """One stop of the job's processes. `until` is None if no line says that they went on."""
+
+    machine: str
+    number: int
+    """Its place in its episode, from 1. That episode began at `first`."""
+    first: datetime
+    until: datetime | None = None
+
+
 class Removal(Occurrence, frozen=True):
     reason: str
 
@@ -180,6 +195,8 @@ class Job(Struct, frozen=True, gc=False):
     requested: Resources = NO_RESOURCES
     """What it asks for, by its latest ad or run."""
     accounting_group: str = ""
+    suspensions: tuple[Suspension, ...] = ()
+    """The latest 32."""
 
     @property
     def finished(self) -> bool:

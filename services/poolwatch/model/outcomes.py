@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from poolwatch.model import advice
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.job import Hold
 
@@ -59,6 +60,21 @@ class Outcomes(Struct, frozen=True, array_like=True, gc=False):
     """Where their last runs were."""
     example: Example | None = None
     """The job that used the most, for a hold over memory or disk, and otherwise the earliest."""
+
+    @property
+    def failure(self) -> str:
+        """How the last run of jobs that failed or wait ended, such as "exit code 127"."""
+        return self._explained()[0]
+
+    @property
+    def advice(self) -> str:
+        """What to change, for jobs that were held or failed."""
+        hold = self.example and self.example.hold
+        return hold.advice if hold else self._explained()[1]
+
+    def _explained(self) -> tuple[str, str]:
+        ending, reason = self.ending, self.example.reason if self.example else ""
+        return advice.for_failure(ending.after or ending.cause, ending.detail, reason)
 
 
 class Removals(Struct, frozen=True, gc=False):

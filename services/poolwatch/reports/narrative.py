@@ -36,10 +36,19 @@ def of_job(job: Job, known_to_schedd: bool) -> list[str]:
     state = {"completed": "has completed", "removed": "was removed"}.get(
         job.state, f"is {job.state}"
     )
+    last = job.runs[-1] if job.runs else None
+    if job.state == "completed" and last and (last.signal or last.exit_code):
+        status = f"signal {last.signal}" if last.signal else f"exit code {last.exit_code}"
+        state = f"failed with {status}"
+    # Of the runs that are no longer kept, only the number is known.
+    unstarted = sum(run.failed_start for run in job.runs)
+    unstarted = runs if unstarted == len(job.runs) else unstarted
+    runs -= unstarted
     if known_to_schedd:
+        tries = [plural(n, noun) for n, noun in ((runs, "run"), (unstarted, "failed start")) if n]
         told = [
             f"Job {job.id}{whose} {state}, "
-            + (f"after {plural(runs, 'run')}." if runs else "and has not run.")
+            + (f"after {listed(tries)}." if tries else "and has not run.")
         ]
         if job.state == "running" and runs:
             now = "running" if runs == 1 else f"on its run number {runs:,}"
@@ -74,6 +83,8 @@ def of_reuse(earlier: int, submitted: datetime | None) -> str:
 
 def _move(before: Run, after: Run) -> str:
     old, new = before.machine, after.machine
+    if before.failed_start:
+        return f"It was tried again after a start{f' on {old}' if old else ''} that failed."
     if old and new and old != new:
         went = f"moved from {old} to {new}, because its run there"
     else:

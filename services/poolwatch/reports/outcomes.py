@@ -33,15 +33,6 @@ _REMOVED = {
     "unknown": "removed, for a reason that these logs do not give",
 }
 _PRONOUNS = ("around it", "around them"), (" its ", " their "), (" it ", " they ")
-_AFTER = {
-    "cannot_start": "a start that failed",
-    "exception": "an error of the shadow or starter",
-    "lost": "a run that was lost",
-}
-_AFTER_FAILURE = (
-    "`poolwatch explain job {job}` shows each try. If all were on one machine, read its "
-    "StarterLog; if on several, check the job's executable, image and files first."
-)
 
 
 class OwnOutcomes(Struct):
@@ -173,10 +164,10 @@ def _group(parts: list[OwnOutcomes]) -> public.JobGroup:
 def _explained(ending: JobEnding, example: Example) -> tuple[str, str]:
     """What happened to the jobs, and what to change."""
     if ending.outcome == "failed":
-        how, remedy = _failure(ending.cause, ending.detail, example)
+        how, remedy = advice.for_failure(ending.cause, ending.detail, example.reason)
         return f"failed with {how}", remedy
     if ending.outcome == "waiting":
-        how, remedy = _failure(ending.cause, ending.detail, example)
+        how, remedy = advice.for_failure(ending.cause, ending.detail, example.reason)
         return f"waiting to be tried again after {how}", remedy
     lead = _REMOVED[ending.cause] if ending.outcome == "removed" else ending.outcome
     if hold := example.hold:
@@ -185,7 +176,7 @@ def _explained(ending: JobEnding, example: Example) -> tuple[str, str]:
         lead += {"removed": " while held", "completed": " after a hold"}.get(ending.outcome, "")
         return f"{lead}: {hold.meaning}" if hold.meaning else lead, hold.advice
     if ending.after:
-        how, remedy = _failure(ending.after, ending.detail, example)
+        how, remedy = advice.for_failure(ending.after, ending.detail, example.reason)
         return f"{lead}, after {how}", remedy
     if ending.outcome == "held":
         return lead, "`condor_q -hold` gives the reason."
@@ -195,16 +186,6 @@ def _explained(ending: JobEnding, example: Example) -> tuple[str, str]:
     if limit == "run_time" and example.seconds:
         lead += f" after {duration(timedelta(seconds=example.seconds))} of running"
     return lead, advice.for_removal(example.reason, limit)
-
-
-def _failure(cause: str, detail: str, example: Example) -> tuple[str, str]:
-    if cause in _AFTER:
-        return _AFTER[cause], _AFTER_FAILURE.format(job=example.job)
-    if not detail.lstrip("-").isdigit():
-        return f"some other {cause.replace('_', ' ')}", "Read the jobs' error output."
-    if cause == "signal":
-        return advice.signal_name(int(detail)), advice.for_signal(int(detail))
-    return f"exit code {detail}", advice.for_exit_code(int(detail))
 
 
 def _need(ending: JobEnding, example: Example) -> public.Need | None:

@@ -11,6 +11,7 @@ from poolwatch.model.changes import (
     JobsFailed,
     JobsRemoved,
     JobsSettled,
+    JobSuspended,
     LimitReached,
     Negotiated,
     Noted,
@@ -20,6 +21,7 @@ from poolwatch.model.changes import (
     RunEvicted,
     RunFailed,
     RunLost,
+    RunRequeued,
     RunStarted,
     SlotChanged,
 )
@@ -27,7 +29,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.findings import Quiet
 from poolwatch.model.history import History, Note, burst, episodes
 from poolwatch.model.idle import Absence, IdleSlots
-from poolwatch.model.job import Confidence, Hold, Job, Run, Totals
+from poolwatch.model.job import Confidence, Hold, Job, Run, Suspension, Totals
 from poolwatch.model.keys import Key, KeyNotes
 from poolwatch.model.machine import Daemon, Death, Dropout, Machine, PolicyError, Refusal, Slot
 from poolwatch.model.outages import (
@@ -103,6 +105,7 @@ __all__ = [
     "JobEnding",
     "JobHeld",
     "JobRejected",
+    "JobSuspended",
     "JobsFailed",
     "JobsRemoved",
     "JobsSettled",
@@ -139,6 +142,7 @@ __all__ = [
     "RunEvicted",
     "RunFailed",
     "RunLost",
+    "RunRequeued",
     "RunStarted",
     "RunTime",
     "ScheddMiss",
@@ -147,6 +151,7 @@ __all__ = [
     "Span",
     "Step",
     "Stretch",
+    "Suspension",
     "Tell",
     "Totals",
     "TroubledJob",

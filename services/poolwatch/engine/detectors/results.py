@@ -23,7 +23,7 @@ from poolwatch.model.keys import JOB_FIELDS, FiledNote, KeyNotes
 from poolwatch.sdk._results import Finding, KeyNote, Sample, Tell, WakeAt
 
 _FIRST_LINES, _LAST_LINES = 3, 9
-_OWN_SUBJECTS = frozenset({"job", "machine"})
+_OWN_SUBJECTS = frozenset({"job", "machine", "cluster"})
 """A pool detector's finding on one of these is not also about the pool."""
 _MOST_TEXT = 4000
 _MOST_MACHINES, _MOST_OWNERS = 32, 200

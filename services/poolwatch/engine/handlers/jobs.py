@@ -43,7 +43,8 @@ _SLACK_RUNS = 4
 _EARLIER_JOBS_KEPT = 2
 _ANYTHING = WAKES[changes.RunEvicted] | WAKES[changes.RunLost] | WAKES[changes.RunFailed]
 _ANYTHING |= WAKES[changes.RunStarted] | WAKES[changes.JobHeld] | WAKES[changes.Noted]
-_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobDescribedEvent)
+_ANYTHING |= WAKES[changes.RunRequeued] | WAKES[changes.JobSuspended]
+_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobDescribedEvent, e.JobSuspendedEvent)
 _GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "held")}
 
 

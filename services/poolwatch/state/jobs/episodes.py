@@ -10,10 +10,10 @@ from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.model.job import Hold, Job, Run, Trouble
 from poolwatch.state.jobs.tally import Tally
 
-TROUBLES: tuple[Trouble, ...] = ("evictions", "losses", "exceptions", "holds")
+TROUBLES: tuple[Trouble, ...] = ("evictions", "losses", "exceptions", "holds", "retries")
 # A job that is held at the end of each two-day run is in one loop, however slow. So for these,
 # a long gap ends an episode only if it also breaks the episode's rhythm.
-_MAY_BE_SLOW = ("exceptions", "holds")
+_MAY_BE_SLOW = ("exceptions", "holds", "retries")
 _RHYTHM = 3
 # A hold is logged a moment after the run that it ends.
 _HOLD_DELAY = timedelta(seconds=10)
@@ -62,6 +62,8 @@ def _times(runs: Sequence[Run], holds: Sequence[Hold], trouble: Trouble) -> list
         return [run.time for run in runs if run.outcome == "evicted"]
     if trouble == "losses":
         return [run.time for run in runs if run.outcome in ("lost", "exception")]
+    if trouble == "retries":
+        return [run.time for run in runs if run.outcome == "requeued"]
     if trouble == "exceptions":
         return [run.time for run in runs if run.exception]
     return [hold.time for hold in holds if not hold.deliberate]

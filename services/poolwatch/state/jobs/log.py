@@ -4,13 +4,15 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model.causes import CAUSES
 from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.job import Hold, JobState, Removal, committed
+from poolwatch.model.history import EPISODE_GAP
+from poolwatch.model.job import Hold, JobState, Removal, Suspension, committed
 from poolwatch.model.usage import Usage, combined
 from poolwatch.state.jobs.hold_reasons import classify
 from poolwatch.state.jobs.tally import Tally
@@ -18,10 +20,12 @@ from poolwatch.state.jobs.tally import Tally
 # The shadow logs the end of a run, and the schedd then logs the hold or removal behind it.
 _SAME_ENDING = timedelta(seconds=10)
 _MOST_LINES = 5
+_MOST_SUSPENSIONS = 32
 _WOKEN: dict[str, Woken] = {
     "evicted": changes.RunEvicted,
     "lost": changes.RunLost,
     "exception": changes.RunFailed,
+    "requeued": changes.RunRequeued,
 }
 _CAUSE_OF_SILENCE = {"schedd_restarted": "schedd_down", "match_deleted": "lease_expired"}
 _STATE_AFTER: dict[str, JobState] = {"completed": "completed", "removed": "removed", "held": "held"}
@@ -83,6 +87,7 @@ class JobLog(Struct, array_like=True, gc=False):
     awaited: str = ""
     """An ending that is still to come, and that belongs to no run of its own."""
     removal: Removal | None = None
+    suspensions: list[Suspension] = []
 
     def apply(self, event: e.JobEvent) -> Woken:
         self.changed = event.time
@@ -94,6 +99,9 @@ class JobLog(Struct, array_like=True, gc=False):
             return self._end(event, running)
         if isinstance(event, e.RunDisturbedEvent):
             self._disturb(event, running)
+        elif isinstance(event, e.JobSuspendedEvent):
+            self._suspend(event, running)
+            return changes.JobSuspended
         elif isinstance(event, e.JobHeldEvent):
             self.holds.append(classify(event))
             self._take_over(event, "held", last)
@@ -131,6 +139,11 @@ class JobLog(Struct, array_like=True, gc=False):
         later.runs = [logged_run for logged_run in self.runs if logged_run.start >= time]
         later.holds = [hold for hold in self.holds if hold.time >= time]
         later.other_lines = [line for line in self.other_lines if line.time >= time]
+        own = [each for each in self.suspensions if each.time >= time]
+        later.suspensions = [
+            replace(each, number=number, first=own[0].time) for number, each in enumerate(own, 1)
+        ]
+        self.suspensions = [each for each in self.suspensions if each.time < time]
         if self.removal and self.removal.time >= time:
             later.removal, self.removal = self.removal, None
         later.starts = sum(logged_run.began for logged_run in later.runs)
@@ -203,6 +216,20 @@ class JobLog(Struct, array_like=True, gc=False):
             self.state = "idle" if hint == "removing" else _STATE_AFTER.get(outcome, "idle")
         self.awaited = "eviction" if outcome == "lost" and event.code == 24 else ""
         return _WOKEN.get(outcome, changes.RunEnded)
+
+    def _suspend(self, event: e.JobSuspendedEvent, running: LoggedRun | None) -> None:
+        last = self.suspensions[-1] if self.suspensions else None
+        if not self.runs:
+            self.state = "running"
+        if event.resumed:
+            if last and last.until is None:
+                self.suspensions[-1] = replace(last, until=event.time)
+        elif not (last and last.time == event.time):  # A log that is named twice doubles it.
+            same = last is not None and event.time - last.time <= EPISODE_GAP
+            number, first = (last.number + 1, last.first) if last and same else (1, event.time)
+            machine = running.machine if running else ""
+            self.suspensions.append(Suspension(event.quote(), machine, number, first))
+            del self.suspensions[:-_MOST_SUSPENSIONS]
 
     def _run_without_start(self, time: datetime, machine: str) -> LoggedRun:
         # In a log that begins in mid-run, the start is only missing.

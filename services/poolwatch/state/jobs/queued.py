@@ -11,7 +11,7 @@ from poolwatch.model import events as e
 from poolwatch.model.changes import Woken
 from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER
-from poolwatch.model.job import Hold, JobState, Removal, Run, Trouble
+from poolwatch.model.job import Hold, JobState, Removal, Run, Suspension, Trouble
 from poolwatch.model.rotation import family_of
 from poolwatch.model.usage import NO_RESOURCES, Resources
 from poolwatch.state.detector_state import DetectorState
@@ -214,6 +214,17 @@ class QueuedJob(Struct, array_like=True, gc=False):
                 most = seen
                 best = log.holds, log.past_holds + sum(not hold.deliberate for hold in log.holds)
         return best
+
+    def suspensions(self) -> tuple[Suspension, ...]:
+        """By the log that has the latest, and of those the one that has seen the most."""
+        best: list[Suspension] = []
+        for log in self.logs.values():
+            own = log.suspensions
+            if own and (
+                not best or (own[-1].time, own[-1].number) > (best[-1].time, best[-1].number)
+            ):
+                best = own
+        return tuple(best)
 
     def removal(self) -> Removal | None:
         for log in self.logs.values():

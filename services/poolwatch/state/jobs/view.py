@@ -42,6 +42,7 @@ def job_view(
         notes_view(job_notes(number, queued.schedd, queued)) if number.notes else _NO_NOTES,
         _requested(runs, described),
         (described.accounting_group if described else "") or group,
+        queued.suspensions(),
     )
 
 
