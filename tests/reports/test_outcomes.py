@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from poolwatch.files.live import LiveLogs
 from poolwatch.model.events import Watermark
 from tests.support import engine
 from tests.support.logs import AP, Logs, sinful
@@ -65,11 +66,11 @@ def test_each_job_is_counted_once_by_its_reason(logs):
         ("held", "memory", "", 2, ["8.0", "8.1"]),
         ("failed", "exit_code", "", 2, ["7.1", "7.2"]),
         ("failed", "exit_code", "", 1, ["7.3"]),
-        ("completed", "", "memory", 1, ["8.2"]),
         ("removed", "requested", "", 1, ["9.0"]),
+        ("completed", "", "memory", 1, ["8.2"]),
     ]
     held, not_found = report.jobs.groups[:2]
-    assert (held.need.used, held.need.requested, held.need.suggested) == (2047, 2048, 3072)
+    assert (held.need.used, held.need.allocated, held.need.suggested) == (2047, 2048, 3072)
     assert "request_memory = 3072MB" in held.advice
     assert "not found" in not_found.advice
     assert (report.findings, report.all_clear) == ([], False)
@@ -90,11 +91,10 @@ def test_a_job_leaves_the_held_when_it_is_released(logs):
     for job in "7.0", "7.1":
         start(logs, job)
         logs.hold(job, 100, MEMORY.format(2000), 34, 102)
-    replay = engine.Replay().feed(earlier := logs.events())
+    replay = engine.Replay().feed(logs.events())
     assert counts(replay.report().jobs) == (0, 0, 2, 0, 0, 0)
     logs.event("7.0", 900, 13, "Job was released.")
     report = replay.feed(logs.events()).report()
-    assert earlier
     assert counts(report.jobs) == (0, 0, 1, 0, 1, 0)
     assert groups(report) == [("held", "memory", "", 1, ["7.1"])]
 
@@ -112,11 +112,48 @@ def test_removing_a_held_job_does_not_hide_why_it_was_held(logs):
     ("expression", "lifts"), [("MemoryUsage > RequestMemory", True), ("MemoryUsage > 900", False)]
 )
 def test_a_higher_request_is_advised_only_where_it_lifts_the_limit(logs, expression, lifts):
-    start(logs, "7.0")
+    submit(logs, "7.0")
+    slot = "SlotName: slot1_1@n1.test", 'CondorScratchDir = "/x"', "Cpus = 1", "Memory = 896"
+    logs.event("7.0", 10, 1, f"Job executing on host: {sinful('n1.test')}", *slot)
     logs.event("7.0", 50, 6, "Image size of job updated: 1", "1000  -  MemoryUsage of job (MB)")
     logs.hold("7.0", 100, POLICY.format("HOLD", expression), 26)
     (group,) = logs.report().jobs.groups
-    assert (group.need.used, "request_memory" in group.advice) == (1000, lifts)
+    assert (group.need.used, group.need.allocated) == (1000, 896)
+    assert ("request_memory = 1536MB" in group.advice) == lifts
+
+
+def test_an_old_measure_alone_suggests_no_request(logs):
+    start(logs, "7.0")
+    logs.event("7.0", 50, 6, "Image size of job updated: 1", "28  -  MemoryUsage of job (MB)")
+    logs.hold("7.0", 300, "Job has encountered an out-of-memory event.", 34)
+    (group,) = logs.report().jobs.groups
+    assert (group.need.used, group.need.suggested) == (28, None)
+
+
+def test_a_failure_on_the_way_is_not_hidden_by_the_success(logs):
+    submit(logs, "7.0")
+    logs.event("7.0", 5, 7, "Shadow exception!", "Error from slot1@n1.test: no scratch folder")
+    logs.run("7.0", 100, 60, "n2.test", "exit", daemons=False)
+    report = logs.report()
+    assert (groups(report), report.all_clear) == (
+        [("completed", "", "cannot_start", 1, ["7.0"])],
+        False,
+    )
+
+
+def test_a_folder_that_has_gone_is_reported_until_it_is_back(logs, tmp_path):
+    submit(logs, "7.0")
+    (other := tmp_path / "other").mkdir()
+    live = LiveLogs([str(logs.write()), str(other)], engine.plugins().settings, (), [])
+
+    def unreadable():
+        return [x.unreadable for batch in live.poll() for x in batch if type(x) is Watermark][-1]
+
+    assert unreadable() == 0
+    other.rmdir()
+    assert unreadable() == 1
+    other.mkdir()
+    assert unreadable() == 0
 
 
 def test_a_removal_for_run_time(logs):
@@ -154,7 +191,7 @@ def test_all_clear_only_when_all_is(logs):
     [
         (("events",), 0, 0, None),
         ((), 0, 0, "No log can be found on ap."),
-        (("events",), 0, 1, "Some logs on ap cannot be read."),
+        (("events",), 0, 1, "Some logs on ap have gone or cannot be read."),
         (("events",), 600, 0, "Nothing has come from ap for over 3 minutes."),
     ],
 )

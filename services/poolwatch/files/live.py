@@ -71,6 +71,8 @@ class LiveLogs:
         self._folders: dict[str, str] = {}
         self._marked: dict[str, float] = {}
         self._unreported: dict[str, dict[LogFile, None]] = {}
+        self._gone: list[str] = []
+        """Folders that were given, and are no longer there."""
         self._complained: set[str] = set()
 
     def poll(self, save: Callable[[list[Position]], None] | None = None) -> Iterator[list[Event]]:
@@ -80,6 +82,7 @@ class LiveLogs:
         """
         now, began = host_time(), time.process_time()
         listing = self._list()
+        self._gone = sorted(set(self._roots).intersection(listing.vanished) - self._single_files)
         changed = listing != self._listing or bool(self.catalogue.unreadable)
         settled = not changed or self._look(listing, save)
         self.pause = min(max(50 * (time.process_time() - began), _FASTEST_POLL), _SLOWEST_POLL)
@@ -137,7 +140,8 @@ class LiveLogs:
                 log.warning("gap in the logs of %s: %s", gap.host, gap.text)
         for file in batch.files:
             self._unreported.setdefault(file.at.host, {})[file] = None
-        busy, unreadable = {event.host for event in events}, len(self.catalogue.unreadable)
+        busy = {event.host for event in events}
+        unreadable = len(self.catalogue.unreadable) + len(self._gone)
         for host, files in self._by_host.items():
             central = any(f.at.kind in SUBMIT_LOGS or f.at.kind in MANAGER_LOGS for f in files)
             unreported = self._unreported.get(host, {})
@@ -168,6 +172,7 @@ class LiveLogs:
         problems = {
             f"cannot read {path}: {why}; it will be tried again" for path, why in unreadable.items()
         }
+        problems.update(f"{folder} has gone; waiting for it to come back" for folder in self._gone)
         if not self.catalogue.files:
             problems.add(f"no HTCondor log in {', '.join(self._roots)} yet; waiting for one")
         for note in self.catalogue.notes:

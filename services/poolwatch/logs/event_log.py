@@ -12,6 +12,7 @@ from poolwatch.logs.event_usage import (
     NO_TABLE,
     TRANSFER_STEPS,
     OpenRuns,
+    allotted_in_text,
     cpu_seconds,
     read_table,
     usage_in_ad,
@@ -48,7 +49,11 @@ _AD_START = re.compile(r"\n(?:\{|<c>)")
 _LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)[ \t]*+(?=\n|\Z)")
 _TERMINATOR = re.compile(rf"\n{_LAST_LINE.pattern}")
 _AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
-_SLOT_NAME = re.compile(r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)", re.ASCII)
+_SLOT_NAME = re.compile(
+    r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)"
+    r"(?:\n\t(?!Cpus).*+){0,4}(\n\tCpus = [0-9]++ *+(?:\n\t[A-Za-z]++ = [0-9]++ *+){0,8})?",
+    re.ASCII,
+)
 _NORMAL_END = re.compile(
     r"\n\t\(1\) Normal termination \(return value ([0-9]{1,10})\) *+"
     r"\n\t\t(Usr .{1,40}?)  -  Run Remote.*+\n\t.*+\n\t.*+\n\t.*+"
@@ -149,7 +154,10 @@ class EventLogParser(Parser):
                 )
             elif code == 1 and (name := _SLOT_NAME.match(text, body)) and (on := _slot(name[1])):
                 began = RunStartedEvent(time, host, file, source, offset, line, job, "events", 1)
-                (began.machine, began.slot), began.earlier_usage = on, runs.began(job, time)
+                (began.machine, began.slot), began.earlier_usage = (
+                    on,
+                    runs.began(job, time, name[2] or ""),
+                )
                 add(began)
             elif code == 5 and (status := _NORMAL_END.match(text, body)):
                 ended = RunEndedEvent(time, host, file, source, offset, line, job, "events", 5)
@@ -168,20 +176,22 @@ class EventLogParser(Parser):
     def _read_event(self, at: Origin, job: str, header: re.Match[str], end: int) -> None:
         text, code, line = self._text, int(header["code"]), at[5]
         body = text[header.end() : _end_of_body(text, header.end(), end)[0]]
-        if code in MEANINGFUL_CODES:
+        # In an edited log, a number that its title belies must not end a run.
+        if code in MEANINGFUL_CODES and (code != 7 or "exception" in line):
             ad, reason = read_body(code, line, body)
             quoted = (*at[:5], f"{line}\n{reason}") if reason else at
             stated = usage_in_text(body) if code in _WITH_FIGURES else NO_USAGE
-            self._add(job_event(quoted, job, code, ad), stated)
+            allotted = allotted_in_text(body) if code == 1 else ""
+            self._add(job_event(quoted, job, code, ad), stated, allotted)
         elif self._everything:
             self._events.append(JobOtherEvent(*at, job, "events", code))
         if self.patterns:
             message = (header["title"] + body).strip(BLANKS)
             self._note_patterns(at, excerpt(message), job, self.host)
 
-    def _add(self, event: JobEvent, stated: Usage) -> None:
+    def _add(self, event: JobEvent, stated: Usage, allotted: str = "") -> None:
         if isinstance(event, RunStartedEvent):
-            event.earlier_usage = self.memory.began(event.job, event.time)
+            event.earlier_usage = self.memory.began(event.job, event.time, allotted)
         elif isinstance(event, RunEndedEvent | JobHeldEvent | JobRemovedEvent):
             evicted = isinstance(event, RunEndedEvent) and event.outcome == "evicted"
             event.usage = self.memory.ended(event.job, event.time, stated, evicted)

@@ -29,6 +29,7 @@ _REMOTE = re.compile(r"(Usr [\d :]{1,20}+, Sys [\d :]{1,20}+)- +Run Remote")
 _BYTES = re.compile(r"(?<![\d.+-])(\d{1,15}) +- +Run Bytes (Sent|Received)")
 _ROW = re.compile(r"\n[\t >]*+(cpus|gpus|memory|disk)(?: \(\w+\))? *+:(.*)", re.IGNORECASE)
 _CELL = re.compile(r"(?<!\S)\d{1,15}(?:\.\d+)?(?!\S)")
+_SIZE = re.compile(r"\b(Cpus|GPUs|Memory|Disk) = (\d{1,15})\b(?!\.)")
 _HEADING = re.compile(r"Request|Allocated|Usage")
 # Output is also transferred as a run ends. Only a run that goes on after it has checkpointed.
 _GOES_ON = 2.0
@@ -77,6 +78,10 @@ def usage_in_text(body: str) -> Usage:
     )
 
 
+def allotted_in_text(body: str) -> str:
+    return "\n".join(found[0] for found in _SIZE.finditer(body, 0, 4000))
+
+
 def usage_in_ad(ad: Mapping[str, Any]) -> Usage:
     used = (ad.get(f"{name}AverageUsage", ad.get(f"{name}Usage")) for name in _NAMES)
     return Usage(
@@ -117,6 +122,8 @@ class _OpenRun(Struct, array_like=True, gc=False):
     output_sent: datetime | None = None
     checkpoint: datetime | None = None
     """When output was sent before that."""
+    allotted: str = ""
+    """The lines of event 001 that give the slot's size. Few runs need them, so they wait."""
 
     def committed(self, end: datetime, evicted: bool) -> float | None:
         saved = self.output_sent
@@ -155,14 +162,14 @@ class OpenRuns(Struct):
         if (run := self.runs.get(job)) and run.began and memory >= (run.memory or 0):
             run.memory = memory
 
-    def began(self, job: str, time: datetime) -> Usage | None:
+    def began(self, job: str, time: datetime, allotted: str = "") -> Usage | None:
         """The figures of the run before, if no event ended it."""
         run, earlier = self.runs.get(job) or self._open(job), None
         if run.began:
-            self.runs[job] = _OpenRun(time, input_seconds=run.input_seconds)
+            self.runs[job] = _OpenRun(time, input_seconds=run.input_seconds, allotted=allotted)
             run.input_seconds = None
             earlier = _with_sums(NO_USAGE, run, time, False)
-        run.began = time
+        run.began, run.allotted = time, allotted
         return earlier
 
     def ended(self, job: str, time: datetime, stated: Usage, evicted: bool = False) -> Usage | None:
@@ -186,9 +193,13 @@ class OpenRuns(Struct):
 
 
 def _with_sums(stated: Usage, run: _OpenRun, end: datetime, evicted: bool) -> Usage:
-    used = stated.used
+    used, allocated = stated.used, stated.allocated
+    if run.allotted and allocated == NO_RESOURCES:
+        sizes = {name: int(number) for name, number in _SIZE.findall(run.allotted)}
+        allocated = _resources(*map(sizes.get, _NAMES))
     return replace(
         stated,
+        allocated=allocated,
         used=replace(used, memory=run.memory) if used.memory is None else used,
         input_seconds=run.input_seconds,
         output_seconds=run.output_seconds,

@@ -3,10 +3,10 @@
 import re
 
 _FOR_HOLDS = {
-    "memory": "The slot holds a job that passes its request_memory. Raise that above the job's "
-    "MemoryUsage: `condor_qedit JOB RequestMemory MB`.",
-    "disk": "The slot holds a job that passes its request_disk. Raise that above the job's "
-    "DiskUsage: `condor_qedit JOB RequestDisk KB`.",
+    "memory": "The slot holds a job that passes its request_memory. Raise that in the submit file, "
+    "or for a job in the queue with `condor_qedit JOB RequestMemory MB`.",
+    "disk": "The slot holds a job that passes its request_disk. Raise that in the submit file, or "
+    "for a job in the queue with `condor_qedit JOB RequestDisk KB`.",
     "run_time": "Shorten or split the job, have it checkpoint, or have the limit that the reason "
     "names raised (allowed_execute_duration, allowed_job_duration or the site's policy).",
     "policy": "The expression in the reason holds the job again each time it runs. Change the job "
@@ -102,6 +102,7 @@ _WITHOUT_EXIT = {
     "lost": "a run that was lost",
 }
 _DISCONNECTED = re.compile(r"disconnected|Can no longer talk|not found at execution machine")
+_UNSENT = re.compile(r"STARTER at \S+ failed to send.*[/\\]([^/\\\s]+): \(errno 2\)")
 _LOST_TOUCH = (
     "The submit host lost touch with the job. Its ShadowLog, and the machine's StartLog and "
     "StarterLog, say why."
@@ -163,6 +164,8 @@ def _for_exit_code(code: int) -> str:
 def for_failure(cause: str, status: str, reason: str) -> tuple[str, str]:
     """How a run failed, as a noun, and what to do. `status` is its exit code or signal."""
     if cause in _WITHOUT_EXIT:
+        if unsent := _UNSENT.search(reason):
+            return _WITHOUT_EXIT[cause], _NOT_WRITTEN.format(file=unsent[1])
         if cause == "lost" or _DISCONNECTED.search(reason):
             return _WITHOUT_EXIT[cause], _LOST_TOUCH
         return _WITHOUT_EXIT[cause], _OWN_FAULT if is_about_the_job(reason) else _STARTER_FAILED

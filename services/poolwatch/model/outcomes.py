@@ -43,6 +43,7 @@ class Example(Struct, frozen=True, array_like=True, gc=False):
     hold: Hold | None = None
     used: int | None = None
     requested: int | None = None
+    allocated: int | None = None
     """Disk in KB if that is what it was held for, and otherwise memory in MB."""
     seconds: float | None = None
     """How long its last run was."""

@@ -16,7 +16,7 @@ _MOST_HOSTS = 50
 _TROUBLES = {
     "silent": "Nothing has come from {} for over 3 minutes.",
     "empty": "No log can be found on {}.",
-    "unreadable": "Some logs on {} cannot be read.",
+    "unreadable": "Some logs on {} have gone or cannot be read.",
 }
 
 
@@ -80,7 +80,7 @@ def set_headline(report: public.Report) -> None:
     elif report.input and report.input.pasted and not report.waiting:
         report.headline = "These excerpts show no fault, but are too short to rule one out."
     elif jobs and jobs.groups:
-        report.headline = "No incident was found, but some jobs were held on the way."
+        report.headline = "No incident was found, but some jobs were held or failed on the way."
     elif jobs and (unknown := _undecided(jobs)):
         report.headline = f"No incident was found, but {unknown}."
     elif any(group.cause in ("no_match", "unknown") for group in report.waiting):

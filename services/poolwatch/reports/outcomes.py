@@ -91,7 +91,15 @@ def job_tally(parts: Sequence[PartialTally]) -> public.Jobs:
     alike.pop(SUCCESS, None)
     no_status = alike.pop(JobEnding("completed", "no_status"), [])
     groups = [_group(some) for some in alike.values()]
-    groups.sort(key=lambda g: (not g.advice, _ORDER.index(g.outcome), -g.count, g.first_seen))
+    groups.sort(
+        key=lambda g: (
+            g.outcome == "completed",
+            not g.advice,
+            _ORDER.index(g.outcome),
+            -g.count,
+            g.first_seen,
+        )
+    )
     jobs = public.Jobs(
         summary="",
         completed=counts["completed"],
@@ -118,7 +126,7 @@ def with_queue(jobs: public.Jobs, queued: Counter[str]) -> public.Jobs:
 def _summary(jobs: public.Jobs) -> str:
     counts = {
         "completed": jobs.completed - jobs.without_status,
-        "ended with an exit code that only a job event log or ShadowLog gives": jobs.without_status,
+        "ended with an exit code that these logs do not give": jobs.without_status,
         "failed": jobs.failed,
         "held": jobs.held,
         "removed": jobs.removed,
@@ -177,7 +185,7 @@ def _explained(ending: JobEnding, example: Example) -> tuple[str, str]:
         return f"{lead}: {hold.meaning}" if hold.meaning else lead, hold.advice
     if ending.after:
         how, remedy = advice.for_failure(ending.after, ending.detail, example.reason)
-        return f"{lead}, after {how}", remedy
+        return f"{lead}, after {how}", "" if ending.outcome == "completed" else remedy
     if ending.outcome == "held":
         return lead, "`condor_q -hold` gives the reason."
     if ending.cause != "policy":
@@ -189,37 +197,53 @@ def _explained(ending: JobEnding, example: Example) -> tuple[str, str]:
 
 
 def _need(ending: JobEnding, example: Example) -> public.Need | None:
-    used, requested, reason = example.used, example.requested, example.reason
+    used, reason = example.used, example.reason
+    had = example.requested or example.allocated
     if example.hold:
         resource, reason = example.hold.cause, example.hold.reason
     elif (ending.cause, ending.detail) in (("signal", "9"), ("exit_code", "137")):
-        resource = "memory" if used and requested and used >= 0.9 * requested else ""
+        # Far from its limit, on either side, that limit is not what killed it.
+        limit = example.allocated or example.requested
+        resource = "memory" if used and limit and 0.9 <= used / limit <= 1.1 else ""
     else:
         resource = limit_named(reason) if ending.cause == "policy" else ""
-    if resource not in _UNITS or not (used or requested):
+    if resource not in _UNITS or not (used or had):
         return None
-    wanted = max(used or 0, requested or 0) * _HEADROOM
+    # A measure may be minutes old, so by itself it could suggest less than the job had.
+    known = had is not None and not advice.is_fixed_limit(reason)
+    wanted = max(used or 0, had or 0) * _HEADROOM
     step = 2 ** max(int(math.log2(wanted)) - 2, 0)
-    suggested = None if advice.is_fixed_limit(reason) else math.ceil(wanted / step) * step
-    return public.Need(resource, _UNITS[resource], used, requested, suggested)
+    return public.Need(
+        resource=resource,
+        unit=_UNITS[resource],
+        used=used,
+        requested=example.requested,
+        allocated=example.allocated,
+        suggested=math.ceil(wanted / step) * step if known else None,
+    )
 
 
 def _use_in_words(need: public.Need, example: Example, count: int) -> str:
-    facts = [
-        f"was last measured at {need.used:,} {need.unit} of {need.resource}" if need.used else "",
-        f"asked for {need.requested:,} {need.unit}" if need.requested else "",
-    ]
+    had = "asked for" if need.requested else "was given", need.requested or need.allocated
+    amounts = [("was last measured at", need.used), had]
+    facts = [f"{words} {amount:,} {need.unit}" for words, amount in amounts if amount]
+    facts[0] += f" of {need.resource}"
     return f". {'It' if count == 1 else f'Job {example.job}'} {listed(facts)}"
 
 
 def _raise_request(need: public.Need, ending: JobEnding) -> str:
     if need.suggested is None:
         return ""
+    knob = f"request_{need.resource} = {need.suggested}{need.unit}"
+    if ending.outcome == "completed":
+        return f"Next time, set {knob} in the submit file."
     queued = (
         f" For jobs in the queue, run `condor_qedit JOB Request{need.resource.title()} "
         f"{need.suggested}` and `condor_release JOB`."
     )
     return (
-        f"Set request_{need.resource} = {need.suggested}{need.unit} in the submit file. The job "
-        "was stopped before it finished, so it may need more yet."
-    ) + queued * (ending.outcome == "held")
+        "That is its limit, so it was most likely killed for memory. "
+        * (ending.outcome == "failed")
+        + f"Set {knob} in the submit file. The job was stopped before it finished, so it may need "
+        "more yet." + queued * (ending.outcome == "held")
+    )

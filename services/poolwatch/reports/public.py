@@ -164,15 +164,17 @@ class WaitingJobs(Struct, kw_only=True):
 
 
 class Need(Struct):
-    """What a job used of `memory` or `disk`, what it asked for, and a request with room to spare.
+    """What a job used of `memory` or `disk`, asked for and got, and a request with room to spare.
 
-    `suggested` is null where a policy's own limit stopped it, which no request lifts.
+    `suggested` is null where a policy's own limit stopped it, which no request lifts, and where the
+    logs do not show what it had.
     """
 
     resource: str
     unit: str
     used: int | None
     requested: int | None
+    allocated: int | None
     suggested: int | None
 
 

@@ -40,7 +40,7 @@ def print_report(console: Console, report: public.Report, verbose: bool = False)
     print_observations(out, report.observations)
     if report.jobs and report.jobs.summary:
         console.print()
-        print_jobs(out, report.jobs, report.findings, advised)
+        print_jobs(out, report, advised)
     for spot in () if report.input else report.blind_spots:
         out.say(spot, style="yellow")
     if report.missing_partitions:

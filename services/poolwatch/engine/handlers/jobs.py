@@ -9,7 +9,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from sys import intern
 
-from poolwatch.engine.context import DAY, WEEK
+from poolwatch.engine.context import DAY, NEVER, WEEK
 from poolwatch.engine.detectors.checks import summarise
 from poolwatch.engine.detectors.installed import WAKES
 from poolwatch.engine.handler import Handler, Workspace
@@ -57,6 +57,10 @@ class JobHandler(Handler[JobNumber]):
         self._subjects, self._checks = Subjects(work), JobChecks(work)
         self._counters = JobCounters(work.store.count)
         self._outcomes = JobOutcomes()
+        self._dropped_clusters: dict[tuple[str, str], datetime] | None = (
+            {} if work.context.findings >= NEVER else None
+        )
+        """Saved logs may be joined in any order, and there is room to know which jobs went."""
         self._notes = JobNotes(work)
         self._advanced: Collection[str] = ()
         self._unchecked: dict[str, tuple[int, float]] = {}
@@ -111,7 +115,7 @@ class JobHandler(Handler[JobNumber]):
         return self._subjects.touch(key) or self._subjects.add(key, JobNumber())
 
     def _queue(self, key: str, number: JobNumber, schedd: str, time: datetime) -> QueuedJob:
-        queued = QueuedJob(schedd, time, counted_before=self._was_forgotten(schedd, time))
+        queued = QueuedJob(schedd, time, counted_before=self._was_forgotten(key, schedd, time))
         queued.detector_states = number.detector_states.pop(schedd, {})
         if number.notes:
             queued.woken_without_owner = WAKES[changes.Noted]
@@ -119,7 +123,9 @@ class JobHandler(Handler[JobNumber]):
         self._outcomes.count_new(key, queued, time)
         return queued
 
-    def _was_forgotten(self, schedd: str, time: datetime) -> bool:
+    def _was_forgotten(self, key: str, schedd: str, time: datetime) -> bool:
+        if self._dropped_clusters is not None:
+            return time <= self._dropped_clusters.get((schedd, key.partition(".")[0]), BEGINNING)
         return time <= self._store.ledger.forgotten.get(schedd, BEGINNING)
 
     def _replace(
@@ -127,7 +133,7 @@ class JobHandler(Handler[JobNumber]):
     ) -> QueuedJob:
         """Begin a new job at a later submit. Other logs may already have told of that job."""
         later = earlier.split(submitted)
-        later.counted_before = self._was_forgotten(later.schedd, submitted)
+        later.counted_before = self._was_forgotten(key, later.schedd, submitted)
         number.add_job(later)
         self._outcomes.count_new(key, later, submitted)
         if later.logs:
@@ -298,6 +304,9 @@ class JobHandler(Handler[JobNumber]):
         watermark = self._store.watermarks.get(entry.host)
         if watermark and not SUBMIT_LOGS.isdisjoint(watermark.logs):
             forgotten[entry.host] = max(entry.changed, forgotten.get(entry.host, entry.changed))
+            if (dropped := self._dropped_clusters) is not None:
+                cluster = entry.host, key.partition(".")[0]
+                dropped[cluster] = max(entry.changed, dropped.get(cluster, BEGINNING))
         for name, notes in entry.gauges:
             if name.startswith("notes_without_key|"):
                 self._store.count(name, notes)

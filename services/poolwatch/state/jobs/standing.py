@@ -4,10 +4,12 @@ import re
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.job import Hold, Job, Removal, Run
 from poolwatch.model.outcomes import SUCCESS, Example, JobEnding, JobOutcome
+from poolwatch.model.usage import NO_USAGE
 from poolwatch.state.jobs.hold_reasons import limit_named
 from poolwatch.state.jobs.tally import gist
 
@@ -18,7 +20,7 @@ _REMOVED_BY = [
     ("requested", re.compile(r"\(by user|via condor_rm|Python-initiated")),
 ]
 _NUMBER = re.compile(r"\d+")
-_SIZE = r"(\d{1,12}) ?(?:megabytes|MB|MiB)"
+_SIZE = r"(\d{1,12}) ?(?:megabytes|M[Bb]|MiB)"
 _MEMORY_USED = re.compile(rf"(?:[Uu]sage|used):? {_SIZE}")
 _MEMORY_LIMIT = re.compile(rf"limit of {_SIZE}")
 
@@ -67,6 +69,9 @@ def _completed(job: Job, run: Run) -> tuple[JobEnding, Example | None]:
             return JobEnding("completed", "", _hold_detail(hold), hold.cause), _of_hold(
                 job, hold, ""
             )
+    for earlier in job.runs[-2::-1]:
+        if failed := _failure(earlier, "waiting"):
+            return JobEnding("completed", "", failed.detail, failed.cause), _of_run(job, earlier)
     return SUCCESS, None
 
 
@@ -94,12 +99,12 @@ def _removed(job: Job, run: Run | None, removal: Removal | None) -> tuple[JobEnd
     if hold and not hold.deliberate and not (run and run.started > hold.time and run.executed):
         ending = JobEnding("removed", cause, detail or _hold_detail(hold), hold.cause)
         return ending, _of_hold(job, hold, reason, line)
-    used, requested = _figures(job, run, limit_named(reason) if cause == "policy" else "")
+    limit = limit_named(reason) if cause == "policy" else ""
     seconds = run.duration.total_seconds() if run and run.outcome == "removed" else None
     if cause != "policy" and run and (failed := _failure(run, "waiting")):
         ending = JobEnding("removed", cause, failed.detail, failed.cause)
         return ending, Example(job.id, line, run.reason)
-    example = Example(job.id, line, reason, None, used, requested, seconds)
+    example = replace(_example(job, run, limit, line, reason), seconds=seconds)
     return JobEnding("removed", cause, detail), example
 
 
@@ -124,9 +129,7 @@ def _words(reason: str) -> str:
 
 def _of_run(job: Job, run: Run) -> Example:
     seconds = run.duration.total_seconds() if run.executed else None
-    return Example(
-        job.id, _last_line(run), run.reason, None, *_figures(job, run, "memory"), seconds
-    )
+    return replace(_example(job, run, "memory", _last_line(run), run.reason), seconds=seconds)
 
 
 def _last_line(run: Run) -> Evidence | None:
@@ -135,22 +138,27 @@ def _last_line(run: Run) -> Evidence | None:
 
 def _of_hold(job: Job, hold: Hold, reason: str, line: Evidence | None = None) -> Example:
     run = next((run for run in reversed(job.runs) if run.started <= hold.time), None)
-    used, requested = _figures(job, run, hold.cause)
+    example = replace(_example(job, run, hold.cause, line or hold.line, reason), hold=hold)
     if hold.cause == "memory":
         # The reason has the last measure, which a table may have missed.
         if stated := _MEMORY_USED.search(hold.reason):
-            used = max(used or 0, int(stated[1]))
+            example = replace(example, used=max(example.used or 0, int(stated[1])))
         if limit := _MEMORY_LIMIT.search(hold.reason):
-            asked_then = run.usage.requested.memory if run and run.usage else None
-            requested = asked_then or int(limit[1])
-    return Example(job.id, line or hold.line, reason, hold, used, requested)
+            example = replace(example, allocated=int(limit[1]))
+    return example
 
 
-def _figures(job: Job, run: Run | None, resource: str) -> tuple[int | None, int | None]:
-    """What it used and what it asked for."""
+def _example(
+    job: Job, run: Run | None, resource: str, line: Evidence | None, reason: str
+) -> Example:
     if resource not in ("memory", "disk"):
-        return None, None
-    usage = run.usage if run else None
-    used = getattr(usage.used, resource) if usage else None
-    asked = getattr(usage.requested, resource) if usage else None
-    return used, asked or getattr(job.requested, resource)
+        return Example(job.id, line, reason)
+    usage = (run.usage if run else None) or NO_USAGE
+    return Example(
+        job.id,
+        line,
+        reason,
+        used=getattr(usage.used, resource),
+        requested=getattr(usage.requested, resource) or getattr(job.requested, resource),
+        allocated=getattr(usage.allocated, resource),
+    )
