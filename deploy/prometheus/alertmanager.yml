@@ -83,6 +83,20 @@ inhibit_rules:
   - source_matchers: [alertname=~"Poolwatch.+", detector="hold_surge", machine!=""]
     target_matchers:
       - alertname=~"Poolwatch.+"
+      - detector="failing_jobs"
+      - severity="warning"
+      - cause=~"cannot_start"
+    equal: [pool, machine]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="hold_surge", about="pool"]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
+      - detector="failing_jobs"
+      - severity="warning"
+      - cause=~"cannot_start"
+    equal: [pool]
+  - source_matchers: [alertname=~"Poolwatch.+", detector="hold_surge", machine!=""]
+    target_matchers:
+      - alertname=~"Poolwatch.+"
       - detector="hold_loop"
       - severity="warning"
     equal: [pool, machine, cause]

@@ -26,7 +26,7 @@ def test_jobs_that_fail_anywhere_make_no_black_hole(logs, machines, cluster_size
             chance.choice(NODES[:machines]),
             (chance.random() < rate and 1) or 0,
         )
-    assert logs.found() == []
+    assert [found for found in logs.found() if found[0] != "failing_jobs"] == []
 
 
 def test_a_black_hole_stands_out_among_jobs_that_fail_anywhere(logs):
@@ -56,7 +56,7 @@ def test_a_machine_that_broke_and_was_mended(logs):
 def test_a_cluster_that_fails_everywhere_blames_no_machine(logs):
     for number in range(30):
         exits(logs, f"7.{number}", number, NODES[number % 2], 1)
-    assert logs.found() == []
+    assert logs.found() == [("failing_jobs", "exit_code", 30, "open")]
 
 
 @pytest.mark.parametrize(

@@ -294,6 +294,35 @@ groups:
         machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
         severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
+  - alert: PoolwatchFailingJobs
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="failing_jobs"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: Most jobs of a cluster fail, wherever they run.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} failed job{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/failing_jobs.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchHoldLoop
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="hold_loop"}
     for: 30s
@@ -467,6 +496,64 @@ groups:
         machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
         severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
+  - alert: PoolwatchRemovalSurge
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="removal_surge"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: A policy removed many jobs for one reason.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} removed job{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/removal_surge.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
+  - alert: PoolwatchRetryLoop
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="retry_loop"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: Jobs keep ending and being run again.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} repeated run{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/retry_loop.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchScheddLimit
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="schedd_limit"}
     for: 30s
@@ -583,6 +670,35 @@ groups:
         machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
         severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
+  - alert: PoolwatchSuspensionLoop
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="suspension_loop"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: Jobs keep being suspended.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} suspension{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{
+        end }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/suspension_loop.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchUnmatchedJob
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="unmatched_job"}
     for: 30s
@@ -643,7 +759,7 @@ groups:
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchSiteFinding
     expr: |-
-      pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|unmatched_job"}
+      pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|failing_jobs|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|removal_surge|retry_loop|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|suspension_loop|unmatched_job"}
       unless on (detector) detector:poolwatch_own_alert:info
     for: 30s
     keep_firing_for: 30s
