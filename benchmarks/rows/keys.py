@@ -12,7 +12,7 @@ from benchmarks.measure import POOLWATCH, Figure, at_most, on_one_core, run
 from scripts.devtools import example_plugin
 
 _TIMES = 10
-_JOBS = 5
+_JOBS = 2
 _START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 _MACHINE = "<192.0.2.7:9618?alias=ep1.example.org>"
 

@@ -41,6 +41,8 @@ class Wakings:
             found = self._detectors[detector]
             if found.reads_jobs:
                 return f"{detector} was never woken: notes_of() gave no note that has a key."
+            if found.kind == "key":
+                return f"{detector} was never woken: no line both fits its patterns and has a key."
             if found.detector.patterns:
                 return f"{detector} was never woken: no line of a {found.kind} fits its patterns."
             return f"{detector} was never woken: these logs have none of the changes in wakes_on."

@@ -23,6 +23,7 @@ class _Memory(Struct):
 
 
 class DagmanParser(DaemonParser):
+    log = "dagman"
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

@@ -27,6 +27,8 @@ def raise_counters(
                 counted[key] = counted.pop(other, 0)
             before = counted.get(key, 0)
             rise, counted[key] = max(total - before, 0), max(total, before)
+            if metric.keeps_largest and not rise:
+                continue
             if metric.keeps_largest and key != other and not _gets_name(ledger, key, rise, other):
                 key = other
             ledger.counters[key] = ledger.counters.get(key, 0) + rise
