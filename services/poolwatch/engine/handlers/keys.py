@@ -19,7 +19,7 @@ from poolwatch.engine.timers import Timers
 from poolwatch.model import changes
 from poolwatch.model import facts as f
 from poolwatch.model.events import HostLineEvent
-from poolwatch.model.history import FOREVER
+from poolwatch.model.history import EPISODE_GAP, FOREVER
 from poolwatch.model.keys import (
     JOB_FIELDS,
     ROW_PREFIX,
@@ -77,6 +77,10 @@ class Keys:
             if fact.taken_back or not self._admit(row):
                 return
             state = KeyState()
+        elif (latest := state.latest()) and fact.time - latest.time > EPISODE_GAP:
+            # Its totals start afresh, so all of them will be new to the counters.
+            for said in state.detector_states.values():
+                said.counted = {}
         if fact.taken_back:
             state.take_back(fact.note)
         else:
