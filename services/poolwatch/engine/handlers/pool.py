@@ -95,6 +95,9 @@ class PoolHandler(Handler[rows.PoolRow]):
     def review(self) -> None:
         """Pool detectors look at everything, so they run once for many records."""
         ledger, store = self._store.ledger, self._store
+        if not (self._context.runner.of_kind["pool"] or self._stored_detectors):
+            ledger.pending, ledger.news = 0, FOREVER
+            self._trim()
         if not ledger.pending or (view := self.view()) is None:
             return
         woken, news, ledger.pending, ledger.news = ledger.pending, ledger.news, 0, FOREVER
