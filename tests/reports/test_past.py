@@ -187,6 +187,18 @@ def test_what_was_done_to_the_host_shortly_before_is_shown_but_not_as_a_cause(
     assert (incident.cause, incident.caused_by) == ("signal", [])
 
 
+def test_a_restart_on_request_is_shown_though_the_daemon_dies_at_once_and_again(tmp_path):
+    logs = Logs(tmp_path)
+    logs.line("ep", "StartLog", 99, "**** condor_startd (condor_STARTD) EXITING WITH STATUS 0")
+    for time in range(100, 300, 10):
+        logs.line("ep", "StartLog", time, "** condor_startd (CONDOR_STARTD) STARTING UP")
+        logs.line("ep", "StartLog", time + 1, 'ERROR "No room" at line 1 in file a.cpp')
+    [incident] = analysed(logs.write()).report().incidents
+    assert [c.summary for c in incident.changes] == [
+        "The startd on ep was restarted 1 second earlier."
+    ]
+
+
 def test_incidents_go_by_time_lost_and_not_by_counts_of_different_things(tmp_path):
     logs = Logs(tmp_path)
     for n in range(3):

@@ -1,6 +1,6 @@
 """What was done to a host shortly before an incident. Nothing shows that it was the cause."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -8,11 +8,9 @@ from poolwatch.engine.stage import Stage
 from poolwatch.model.findings import StoredFinding
 from poolwatch.model.words import duration
 from poolwatch.reports import public
-from poolwatch.state.machines.machine import MachineState
 from poolwatch.state.machines.upkeep import TOGETHER, Upkeep
 
 _SHORTLY = timedelta(hours=1)
-_SAME_EXIT = timedelta(seconds=5)
 _MOST_HOSTS, _MOST_SHOWN = 8, 4
 _ORDER = ("new_version", "restarted", "reconfigured")
 
@@ -30,7 +28,7 @@ def upkeep_of(stages: Iterable[Stage], hosts: Iterable[str]) -> dict[str, list[U
         host: done
         for host in hosts
         for store in stores
-        if (state := store.saved_state(host)) and (done := [*state.upkeep.done, *_restarts(state)])
+        if (state := store.saved_state(host)) and (done := state.upkeep.done)
     }
 
 
@@ -65,17 +63,3 @@ def _change(host: str, upkeep: Upkeep, began: datetime) -> public.Change:
     )
     summary = f"{done} {duration(began - upkeep.line.time)} earlier."
     return public.Change(host, upkeep.what, summary, public.Quote.of(upkeep.line))
-
-
-def _restarts(state: MachineState) -> Iterator[Upkeep]:
-    """A first start changes nothing, and one after a death is the trouble itself."""
-    for name, daemon in state.daemons.items():
-        deaths = [
-            death.time for history in daemon.by_master + daemon.by_itself for death in history
-        ]
-        for number, start in enumerate(daemon.starts):
-            exits = [known.time for known in daemon.exits if known.time <= start.time]
-            was_planned = exits and not any(abs(exits[-1] - t) <= _SAME_EXIT for t in deaths)
-            # A host that lost power logs no exit.
-            if was_planned or (name == "MASTER" and number and not deaths):
-                yield Upkeep(start.line, "restarted", name)

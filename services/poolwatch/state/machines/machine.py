@@ -146,6 +146,7 @@ class MachineState(Struct, array_like=True, gc=False):
                 self.seen_at_work.add(event.time)
             case e.DaemonStartedEvent() | e.DaemonExitedEvent():
                 self._note(event)
+                self.upkeep.note_life(event)
                 return self._daemon_event(event)
             case e.DaemonConfiguredEvent():
                 self.upkeep.apply(event)

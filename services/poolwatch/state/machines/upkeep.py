@@ -24,6 +24,20 @@ class UpkeepLog(Struct, array_like=True, gc=False):
     done: list[Upkeep] = []
     versions: dict[str, tuple[datetime, str]] = {}
     """By daemon, as only the lines of one log come in order."""
+    stopped: list[str] = []
+    """The daemons whose own log last said that they exited as they were told to."""
+
+    def note_life(self, event: e.DaemonStartedEvent | e.DaemonExitedEvent) -> None:
+        """A first start changes nothing, and one after a death is the trouble itself."""
+        daemon, started = event.daemon, isinstance(event, e.DaemonStartedEvent)
+        # A host that lost power logs no exit.
+        if started and (daemon in self.stopped or (daemon == "MASTER" and daemon in self.versions)):
+            self._add(Upkeep(event.quote(), "restarted", daemon))
+        if isinstance(event, e.DaemonExitedEvent) and event.witness != "self":
+            return
+        self.stopped = [name for name in self.stopped if name != daemon]
+        if isinstance(event, e.DaemonExitedEvent) and event.how == "planned":
+            self.stopped.append(daemon)
 
     def apply(self, event: e.DaemonConfiguredEvent) -> None:
         if not event.version:
