@@ -30,6 +30,10 @@ FOLDER = pools.ROOT / "tests/data/formats"
 VERSIONS = sorted(folder for folder in FOLDER.iterdir() if folder.is_dir())
 
 
+def newer_events(events):
+    return sum(event.added_in > 1 for event in events)
+
+
 class Samples:
     def __init__(self, source, folder):
         self._source = source
@@ -63,9 +67,13 @@ class Samples:
 
     def check_going_on(self, replay, positions):
         assert engine.outcomes(replay.report()) != engine.outcomes(self.expected)
-        report = replay.feed(self.events_after(positions)).report()
+        later = self.events_after(positions)
+        report = replay.feed(later).report()
         assert engine.outcomes(report) == engine.outcomes(self.expected)
-        assert report.counters == self.expected.counters
+        # The release made no event of a type that came after it.
+        unmade = newer_events(self.events_after(())) - newer_events(later)
+        counters = self.expected.counters
+        assert report.counters == counters | {"events": counters["events"] - unmade}
         assert told(report) == told(self.expected)
 
 

@@ -145,10 +145,12 @@ def test_from_log_lines_to_messages(manager, tmp_path):
             [first] = message_on("old.example.org")
             words = first["annotations"]
             assert "old.example.org" in words["description"]
-            assert "signal 11" in words["why"] and "`dmesg`" in words["first_step"]
+            assert "signal 11" in words["why"]
             assert "<h1" in http_get(words["runbook_url"])
             link = words["findings_url"].replace("/?", "/api/findings?")
-            assert [f["subject"]["machine"] for f in get(link)["findings"]] == ["old.example.org"]
+            [finding] = get(link)["findings"]
+            assert finding["subject"]["machine"] == "old.example.org"
+            assert all(part in words["first_step"] for part in finding["steps"][0].values())
 
             happen("new", new, lost_runs("old.example.org", "elsewhere.example.org"))
             assert machines_in(message_on("new.example.org")) == set(new)

@@ -195,7 +195,7 @@ def test_panels_follow_the_conventions():
 def test_links_go_to_the_findings_page_and_use_columns_that_exist():
     links = [(panel, url) for panel in PANELS.values() for url in links_of(panel)]
     parameters = {key for _, url in links for key in parse_qs(urlsplit(url).query)}
-    assert parameters == {"finding", "detector", "cause", "machine"}
+    assert parameters == {"finding", "detector", "cause", "machine", "user"}
     for panel, url in links:
         assert url.startswith("${page:raw}/?")
         for column in re.findall(r"__data\.fields\.(\w+)", url):

@@ -59,7 +59,6 @@ def test_incidents_are_limited_to_the_worst(url):
         ("detector=shadow_exception_loop", ["2.0"]),
         ("detector=shadow_exception_loop&cause=disk", []),
         ("cause=starter_error&severity=&state=", ["2.0"]),
-        ("severity=critical", []),
         ("search=EP333", ["2.0"]),
         ("search=1.119@ap", ["1.119"]),
         ("search=starter+error", ["2.0"]),
@@ -70,6 +69,12 @@ def test_filters(url, query, expected):
     report = get(f"{url}/api/findings?{query}")
     assert jobs(report) == expected
     assert sum(incident["findings"] for incident in report["incidents"]) == len(expected)
+
+
+def test_an_incident_is_taken_by_its_own_severity(url):
+    report = get(f"{url}/api/findings?severity=critical")
+    assert jobs(report) == []
+    assert [(i["severity"], i["findings"]) for i in report["incidents"]] == [("critical", 119)]
 
 
 def test_a_finding_and_an_incident_are_found_by_their_ids(url):

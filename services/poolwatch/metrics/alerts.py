@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from poolwatch.model.findings import FindingHeader, StoredFinding
+from poolwatch.model.findings import FindingHeader
 from poolwatch.model.subjects import Subject
+from poolwatch.reports import public
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import FetchQuery, Stages, fetch
+from poolwatch.reports.queries import FetchQuery, RelatedQuery, Stages, fetch, look_up
+from poolwatch.reports.report import Presenter, related_query
 
 _LONGEST_NAME, _LONGEST_TEXT = 200, 500
 # A summary changes with each count, and each new text is a new series.
@@ -80,7 +82,7 @@ class Notifications:
         self._said: dict[Alert, tuple[float, _Words]] = {}
 
     def words(
-        self, alerts: dict[Alert, list[FindingHeader]], stages: Stages
+        self, alerts: dict[Alert, list[FindingHeader]], stages: Stages, policy: Policy
     ) -> list[tuple[str, ...]]:
         now = time.monotonic()
         self._said = {
@@ -95,16 +97,25 @@ class Notifications:
             if alert not in self._said
         }
         found = {f.header.id: f for f in fetch(stages, FetchQuery(list(worst.values()))).findings}
+        asked = RelatedQuery([], [], configured=related_query(found.values()).configured)
+        presenter = Presenter(policy, asked, [look_up(stages, asked)] if found else [])
         for alert, name in worst.items():
-            if finding := found.get(name):
-                words = _Words(name, _clipped(finding.summary), _clipped(first_step(finding)))
-                self._said[alert] = now, words
+            if name in found:
+                finding = presenter.finding(found[name])
+                self._said[alert] = (
+                    now,
+                    _Words(name, _clipped(finding.summary), _first_step(finding)),
+                )
         return [(*alert, *words) for alert, (_, words) in self._said.items()]
 
 
-def first_step(finding: StoredFinding) -> str:
-    """Advice may open with the mechanism, so it is given as far as it fits."""
-    return finding.advice
+def _first_step(finding: public.Finding) -> str:
+    """Half a command could do harm, so the advice stands in for a step that does not fit."""
+    for step in finding.steps[:1]:
+        words = f"{step.in_words()} {step.command or step.config}".strip()
+        if len(words) <= _LONGEST_TEXT:
+            return words
+    return _clipped(finding.advice)
 
 
 def _clipped(text: str) -> str:

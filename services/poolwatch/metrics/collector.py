@@ -140,7 +140,7 @@ class Metrics:
             alerts |= alerts_of(kind, headers, self._most_named)
         yield self._family(m.ALERT_FINDINGS, {alert: len(some) for alert, some in alerts.items()})
         yield self._family(
-            m.ALERT_INFO, dict.fromkeys(self._notifications.words(alerts, stages), 1)
+            m.ALERT_INFO, dict.fromkeys(self._notifications.words(alerts, stages, policy), 1)
         )
 
     def _bounded(self, detector: str, cause: str) -> str:

@@ -50,6 +50,13 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     manual: str = ""
     why: str = ""
 
+    def in_words(self) -> str:
+        """All of it but what is to be copied."""
+        if self.manual:
+            return f"On {self.host}: {self.manual}"
+        verb = "run" if self.command else "add to the end of the configuration"
+        return f"{self.why} On {self.host}, {verb}:".lstrip()
+
     @classmethod
     def run(cls, host: str, command: str, *values: object, why: str = "") -> "Step":
         """Each `{}` becomes one value, quoted as one word of the shell."""

@@ -97,7 +97,7 @@ class Presenter:
             summary=finding.summary,
             advice=finding.advice + quote_knobs(finding, self._knobs) + silenced,
             steps=self.policy.remedies.steps(finding, self._knobs, self._managers),
-            quiet=None if header.open else finding.quiet or Quiet(header.last_seen, _NOT_SEEN),
+            quiet=None if header.open else self._quiet(finding),
             evidence=[public.Quote.of(line) for line in finding.evidence],
             lost_seconds=header.lost_seconds,
             owner=header.owner,
@@ -107,6 +107,13 @@ class Presenter:
             silenced=silence is not None,
             idle_slots=self._idle_slots(finding) if finding.idle_at else None,
         )
+
+    def _quiet(self, finding: StoredFinding) -> Quiet:
+        header = finding.header
+        if header.open:
+            retired = self.policy.retirements[header.subject["machine"]].created
+            return Quiet(max(retired, header.last_seen), "The machine was retired, not mended.")
+        return finding.quiet or Quiet(header.last_seen, _NOT_SEEN)
 
     def causes(self, finding: StoredFinding) -> list[FindingHeader]:
         header = finding.header

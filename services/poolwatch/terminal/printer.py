@@ -57,7 +57,7 @@ class Printer:
         if steps:
             self.say(f"{label}:", 2, "bold")
         for number, step in enumerate(steps, 1):
-            self.say(f"{number}. {step_in_words(step)}", 4, hang=3)
+            self.say(f"{number}. {step.in_words()}", 4, hang=3)
             for line in (step.command or step.config).splitlines():
                 self.console.print(Text(" " * 9 + line, "cyan"), soft_wrap=True)
 
@@ -123,14 +123,6 @@ def _cut_middle(text: str, room: int) -> str:
 
 def short_host(host: str) -> str:
     return host if host[-1:].isdigit() and host[:1].isdigit() else host.partition(".")[0]
-
-
-def step_in_words(step: Step) -> str:
-    """All of it but what is to be copied."""
-    if step.manual:
-        return f"On {step.host}: {step.manual}"
-    verb = "run" if step.command else "add to the end of the configuration"
-    return f"{step.why} On {step.host}, {verb}:".lstrip()
 
 
 def with_idle_slots(summary: str, finding: public.Finding) -> str:

@@ -5,7 +5,7 @@ from html import escape
 from poolwatch.model.steps import Step
 from poolwatch.model.words import plural, when
 from poolwatch.reports import public
-from poolwatch.terminal.printer import safe, step_in_words, with_idle_slots
+from poolwatch.terminal.printer import safe, with_idle_slots
 
 
 def plain_report(report: public.Report, left_out: str) -> str:
@@ -56,7 +56,7 @@ def _waiting(group: public.WaitingJobs) -> str:
 
 def _step(number: int, step: Step) -> str:
     copied = (step.command or step.config).splitlines()
-    return _tag("p", f"{number}. {step_in_words(step)}") + "".join(_tag("pre", x) for x in copied)
+    return _tag("p", f"{number}. {step.in_words()}") + "".join(_tag("pre", x) for x in copied)
 
 
 def _tag(name: str, text: str) -> str:
