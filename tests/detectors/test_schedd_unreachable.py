@@ -1,5 +1,9 @@
 """A schedd that the negotiator cannot reach, with HTCondor's default timers."""
 
+from poolwatch.model.subjects import Subject
+from poolwatch.reports.policy import Policy
+from poolwatch.reports.stories import StoryReader
+from tests.support import engine
 from tests.support.logs import AP, CM, sinful
 
 TIMED_OUT, REFUSED = "timed out after 30 seconds.", "Connection refused (connect errno = 111)."
@@ -73,3 +77,13 @@ def test_a_dead_schedd_with_no_idle_job_is_critical_by_its_ad(logs):
     for message in "Cleaning ScheddAds ...", f'**** Removing stale ad: "< {AP} >"':
         logs.line(CM, "CollectorLog", 1500, message)
     assert found(logs) == [("stale_ad", "unknown", "critical", "open")]
+
+
+def test_the_jobs_of_a_dead_schedd_are_not_still_running(logs):
+    logs.run("7.0", 0, 0, "n1.pool.test", ending="running")
+    cycles(logs, 60, 600, *failure(AP, REFUSED))
+    assert "1 last seen running" in logs.report().jobs.summary
+    stages = engine.Replay().feed(logs.events()).restart().pipeline.stages
+    (story,) = StoryReader(stages).stories(Policy(engine.plugins()), Subject("job", "7.0")).stories
+    assert f"its schedd on {AP} is down" in story.summary[0]
+    assert story.runs[0].ending == "unknown, as its schedd is down"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
@@ -11,8 +12,10 @@ from poolwatch.ads.snapshots import Snapshot
 from poolwatch.drivers.coverage import Coverage
 from poolwatch.drivers.dag_nodes import DagNodes
 from poolwatch.drivers.excerpts.reader import ExcerptReader
+from poolwatch.drivers.zones import MOST_NOTES, OddHost
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.catalogue import NOT_A_LOG
+from poolwatch.files.listing import STANDARD_INPUT
 from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs, saved_logs
 from poolwatch.files.snapshots import claim_skipped, saved_ads, with_ads
@@ -30,6 +33,7 @@ from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
 from poolwatch.reports.shortfalls import shortfalls
 from poolwatch.reports.waiting import waiting_groups
+from poolwatch.settings.schema import Settings
 
 Progress = Callable[[int, int], None]
 """Called with the bytes that have been read, and the bytes that there are."""
@@ -49,6 +53,8 @@ class Analysis:
     blind_spots: list[str]
     excerpts: ExcerptReader
     nodes: DagNodes
+    odd_hosts: dict[OddHost, str]
+    """Each with the value of --timezone that would put it right."""
 
     def report(self, span: Span | None = None) -> public.Report:
         pool, policy = self.plugins.settings.pool, Policy(self.plugins)
@@ -76,11 +82,38 @@ def analyse(
     history: int | None = None,
     pipeline: Pipeline | None = None,
 ) -> Analysis:
-    """`sift` sees each batch first. With `history`, that many runs are kept, and every job."""
+    """`sift` sees each batch first. With `history`, that many runs are kept, and every job.
+
+    If some host's times turn out to be hours off, the logs are read again with those put right.
+    """
+    analysis = _read(paths, plugins, plugins.settings, progress, sift, history, pipeline)
+    # Neither standard input nor the caller's own pipeline can be used twice.
+    if not analysis.odd_hosts or pipeline or STANDARD_INPUT in paths:
+        return analysis
+    odd_hosts, zones = (
+        analysis.odd_hosts,
+        [*plugins.settings.timezone, *analysis.odd_hosts.values()],
+    )
+    del analysis
+    settings = msgspec.structs.replace(plugins.settings, timezone=zones)
+    again = _read(paths, plugins, settings, progress, sift, history, None)
+    again.input.notes[:0] = [host.note("they were moved to fit") for host in odd_hosts][:MOST_NOTES]
+    return again
+
+
+def _read(
+    paths: Sequence[str],
+    plugins: Plugins,
+    settings: Settings,
+    progress: Progress,
+    sift: Callable[[list[Event]], list[Event]],
+    history: int | None,
+    pipeline: Pipeline | None,
+) -> Analysis:
     context = plugins.context(keep_findings=True)
     if history:
         context = replace(context, history=history, every_line=True, finished_jobs=context.findings)
-    with saved_logs(paths, plugins.settings, plugins.patterns) as logs:
+    with saved_logs(paths, settings, plugins.patterns) as logs:
         ads = saved_ads(logs)
         if ads.jobs:  # They come after the logs, and must find every job that those told of.
             context = replace(context, finished_jobs=context.findings)
@@ -105,12 +138,22 @@ def analyse(
         pipeline.commit()
         too_few = shortfalls(plugins, pipeline.stages)
         read = coverage.describe(logs, plugins, [*too_few, *ads.notes])
+        odd_hosts = _with_choices(coverage.zones.odd_hosts(), logs, read.last)
         unreadable = len(logs.catalogue.unreadable)
     _add_ad_files(read, ads)
     blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
     blind_spots += ["A plugin may have counted too few: see the notes."] * bool(too_few)
-    return Analysis(plugins, pipeline, read, knobs, ads, blind_spots, excerpts, nodes)
+    return Analysis(plugins, pipeline, read, knobs, ads, blind_spots, excerpts, nodes, odd_hosts)
+
+
+def _with_choices(hosts: list[OddHost], logs: SavedLogs, at: datetime | None) -> dict[OddHost, str]:
+    choices = {}
+    for host in hosts:
+        assumed = at and at.astimezone(logs.catalogue.zones.of(host.name)).utcoffset()
+        if host.sure and assumed is not None and abs(assumed + host.ahead) < timedelta(days=1):
+            choices[host] = host.choice(assumed)
+    return choices
 
 
 def _add_ad_files(read: public.Input, ads: Snapshot) -> None:

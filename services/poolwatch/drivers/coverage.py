@@ -27,7 +27,7 @@ _MOST_NOTES = 10
 
 class Coverage:
     def __init__(self) -> None:
-        self._zones = ZoneCheck()
+        self.zones = ZoneCheck()
         self._gaps: list[str] = []
         self._machines: set[str] = set()
 
@@ -35,7 +35,7 @@ class Coverage:
         for event in events:
             kind = type(event)
             if kind in (e.RunStartedEvent, e.SlotActivatedEvent, e.MatchedEvent):
-                self._zones.observe(event)
+                self.zones.observe(event)
                 if isinstance(event, e.RunStartedEvent):
                     self._machines.add(event.machine)
             elif kind is e.LogGapEvent:
@@ -64,7 +64,7 @@ class Coverage:
         notes = [
             *(f"{_shown(path)}: {why}." for path, why in catalogue.unreadable.items()),
             *catalogue.notes[:_MOST_NOTES],
-            *self._zones.notes(),
+            *self.zones.notes(),
             *(
                 f"--timezone names {host}, but no log is from there."
                 for host in catalogue.zones.unused(logs.by_host)

@@ -1,8 +1,9 @@
 """Notices hosts whose logs are in different time zones, by the job starts that both of them log."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from statistics import median_low
+from typing import NamedTuple
 from zlib import crc32
 
 from poolwatch.model import events as e
@@ -12,6 +13,33 @@ _SAMPLES = 25
 # Clocks drift by minutes, while zones differ by half an hour or more.
 _LEAST, _MOST = timedelta(minutes=20), timedelta(hours=26)
 _QUARTER = timedelta(minutes=15)
+_NEARLY = timedelta(minutes=2)
+MOST_NOTES = 10
+
+
+class OddHost(NamedTuple):
+    name: str
+    other: str
+    """A host that it disagrees with."""
+    ahead: timedelta
+    sure: bool
+    """Whether several starts agree on the offset, so that its times may be moved by that."""
+
+    def note(self, outcome: str) -> str:
+        side = "ahead of" if self.ahead > timedelta() else "behind"
+        remedy = f"Give its time zone with --timezone {self.name}=ZONE."
+        if self.ahead % _QUARTER:
+            remedy = "No time zone explains that, so check its clock."
+        return (
+            f"The logs of {self.name} are {abs(self.ahead) / timedelta(hours=1):.4g} h {side} "
+            f"those of {self.other}, so {outcome}. {remedy}"
+        )
+
+    def choice(self, assumed: timedelta) -> str:
+        """The value of --timezone that puts it right. `assumed` is the offset of its zone."""
+        minutes = round((assumed + self.ahead).total_seconds() / 60)
+        sign = "-" if minutes < 0 else "+"
+        return f"{self.name}={sign}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 class ZoneCheck:
@@ -51,27 +79,30 @@ class ZoneCheck:
             if not crc32(key[0].encode()) % self._one_in
         }
 
-    def notes(self) -> list[str]:
+    def odd_hosts(self) -> list[OddHost]:
         # One start on which two hosts agree shows that their zones do.
         apart = {
             pair: offset
             for pair, offsets in self._offsets.items()
             if min(map(abs, offsets)) >= _LEAST and abs(offset := median_low(offsets)) <= _MOST
         }
-        agreeing = [host for pair in self._offsets if pair not in apart for host in pair]
-        notes: dict[str, str] = {}
+        agreeing = Counter(host for pair in self._offsets if pair not in apart for host in pair)
+        disagreeing = Counter(host for pair in apart for host in pair)
+        found: dict[str, OddHost] = {}
         for (first, second), offset in sorted(apart.items()):
-            disagreeing = [host for pair in apart for host in pair]
-            odd = min(
-                (second, first), key=lambda host: (agreeing.count(host), -disagreeing.count(host))
-            )
+            odd = min((second, first), key=lambda host: (agreeing[host], -disagreeing[host]))
             other, ahead = (first, offset) if odd == second else (second, -offset)
-            hours = abs(round(ahead / _QUARTER)) / 4
-            notes.setdefault(
-                odd,
-                f"The logs of {odd} are {hours:g} h "
-                f"{'ahead of' if ahead > timedelta() else 'behind'} "
-                f"those of {other}, so they could not be joined. Give its time zone with "
-                f"--timezone {odd}=ZONE.",
-            )
-        return list(notes.values())[:10]
+            offsets = self._offsets[first, second]
+            alike = sum(abs(each - offset) <= _NEARLY for each in offsets)
+            sure = alike > 1 and 2 * alike > len(offsets)
+            quarters = round(ahead / _QUARTER) * _QUARTER
+            minutes = timedelta(minutes=round(ahead.total_seconds() / 60))
+            ahead = quarters if abs(ahead - quarters) <= _NEARLY else minutes
+            if odd not in found or (sure and not found[odd].sure):
+                found[odd] = OddHost(odd, other, ahead, sure)
+        return [
+            host._replace(sure=host.sure and host.other not in found) for host in found.values()
+        ]
+
+    def notes(self) -> list[str]:
+        return [host.note("they could not be joined") for host in self.odd_hosts()[:MOST_NOTES]]

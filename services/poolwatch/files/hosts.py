@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import cached_property
 from itertools import pairwise, takewhile
 from pathlib import PurePath
@@ -128,7 +128,8 @@ class Zones:
         for choice in choices:
             host, _, name = choice.strip().rpartition("=")
             try:
-                self.by_host[host.lower()] = ZoneInfo(name)
+                fixed = name.startswith(("+", "-")) and datetime.strptime(name, "%z").tzinfo
+                self.by_host[host.lower()] = fixed or ZoneInfo(name)
             except (ZoneInfoNotFoundError, ValueError, OSError):
                 raise UserError(
                     f"unknown time zone {name!r}; give --timezone a name such as UTC or "

@@ -93,4 +93,8 @@ class JobSuspended(Change):
     """A job was suspended, or went on after that."""
 
 
+class ClockMoved(Change):
+    """The machine's clock was found to be far from the central manager's, or no longer so."""
+
+
 Woken = type[Change]

@@ -125,6 +125,10 @@ class Machine(Struct, frozen=True, gc=False):
     full_disks: History[FullDisk]
     read_until: Mapping[str, datetime]
     """How far the logs have been read of each host that tells of its trouble."""
+    clock_offset: timedelta | None
+    """How far its logs' times are ahead of the central manager's, if that is known."""
+    last_line: Evidence | None
+    """The latest line of note in its own logs."""
 
     def now_at(self, line: Evidence) -> datetime:
         """The present by the clock that wrote the line, which may be another host's."""

@@ -44,6 +44,7 @@ _KINDS_WOKEN: dict[type[changes.Change], tuple[DetectorKind, ...]] = {
     **dict.fromkeys((changes.Negotiated, changes.JobRejected, changes.JobsSettled), ("pool",)),
     changes.ContactFailed: ("machine", "pool"),
     changes.DiskFilled: ("machine",),
+    changes.ClockMoved: ("machine",),
     changes.JobHeld: ("job", "pool"),
     changes.SlotChanged: ("machine", "pool"),
 }

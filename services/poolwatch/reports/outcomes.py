@@ -16,6 +16,7 @@ from poolwatch.model.outcomes import SUCCESS, Example, JobEnding, Outcomes
 from poolwatch.model.span import Span
 from poolwatch.model.words import duration, listed, plural
 from poolwatch.reports import public
+from poolwatch.reports.schedds import schedds_down
 from poolwatch.state.jobs.hold_reasons import limit_named
 from poolwatch.state.pool.outcomes import added, job_order
 from poolwatch.state.pool.rows import SumsRow
@@ -49,6 +50,7 @@ class PartialTally(Struct):
     queued: dict[str, int] = {}
     sums: list[OwnOutcomes] = []
     since: datetime | None = None
+    schedds_down: list[str] = []
 
 
 def partial_tally(
@@ -57,6 +59,7 @@ def partial_tally(
     """The queue is that of the present and of all owners, so a filter leaves it out."""
     tally = PartialTally()
     for stage in stages:
+        tally.schedds_down += [] if span.until else schedds_down([stage])
         for state in () if span.until or owner else ("idle", "running", "held"):
             count = round(stage.store.saved.gauges.get(f"jobs|{state}", 0))
             tally.queued[state] = tally.queued.get(state, 0) + count
@@ -113,7 +116,8 @@ def job_tally(parts: Sequence[PartialTally]) -> public.Jobs:
         groups=groups[:_MOST_GROUPS],
         omitted_groups=len(groups[_MOST_GROUPS:]),
     )
-    return replace(jobs, summary=_summary(jobs))
+    down = sorted(schedd for part in parts for schedd in part.schedds_down)
+    return replace(jobs, summary=_summary(jobs, down))
 
 
 def with_queue(jobs: public.Jobs, queued: Counter[str]) -> public.Jobs:
@@ -123,7 +127,7 @@ def with_queue(jobs: public.Jobs, queued: Counter[str]) -> public.Jobs:
     return replace(jobs, summary=_summary(jobs))
 
 
-def _summary(jobs: public.Jobs) -> str:
+def _summary(jobs: public.Jobs, schedds_down: Sequence[str] = ()) -> str:
     counts = {
         "completed": jobs.completed - jobs.without_status,
         "ended with an exit code that these logs do not give": jobs.without_status,
@@ -131,9 +135,11 @@ def _summary(jobs: public.Jobs) -> str:
         "held": jobs.held,
         "removed": jobs.removed,
         "waiting": jobs.waiting,
-        "running": jobs.running,
+        "last seen running" if schedds_down else "running": jobs.running,
     }
     parts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+    if schedds_down and parts:
+        parts += f". The schedd on {listed(schedds_down)} is down, and logs no more of its jobs"
     return f"{plural(sum(counts.values()), 'job')}: {parts}." if parts else ""
 
 

@@ -25,6 +25,7 @@ from poolwatch.reports.narrative import ending, of_job, of_job_runs, of_machine,
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
 from poolwatch.reports.report import Presenter, related_query
+from poolwatch.reports.schedds import note_schedd_down, schedds_down
 from poolwatch.reports.why_idle import Waits, of_unknown_job, waits_near, why_idle
 from poolwatch.state.jobs.view import job_views
 from poolwatch.state.machines.addresses import holders_during
@@ -53,6 +54,7 @@ class PartialStories(Struct):
     waits: Waits | None = None
     job_runs: list[public.JobRun] = []
     """On the machine that was asked for."""
+    schedds_down: list[str] = []
 
 
 class StoryReader:
@@ -86,6 +88,8 @@ class StoryReader:
         if waits and wanted:
             waits.waiters = [w for w in waits.waiters if may_be_one_host(w.schedd, wanted)]
         answer = PartialStories(found, [place_name(place) for place in self._stages], waits)
+        if subject.kind == "job":
+            answer.schedds_down = schedds_down(self._stages.values())
         if subject.kind == "machine":
             search = self._jobs or JobSearch(self._stages, subject.name, self._bounded)
             runs = sorted(_runs_on(subject.name, search), key=_by_start)
@@ -146,8 +150,11 @@ def assemble(
             changed[key] = max((line.time for line in part.lines), default=None)
     _add_job_runs(stories, answers)
     waits = next((answer.waits for answer in answers if answer.waits), Waits())
+    down = {schedd for answer in answers for schedd in answer.schedds_down}
     for key, story in stories.items():
-        if job := story.subject.get("job"):
+        if story.subject.get("schedd") in down and story.state in ("idle", "running"):
+            note_schedd_down(story)
+        elif job := story.subject.get("job"):
             # With no submit host's log, only the negotiator can show that it still waits.
             unsettled = story.state in ("", "unknown") and any(w.job == job for w in waits.waiters)
             if story.state == "idle" or unsettled:

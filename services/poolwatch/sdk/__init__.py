@@ -3,6 +3,7 @@
 from poolwatch.model.changes import (
     AdChanged,
     Change,
+    ClockMoved,
     ContactFailed,
     DaemonDied,
     DiskFilled,
@@ -77,6 +78,7 @@ __all__ = [
     "AdChanged",
     "Case",
     "Change",
+    "ClockMoved",
     "Cluster",
     "ClusterOutcomes",
     "Collector",

@@ -32,6 +32,7 @@ from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME
 from poolwatch.state.machines.machine import MachineState
 from poolwatch.state.machines.misses import MissSample
+from poolwatch.state.machines.skew import is_far
 from poolwatch.state.machines.view import absences, machine_view, restarts, whole_since
 from poolwatch.storage.checkpoint import IndexEntry
 
@@ -192,7 +193,10 @@ class SlotHandler(Handler[MachineState]):
             self._send_startd_runs(state)
         if state.holders and woken & BIT[changes.PeerRefused]:
             self._send_refusals(key, state, news)
+        before = state.reported_offset
         self._report_use(key, state, woken)
+        if before != state.reported_offset and (is_far(before) or is_far(state.reported_offset)):
+            woken |= WAKES[changes.ClockMoved]
         state.skew.changed = False
         watermarks = self._store.watermarks
         clock = key if key in watermarks else state.host

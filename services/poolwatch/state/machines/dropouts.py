@@ -107,6 +107,8 @@ def _host_state(
     lined_up: bool,
     restarted: bool,
 ) -> HostState:
+    if not lined_up and machine.skew.is_far_off(machine.silences()):
+        return "unclear"
     doubt = timedelta() if lined_up else MOST_SKEW
     if machine.activity.within(start + doubt, end - doubt):
         return "at_work"

@@ -77,7 +77,10 @@ class MachineState(Struct, array_like=True, gc=False):
     upkeep: UpkeepLog = field(default_factory=UpkeepLog)
 
     def clock_offset(self) -> timedelta | None:
-        return self.skew.offset([span for ads in self.ads.values() for span in ads.silences()])
+        return self.skew.offset(self.silences())
+
+    def silences(self) -> list[tuple[float, float]]:
+        return [span for ads in self.ads.values() for span in ads.silences()]
 
     def owner_of(self, refusals: History[Refusal]) -> str | None:
         """The machine whose they are. Behind a shared address nobody can say."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 _KEPT = 12
 _MOST = 15 * 60
 _CLAIM_SPREAD = 4
+_MOST_BY_ZONE = 26 * 3600
 _MAJORITY = 0.6
 # A daemon's first ad follows its banner by some seconds, so that pair is no more exact than this.
 _START_DELAY = 15
@@ -53,9 +54,7 @@ class Skew(Struct, array_like=True, gc=False):
         if self._in_step():
             self.proven, self.rival = 0, None
             return _IN_STEP
-        matches = self.matches
-        for since, until in silences:
-            matches = [match for match in matches if not since < match[0] <= until]
+        matches = self._matches_outside(silences)
         gaps = _gaps(self.claims, matches)
         support, best = _commonest(gaps, _CLAIM_SPREAD)
         unambiguous = bool(best) and best[-1] - best[0] <= _START_DELAY
@@ -73,7 +72,33 @@ class Skew(Struct, array_like=True, gc=False):
         nearest = min(best, key=abs, default=None)
         if nearest is not None and ((unambiguous and most) or abs(nearest) <= _CLAIM_SPREAD):
             return timedelta(seconds=nearest)
-        return None
+        return None if gaps else self._by_hours(matches)
+
+    def is_far_off(self, silences: Sequence[tuple[float, float]]) -> bool:
+        """Whether both logs tell of its matches, yet never at about the same time."""
+        if _gaps(self.claims, self.matches):
+            return False
+        # Matches to a silent machine are not claimed, so there only a round offset is a sign.
+        return bool(_gaps(self.claims, self._matches_outside(silences), _MOST_BY_ZONE)) or any(
+            map(_is_round, _gaps(self.claims, self.matches, _MOST_BY_ZONE))
+        )
+
+    def _matches_outside(self, silences: Sequence[tuple[float, float]]) -> Moments:
+        matches = self.matches
+        for since, until in silences:
+            matches = [match for match in matches if not since < match[0] <= until]
+        return matches
+
+    def _by_hours(self, matches: Moments) -> timedelta | None:
+        """A wrong zone or a wild clock. So wide a search takes more pairs, or a round offset."""
+        support, best = _commonest(_gaps(self.claims, matches, _MOST_BY_ZONE), _CLAIM_SPREAD)
+        if support < max(2, _MAJORITY * min(len(self.claims), len(matches))):
+            return None
+        round_ones = list(filter(_is_round, best))
+        if round_ones and round_ones[-1] - round_ones[0] <= _START_DELAY:
+            return timedelta(seconds=round_ones[0])
+        sure = support >= _KEPT // 3 and best[-1] - best[0] <= _START_DELAY
+        return timedelta(seconds=best[0]) if sure else None
 
     def _prove(self, offset: int, matches: Moments) -> None:
         """While one log is ahead, a steady load pairs up by chance at about the lag.
@@ -112,15 +137,20 @@ class Skew(Struct, array_like=True, gc=False):
         return best[0] if max(len(self.banners), len(self.first_ads)) < _KEPT else None
 
 
-def _gaps(own: Moments, managers: Moments) -> list[int]:
+def _gaps(own: Moments, managers: Moments, most: int = _MOST) -> list[int]:
     return sorted(
         [
             time - other
             for time, name in own
             for other, other_name in managers
-            if (name == other_name or not other_name) and -_MOST <= time - other <= _MOST
+            if (name == other_name or not other_name) and -most <= time - other <= most
         ]
     )
+
+
+def _is_round(gap: int) -> bool:
+    """Zones differ by whole quarter hours."""
+    return (gap + _CLAIM_SPREAD) % (15 * 60) <= _START_DELAY
 
 
 def _commonest(gaps: list[int], spread: int) -> tuple[int, list[int]]:
@@ -128,3 +158,8 @@ def _commonest(gaps: list[int], spread: int) -> tuple[int, list[int]]:
     counts = [bisect_right(gaps, gap + spread) - number for number, gap in enumerate(gaps)]
     most = max(counts, default=0)
     return most, [gap for gap, count in zip(gaps, counts, strict=True) if count == most]
+
+
+def is_far(seconds: float | None) -> bool:
+    """Whether an offset is more than a clock drifts by."""
+    return seconds is not None and abs(seconds) > _MOST

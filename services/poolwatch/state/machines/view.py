@@ -1,7 +1,7 @@
 """Builds the view of a machine that detectors get."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -49,6 +49,8 @@ def machine_view(
         refusals=refusals,
         notes=notes_view(state.notes, end),
         read_until={host: watermarks[host].time for host in telling if host in watermarks},
+        clock_offset=None if state.reported_offset is None else timedelta(0, state.reported_offset),
+        last_line=next((x for x in reversed(state.timeline) if x.host.lower() == name), None),
         heard=_heard(state),
         schedd_misses=histories.before(state.schedd_misses, end),
         schedd_cleared=tuple(cleared.time for cleared in state.schedd_cleared),
