@@ -13,6 +13,9 @@ _SLOWEST_NOTICE = timedelta(minutes=25)
 SLACK = timedelta(seconds=45)
 # Any host may miss a collector for this long while it is restarted.
 _RESTART = timedelta(minutes=2)
+# Misses from just before its log begins may be later ones, by a clock that is behind.
+_CLOCKS_APART = timedelta(minutes=10)
+_TWO_UPDATES = timedelta(minutes=11)
 
 
 @dataclass
@@ -28,6 +31,9 @@ class Outage:
     ran_on: bool = False
     """The collector was at work all the while, but other hosts did not get through to it."""
     log_read: bool = False
+    """Whether the collector's own log reaches back to it."""
+    proven: bool = False
+    """Whether an exit or its host's silence shows that it lasted, and not just the misses."""
     aborted: list[AbortedCycles] = field(default_factory=list)
 
     @property
@@ -37,6 +43,20 @@ class Outage:
     @property
     def daemons(self) -> set[str]:
         return {miss.daemon for miss in self.misses}
+
+    def lasted(self, least: timedelta) -> bool:
+        """Scattered misses are no outage. Some host must keep failing, or very many."""
+        span = self.until - self.since
+        if span < least or self.proven or len(self.misses) >= 2 * span / timedelta(minutes=1):
+            return span >= least
+        failing: dict[str, Span] = {}
+        for miss in self.misses:
+            known = failing.get(miss.line.host)
+            since = known.first if known and miss.time - known.last <= _TWO_UPDATES else miss.time
+            failing[miss.line.host] = Span(since, miss.time)
+            if miss.time - since >= least - SLACK:
+                return True
+        return False
 
 
 def suspected(collector: Collector, now: datetime, quiet: timedelta) -> Iterator[Outage]:
@@ -97,6 +117,8 @@ def _outage(
     first, last = misses[0].time, misses[-1].time
     alive = max((span.last for span in collector.at_work if span.last <= first), default=None)
     back = min((span.first for span in collector.at_work if span.first > last), default=None)
+    if back and not alive and back - first <= _CLOCKS_APART:
+        return None
     earliest = alive - SLACK if alive else first - _SLOWEST_NOTICE
     exit = next((x for x in collector.exits if earliest <= x.time <= first + SLACK), None)
     read = collector.read_until
@@ -116,7 +138,7 @@ def _outage(
         misses=misses,
         exit=exit,
         host_silent=gone is not None and not exit,
-        log_read=bool(collector.at_work or collector.exits),
+        log_read=bool(alive or exit),
     )
     # One execute host among thousands is always in trouble.
     trusted = len(outage.witnesses) > 1 or "NEGOTIATOR" in outage.daemons
@@ -126,7 +148,7 @@ def _outage(
         noticed = None
     if noticed and (exit or trusted or "SCHEDD" in outage.daemons):
         known = back or (now if collector.silent else read or last)
-        outage.since = min(noticed, first)
+        outage.since, outage.proven = min(noticed, first), True
         outage.until = max(last, known) if known - last <= quiet else last
     elif outage.log_read and not (trusted or exit or noticed):
         return None

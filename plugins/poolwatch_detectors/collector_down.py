@@ -82,7 +82,7 @@ class CollectorDown(PoolDetector):
         outages = [
             outage
             for outage in outages
-            if (outage.aborted or outage.until - outage.since >= self.after)
+            if (outage.aborted or outage.lasted(self.after))
             and not _is_of_another_pool(outage, pool)
         ]
         for episode in episodes(outages, lambda outage: (outage.since, outage.until)):
@@ -120,10 +120,17 @@ def _is_served(outage: Outage, pool: Pool) -> bool:
 
 
 def _is_of_another_pool(outage: Outage, pool: Pool) -> bool:
-    """Schedds also report to the pools that they flock to, and one host may be misconfigured."""
-    if outage.log_read or "NEGOTIATOR" in outage.daemons or not _is_served(outage, pool):
-        return False
-    return outage.daemons == {"SCHEDD"} or len(outage.witnesses) < 2
+    """Schedds also report to the pools that they flock to, and hosts may be misconfigured."""
+    return not (outage.log_read or "NEGOTIATOR" in outage.daemons) and _is_served(outage, pool)
+
+
+def _is_sure(outage: Outage) -> bool:
+    """One execute host may be cut off, and schedds may be speaking of a pool that they flock to."""
+    if outage.log_read or outage.aborted:
+        return True
+    return outage.daemons != {"SCHEDD"} and (
+        len(outage.witnesses) > 1 or "SCHEDD" in outage.daemons
+    )
 
 
 def _cause(outage: Outage) -> str:
@@ -149,8 +156,6 @@ def _finding(outages: list[Outage], pool: Pool) -> Finding:
         why = "it was at work, but heard from no other host"
     elif cause == "host_unreachable" and outage.host_silent:
         why += ", and had fallen silent"
-    # A schedd alone may be speaking of a pool that it flocks to.
-    sure = outage.log_read or outage.daemons != {"SCHEDD"}
     evidence: list[Evidence | None] = [outage.exit]
     evidence += [miss.line for miss in (*outage.misses[:2], *outage.misses[-3:])]
     evidence += [line for each in outage.aborted[-1:] for line in (each.first, each.last)]
@@ -160,7 +165,7 @@ def _finding(outages: list[Outage], pool: Pool) -> Finding:
         cause=cause,
         confidence="confirmed" if outage.exit else "likely",
         count=len(outages),
-        severity="critical" if sure and not (outage.over or served) else "warning",
+        severity="critical" if _is_sure(outage) and not (outage.over or served) else "warning",
         evidence=filter(None, evidence),
         first_seen=outages[0].since,
         last_seen=max(each.until for each in outages),

@@ -6,8 +6,10 @@ from itertools import groupby
 from typing import Annotated
 
 from poolwatch.sdk import (
+    AdChanged,
     ContactFailed,
     Count,
+    Dropout,
     Finding,
     Machine,
     MachineDetector,
@@ -66,7 +68,7 @@ class ScheddUnreachable(MachineDetector):
     alert_summary = "The negotiator cannot reach a schedd, so its jobs are not matched."
     explained_by = {"crash_loop": ["stopped"], "disk_full": ["stopped"]}
     remedies = SCHEDD_UNREACHABLE
-    wakes_on = {ContactFailed}
+    wakes_on = {ContactFailed, AdChanged}
 
     cycles: Annotated[Count, "How many cycles in a row must fail."] = 3
     restart: Annotated[timedelta, "A schedd that is back this soon was only restarted."] = (
@@ -124,14 +126,14 @@ class ScheddUnreachable(MachineDetector):
         starts = [time for d in machine.daemons if d.name == "SCHEDD" for time in d.starts]
         starts += [d.returned for d in machine.dropouts if "SCHEDD" in d.daemons and d.returned]
         if commonest([miss.how for miss in spell]) == "refused":
-            starts += [_cleared(machine, last) or last.since] * (not _is_missing(machine, last))
+            starts += [_cleared(machine, last) or last.since] * (not _expiries(machine, last))
         return any(
             last.since < time <= last.since + self.restart and time >= last.time for time in starts
         )
 
     def _goes_on(self, machine: Machine, last: ScheddMiss) -> bool:
         """Once its ad has expired the negotiator no longer tries, though nothing is mended."""
-        if _is_missing(machine, last):
+        if any(gone.returned is None for gone in _expiries(machine, last)):
             return True
         now = machine.now_at(last.line)
         return _cleared(machine, last) is None and now < last.time + self.quiet
@@ -141,37 +143,39 @@ def _cleared(machine: Machine, last: ScheddMiss) -> datetime | None:
     return next((time for time in machine.schedd_cleared if time >= last.time), None)
 
 
-def _is_missing(machine: Machine, last: ScheddMiss) -> bool:
-    return machine.heard.get("SCHEDD", last.time) <= last.time and any(
-        "SCHEDD" in gone.daemons and not gone.returned and abs(gone.time - last.time) <= _EXPIRY
+def _expiries(machine: Machine, last: ScheddMiss) -> list[Dropout]:
+    return [
+        gone
         for gone in machine.dropouts
-    )
+        if "SCHEDD" in gone.daemons and last.since <= gone.time <= last.time + _EXPIRY
+    ]
 
 
 def _cause(machine: Machine, spell: list[ScheddMiss]) -> str:
-    since, last = spell[0].since + _SLACK, spell[-1].time
+    since, last = spell[0].since + _SLACK, spell[-1]
     how = commonest([miss.how for miss in spell])
     if how == "no_answer":
         return "unresponsive"
     daemons = [daemon for daemon in machine.daemons if daemon.name in ("SCHEDD", "MASTER")]
-    restarted = any(since <= time <= last + _EXPIRY for d in daemons for time in d.starts)
-    expired = [
-        name
-        for gone in machine.dropouts
-        if since - _SLACK <= gone.time <= last + _EXPIRY
-        for name in gone.daemons
-    ]
-    advertised = machine.heard.get("SCHEDD", since) > since and not (restarted or expired)
+    start = min((time for d in daemons for time in d.starts if time >= since), default=None)
+    until = max(miss.time for miss in spell if miss.how == how)
+    advertised = any(since < time < until for time in machine.schedd_heard)
     if how == "refused":
-        died = any(d.deaths and d.deaths[-1].time >= since - _EXPIRY for d in daemons)
-        return "connection_blocked" if advertised and not died else "stopped"
+        deaths = [death.time for daemon in daemons for death in daemon.deaths]
+        died = any(since - _EXPIRY <= time <= last.time for time in deaths)
+        restarted = start is not None and start <= last.time
+        return "connection_blocked" if advertised and not (died or restarted) else "stopped"
     if how != "no_connection":
         return "unknown"
     if advertised:
         return "connection_blocked"
-    host_logs = bool(machine.logs) and machine.now > since and not restarted
-    if spell[-1].others_too and (host_logs or not machine.logs):
+    # What its host has logged since a new start says nothing of the time before.
+    host_logs = bool(machine.logs) and machine.now > since and start is None
+    if last.others_too and (host_logs or not machine.logs):
         return "unknown"
     if host_logs:
         return "connection_blocked"
-    return "host_unreachable" if machine.logs or "MASTER" in expired else "unknown"
+    if any("MASTER" in gone.daemons for gone in _expiries(machine, last)):
+        return "host_unreachable"
+    soon = start is None or start <= last.time + _EXPIRY
+    return "host_unreachable" if machine.logs and (soon or machine.schedd_heard) else "unknown"

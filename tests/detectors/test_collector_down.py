@@ -123,7 +123,7 @@ def test_a_pool_that_a_schedd_flocks_to_is_not_this_one(logs):
 
 def test_one_host_that_gets_nowhere_blames_nobody(logs):
     miss(logs, AP, range(0, 1000, 300))
-    assert [cause for cause, _, _ in down(logs.report())] == ["unknown"]
+    assert down(logs.report()) == [("unknown", "warning", "open")]
 
 
 def test_the_pools_clock_goes_on_when_the_managers_stops(logs):
@@ -160,3 +160,9 @@ def test_ads_that_a_stuck_collector_drops_are_put_down_to_it(logs):
     assert {f.cause for f in logs.report().findings if f.detector == "stale_ad"} == {
         "collector_down"
     }
+
+
+def test_scattered_misses_are_no_outage(logs):
+    miss(logs, NODES[0], [0, 1500])
+    miss(logs, NODES[1], [700])
+    assert logs.found() == []

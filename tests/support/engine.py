@@ -22,7 +22,7 @@ from poolwatch.settings.values import convert
 from poolwatch.storage.checkpoint import Checkpoint, SavedState
 from scripts.devtools import pools
 
-_TIMES = ("time", "logged", "cycle")
+_TIMES = ("time", "logged", "cycle", "since")
 
 
 def plugins(**settings):

@@ -58,13 +58,13 @@ class SocketParser(DaemonParser):
 
     @rule(r"condor_write\(\)(.{0,80}?) to collector(?: at)?\x20*+(\S*)(.*)")
     def _not_written(self, at: Origin, _: str, start: str, peer: str, end: str) -> None:
+        if self.daemon:
+            self._events.append(UpdateFailedEvent(*at, self.daemon))
         # Every restart closes connections. Writes time out both to a dead host and a stuck daemon.
         if "timed out" in start:
             self._collector_missed(at, peer, "unknown", index=1)
         elif _symptom(end) == "no_connection":
             self._collector_missed(at, peer, "no_connection", index=1)
-        if self.daemon:
-            self._events.append(UpdateFailedEvent(*at, self.daemon))
 
     @rule(r"ERROR: SECMAN:2003:TCP connection to collector (?:at )?(\S+)")
     def _collector_named(self, at: Origin, _: str, peer: str) -> None:
@@ -74,9 +74,9 @@ class SocketParser(DaemonParser):
     @rule(r"Failed to (?:send|start) (?:non-blocking |TCP |UDP )?update")
     @rule(r"Error sending update to collector")
     def _update_failed(self, at: Origin, _: str) -> None:
-        self._query_failed(at, _, index=1)
         if self.daemon:
             self._events.append(UpdateFailedEvent(*at, self.daemon))
+        self._query_failed(at, _, index=1)
 
     # The negotiator is unknown because the collector could not be asked for it.
     @rule(r"Failed to send RESCHEDULE to unknown daemon")

@@ -278,6 +278,9 @@ class SlotHandler(Handler[MachineState]):
 
     def _trim(self, state: MachineState) -> None:
         del state.timeline[: -self._context.timeline]
+        if state.schedd_heard and state.schedd_heard.too_long():
+            misses = [known[-1].time for known in state.schedd_misses]
+            state.schedd_heard.trim(misses, DEFAULT_LIFETIME)
         for activity in state.activity, state.seen_at_work:
             if activity.too_long():
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]

@@ -61,7 +61,7 @@ def dropout_of(
     new_name = _new_name(machine, outage)
     return Dropout(
         time,
-        returned or (time if new_name else None),
+        time if new_name else returned,
         outage.lines[0].host,
         tuple(outage.ads),
         tuple(ad for ads in outage.ads.values() for ad in ads),
@@ -90,12 +90,9 @@ def dropout_of(
 
 
 def _new_name(machine: MachineState, outage: Outage) -> str:
-    if outage.returned or machine.renamed is None:
-        return ""
-    time, name = machine.renamed
-    return (
-        name if time >= outage.time - 2 * (outage.lifetime or DEFAULT_LIFETIME) - MOST_SKEW else ""
-    )
+    since = outage.time - 2 * (outage.lifetime or DEFAULT_LIFETIME) - MOST_SKEW
+    time, name = machine.renamed or (FOREVER, "")
+    return name if since <= time < (outage.returned or FOREVER) else ""
 
 
 def _host_state(
@@ -118,7 +115,7 @@ def _host_state(
     if still_gone and own and own.logged and own.logged >= start + doubt:
         return "at_work"
     # Its shipper is still heard from, so the host is up, whatever has become of HTCondor.
-    if still_gone and own and own.basis == "clock" and own.time > outage.time + doubt:
+    if still_gone and own and own.basis == "clock" and own.time > start:
         return "unclear"
     # A submit host's clock is never lined up with the collector's. A job can finish without its
     # startd, so that speaks only against the whole host being gone.

@@ -75,6 +75,7 @@ class MachineState(Struct, array_like=True, gc=False):
     renamed: tuple[datetime, str] | None = None
     """When it last took another name, and which."""
     upkeep: UpkeepLog = field(default_factory=UpkeepLog)
+    schedd_heard: Activity | None = None
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset(self.silences())
@@ -133,9 +134,14 @@ class MachineState(Struct, array_like=True, gc=False):
             self._note(event)
         elif isinstance(event, e.AdHeardEvent):
             returned = ads.hear(event)
+            if event.daemon == "SCHEDD":
+                self.schedd_heard = self.schedd_heard or Activity()
+                self.schedd_heard.add(event.time)
             if not event.new:
                 return changes.Change, False
-            self.skew.note_ad(event.time, event.daemon, returned)
+            # A spare collector logs its own master by its own clock, not the central manager's.
+            if event.daemon != "MASTER" or event.host.lower() != event.machine:
+                self.skew.note_ad(event.time, event.daemon, returned)
             self._note(event)
         return changes.AdChanged, False
 

@@ -1,7 +1,7 @@
 """Builds the view of a machine that detectors get."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -30,6 +30,7 @@ def machine_view(
     collector, outages = _outages(state, end)
     seen = watermarks.get(collector.lower())
     offset = state.clock_offset() if outages else None
+    heard = state.schedd_heard.times if state.schedd_heard and state.schedd_misses else ()
     telling = {h[-1].line.host.lower() for known in state.outage_histories() for h in known}
     return Machine(
         name=name,
@@ -51,7 +52,7 @@ def machine_view(
         read_until={host: watermarks[host].time for host in telling if host in watermarks},
         clock_offset=None if state.reported_offset is None else timedelta(0, state.reported_offset),
         last_line=next((x for x in reversed(state.timeline) if x.host.lower() == name), None),
-        heard=_heard(state),
+        schedd_heard=tuple(datetime.fromtimestamp(second, UTC) for second in heard),
         schedd_misses=histories.before(state.schedd_misses, end),
         schedd_cleared=tuple(cleared.time for cleared in state.schedd_cleared),
         failed_claims=histories.before(state.failed_claims, end),
@@ -95,13 +96,6 @@ def _outages(state: MachineState, end: datetime) -> tuple[str, list[Outage]]:
         return "", []
     latest = episodes(logged, lambda item: (item[1][0].time, item[1][-1].time))[-1]
     return max(sorted(latest, key=lambda item: item[0]), key=lambda item: item[1][-1].number)
-
-
-def _heard(state: MachineState) -> dict[str, datetime]:
-    heard = [
-        (time, daemon) for ads in state.ads.values() for daemon, (time, _) in ads.heard.items()
-    ]
-    return {daemon: time for time, daemon in sorted(heard)}
 
 
 def _daemons(state: MachineState, end: datetime) -> tuple[Daemon, ...]:

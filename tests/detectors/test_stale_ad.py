@@ -1,0 +1,62 @@
+"""Causes of a stale ad that silence alone would get wrong."""
+
+from datetime import timedelta
+
+from poolwatch.model.events import Watermark
+from tests.support import engine
+from tests.support.logs import CM, START
+
+NODE = "n1.pool.test"
+SLOT = f"slot1@{NODE}"
+
+
+def idle_node(logs):
+    logs.line(NODE, "StartLog", 0, "slot1: Changing state: Owner -> Unclaimed")
+    logs.insert(5, SLOT)
+    logs.insert(5, NODE, "MasterAd")
+    logs.sweep(900)
+
+
+def test_a_renamed_machine_is_not_waited_for(logs):
+    idle_node(logs)
+    for time, name in (0, NODE), (1000, "gpu7.pool.test"):
+        logs.line(
+            NODE, "MasterLog", time, f"DaemonCore: command socket at <192.0.2.9:1?alias={name}>"
+        )
+    logs.sweep(1800, [SLOT], [NODE])
+    (finding,) = logs.report().findings
+    assert (finding.cause, finding.state) == ("renamed", "resolved")
+    assert "gpu7.pool.test" in finding.summary
+
+
+def test_an_idle_host_that_comes_back_with_no_restart_was_not_down(logs):
+    idle_node(logs)
+    logs.sweep(1800, [SLOT], [NODE])
+    assert logs.found() == [("stale_ad", "host_unreachable", 1, "open")]
+    logs.insert(2000, SLOT)
+    logs.insert(2000, NODE, "MasterAd")
+    assert logs.found() == [("stale_ad", "unknown", 1, "resolved")]
+
+
+def test_a_host_whose_shipper_is_heard_is_not_unreachable(logs):
+    idle_node(logs)
+    logs.sweep(1800, [SLOT], [NODE])
+    events = [e for e in logs.events() if not (type(e) is Watermark and e.host == NODE)]
+    now = START + timedelta(seconds=1900)
+    events.append(Watermark(now, NODE, "", "", 0, "", "clock", START, ("startd",)))
+    assert [f.cause for f in engine.Replay().feed(events).report().findings] == ["unknown"]
+
+
+def test_a_startd_that_never_updated_in_time_is_not_unresponsive(logs):
+    idle_node(logs)
+    for time in range(305, 3000, 300):
+        logs.line(CM, "CollectorLog", time, f'MasterAd     : Updating ... "< {NODE} >"')
+    logs.sweep(1800, [SLOT])
+    assert logs.found() == [("stale_ad", "unknown", 1, "open")]
+
+
+def test_one_of_several_startds_that_keeps_dying_is_one_finding(logs):
+    for time in 0, 20, 50:
+        logs.line(NODE, "MasterLog", time, "The STARTD3 (pid 7) exited with status 4")
+        logs.line(NODE, "StartLog.s3", time, 'ERROR "bad slot type" at line 1 in file a.cpp')
+    assert [f.subject["daemon"] for f in logs.report().findings] == ["STARTD3"]
