@@ -140,8 +140,9 @@ def _cause(outage: Outage) -> str:
     if how == "no_connection":
         if outage.host_silent or outage.ran_on:
             return "host_unreachable"
-        # One host that gets nowhere may be the one that is cut off.
-        if not outage.log_read and len(outage.witnesses) > 1:
+        # One host that gets nowhere may be the one that is cut off. One that complains is up.
+        hosts = [host.lower() for host in outage.witnesses]
+        if len(hosts) > 1 and outage.host not in hosts:
             return "host_unreachable"
     return "unknown" if outage.ran_on else _BY_SYMPTOM.get(how, "unknown")
 

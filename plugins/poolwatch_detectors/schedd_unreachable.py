@@ -27,6 +27,7 @@ from poolwatch_detectors.remedies.daemons import SCHEDD_UNREACHABLE
 _SLACK = timedelta(seconds=30)
 # An ad expires within two lifetimes, which are 15 minutes by default.
 _EXPIRY = timedelta(minutes=35)
+_UPDATE_INTERVAL = timedelta(minutes=5)
 _CAUSES = {
     "stopped": (
         "the schedd was not running",
@@ -169,6 +170,9 @@ def _cause(machine: Machine, spell: list[ScheddMiss]) -> str:
         return "unknown"
     if advertised:
         return "connection_blocked"
+    unheard = bool(machine.schedd_heard) and until - since > _UPDATE_INTERVAL
+    if unheard and not last.others_too:
+        return "host_unreachable"
     # What its host has logged since a new start says nothing of the time before.
     host_logs = bool(machine.logs) and machine.now > since and start is None
     if last.others_too and (host_logs or not machine.logs):
