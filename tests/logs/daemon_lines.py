@@ -122,6 +122,11 @@ CASES = {
         ("DaemonCore: command socket at <127.0.0.1:9618>",),
     ],
     "schedd": [
+        *(("condor_read(): Socket closed abnormally when trying to read 5 bytes from "
+           "<192.0.2.2:42199>, errno=110 Connection timed out\n"
+           f"{whose}Socket activated, but could not read command",
+           a(e.CollectorMissedEvent, machine="192.0.2.2", how="no_connection"))
+          for whose in ("", "Negotiator ")),
         (f"Request was NOT accepted for claim {SLOT} {NEW} for ada 7.0",
          a(e.ClaimFailedEvent, machine=EP, job="7.0", how="refused", in_a_row=1)),
         (f"Failed to send REQUEST_CLAIM to startd {OLD} for ada: SECMAN:2003:TCP connection failed",

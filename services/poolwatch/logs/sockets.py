@@ -86,6 +86,7 @@ class SocketParser(DaemonParser):
             self._collector_missed(at, failure.address, failure.how, failure.address, index)
 
     @rule(r"Negotiator Socket activated, but could not read command")
+    @rule(r"Socket activated, but could not read command")
     def _negotiator_gone(self, at: Origin, _: str) -> None:
         # Its keep-alive probes went unanswered. In a quiet pool nothing notices a dead host sooner.
         if (failure := self._take_socket_failure(at)) and failure.how == "no_connection":
