@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from poolwatch.sdk import AbortedCycles, Collector, CollectorMiss, Evidence, Span
+from poolwatch.sdk import AbortedCycles, Collector, CollectorMiss, Evidence, Period
 
 # A daemon notices only at its next update, and TCP may take a quarter of an hour to give up.
 _SLOWEST_NOTICE = timedelta(minutes=25)
@@ -49,11 +49,11 @@ class Outage:
         span = self.until - self.since
         if span < least or self.proven or len(self.misses) >= 2 * span / timedelta(minutes=1):
             return span >= least
-        failing: dict[str, Span] = {}
+        failing: dict[str, Period] = {}
         for miss in self.misses:
             known = failing.get(miss.line.host)
             since = known.first if known and miss.time - known.last <= _TWO_UPDATES else miss.time
-            failing[miss.line.host] = Span(since, miss.time)
+            failing[miss.line.host] = Period(since, miss.time)
             if miss.time - since >= least - SLACK:
                 return True
         return False
@@ -76,26 +76,26 @@ def suspected(collector: Collector, now: datetime, quiet: timedelta) -> Iterator
 
 
 def _without_lone_hosts(
-    misses: list[CollectorMiss], signs: tuple[Span, ...], quiet: timedelta
+    misses: list[CollectorMiss], signs: tuple[Period, ...], quiet: timedelta
 ) -> list[CollectorMiss]:
     """A host that was failing already while the collector served others is no witness."""
-    kept, failing = [], dict[str, Span]()
+    kept, failing = [], dict[str, Period]()
     for miss in misses:
         time, host = miss.time, miss.line.host
         at = bisect_right(signs, time - SLACK, key=lambda span: span.first) - 1
         known = failing.get(host)
         known = known if known and time - known.last <= quiet / 2 else None
         if at >= 0 and time + SLACK < signs[at].last:
-            failing[host] = Span(known.first if known else time, time)
+            failing[host] = Period(known.first if known else time, time)
         elif known and known.last - known.first > _RESTART:
-            failing[host] = Span(known.first, time)
+            failing[host] = Period(known.first, time)
         else:
             kept.append(miss)
     return kept
 
 
 def _spells(
-    misses: list[CollectorMiss], signs: tuple[Span, ...], quiet: timedelta
+    misses: list[CollectorMiss], signs: tuple[Period, ...], quiet: timedelta
 ) -> list[list[CollectorMiss]]:
     """The misses outside the signs of life, split at each of those and at each long gap."""
     spells: list[list[CollectorMiss]] = []

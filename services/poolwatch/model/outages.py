@@ -14,7 +14,7 @@ ClaimSymptom = Literal["refused", "unreachable", "not_authorized"]
 Volume = Literal["execute", "log", "spool", "user_files", "unknown"]
 
 
-class Span(Struct, frozen=True, array_like=True, gc=False):
+class Period(Struct, frozen=True, array_like=True, gc=False):
     """A time in which something happened again and again, with no long gap."""
 
     first: datetime
@@ -33,9 +33,9 @@ class Collector(Struct, frozen=True, gc=False):
     """Its name, or its address if no log gives a name."""
     misses: tuple[CollectorMiss, ...]
     """A sample: those of a few hosts for each minute."""
-    at_work: tuple[Span, ...]
+    at_work: tuple[Period, ...]
     """When its log shows it running."""
-    hearing: tuple[Span, ...]
+    hearing: tuple[Period, ...]
     """When its log shows updates from other hosts. Before 23.5 it shows none."""
     starts: tuple[datetime, ...]
     exits: tuple[Evidence, ...]

@@ -39,8 +39,8 @@ from poolwatch.model.outages import (
     CollectorMiss,
     FailedClaim,
     FullDisk,
+    Period,
     ScheddMiss,
-    Span,
 )
 from poolwatch.model.outcomes import ClusterOutcomes, Example, JobEnding, Outcomes, Removals
 from poolwatch.model.pool import (
@@ -128,6 +128,7 @@ __all__ = [
     "Pattern",
     "Pause",
     "PeerRefused",
+    "Period",
     "PolicyError",
     "PolicyFailed",
     "Pool",
@@ -150,7 +151,6 @@ __all__ = [
     "ScheddMiss",
     "Slot",
     "SlotChanged",
-    "Span",
     "Step",
     "Stretch",
     "Suspension",

@@ -12,7 +12,7 @@ from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.facts import JobTroubled
 from poolwatch.model.history import BEGINNING, EPISODE_GAP
 from poolwatch.model.idle import MOST_SKEW, MachineUse, Poll
-from poolwatch.model.outages import AbortedCycles, CollectorMiss, Span
+from poolwatch.model.outages import AbortedCycles, CollectorMiss, Period
 from poolwatch.model.pool import Cluster, Pause, RunTime, TroubledJob, Wait, WaitingJob
 from poolwatch.model.waits import Stretch
 from poolwatch.state import histories
@@ -131,8 +131,8 @@ def _length(pause: Pause) -> timedelta:
 class CollectorRow(Row, tag="collector"):
     misses: list[CollectorMiss] = []
     addresses: list[str] = []
-    at_work: list[Span] = []
-    hearing: list[Span] = []
+    at_work: list[Period] = []
+    hearing: list[Period] = []
     starts: list[datetime] = []
     exits: list[Evidence] = []
     whole_since: datetime = BEGINNING
@@ -161,11 +161,11 @@ class CollectorRow(Row, tag="collector"):
         return max(self.whole_since, self.misses[0].time)
 
 
-def extend(spans: list[Span], time: datetime) -> None:
+def extend(spans: list[Period], time: datetime) -> None:
     at = bisect_left(spans, time - _SAME_SPAN, key=lambda span: span.last)
     near = [span for span in spans[at : at + 2] if span.first - _SAME_SPAN <= time]
     times = [time, *(edge for span in near for edge in (span.first, span.last))]
-    spans[at : at + len(near)] = [Span(min(times), max(times))]
+    spans[at : at + len(near)] = [Period(min(times), max(times))]
 
 
 class UseRow(Row, tag="use"):
