@@ -150,7 +150,7 @@ def _read(
 def _with_choices(hosts: list[OddHost], logs: SavedLogs, at: datetime | None) -> dict[OddHost, str]:
     choices = {}
     for host in hosts:
-        assumed = at and at.astimezone(logs.catalogue.zones.of(host.name)).utcoffset()
+        assumed = at.astimezone(logs.catalogue.zones.of(host.name)).utcoffset() if at else None
         if host.sure and assumed is not None and abs(assumed + host.ahead) < timedelta(days=1):
             choices[host] = host.choice(assumed)
     return choices

@@ -113,6 +113,8 @@ class Machine(Struct, frozen=True, gc=False):
     policy_errors: History[PolicyError]
     refusals: History[Refusal]
     notes: Mapping[str, History[Note]]
+    heard: Mapping[str, datetime]
+    """When a collector last logged an update from each of its daemons."""
     schedd_heard: tuple[datetime, ...]
     """When a collector logged updates from its schedd. Given only beside `schedd_misses`."""
     schedd_misses: History[ScheddMiss]

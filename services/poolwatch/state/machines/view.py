@@ -52,6 +52,7 @@ def machine_view(
         read_until={host: watermarks[host].time for host in telling if host in watermarks},
         clock_offset=None if state.reported_offset is None else timedelta(0, state.reported_offset),
         last_line=next((x for x in reversed(state.timeline) if x.host.lower() == name), None),
+        heard=_heard(state),
         schedd_heard=tuple(datetime.fromtimestamp(second, UTC) for second in heard),
         schedd_misses=histories.before(state.schedd_misses, end),
         schedd_cleared=tuple(cleared.time for cleared in state.schedd_cleared),
@@ -96,6 +97,11 @@ def _outages(state: MachineState, end: datetime) -> tuple[str, list[Outage]]:
         return "", []
     latest = episodes(logged, lambda item: (item[1][0].time, item[1][-1].time))[-1]
     return max(sorted(latest, key=lambda item: item[0]), key=lambda item: item[1][-1].number)
+
+
+def _heard(state: MachineState) -> dict[str, datetime]:
+    heard = [(time, name) for ads in state.ads.values() for name, (time, _) in ads.heard.items()]
+    return {name: time for time, name in sorted(heard)}
 
 
 def _daemons(state: MachineState, end: datetime) -> tuple[Daemon, ...]:

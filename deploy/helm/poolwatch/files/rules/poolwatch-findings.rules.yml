@@ -147,6 +147,35 @@ groups:
         machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
         severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
+  - alert: PoolwatchClockOffset
+    expr: pool_detector_cause:poolwatch_findings:alerting{detector="clock_offset"}
+    for: 30s
+    keep_firing_for: 30s
+    labels:
+      severity: '{{ $labels.severity }}'
+    annotations:
+      summary: A machine's clock or time zone disagrees with the central manager's.
+      description: 'Pool {{ $labels.pool }} has {{ printf "%.0f" $value }} {{ $labels.detector }} finding{{
+        if ne $value 1.0 }}s{{ end }} with the cause {{ $labels.cause }}{{ if $labels.machine }} on {{
+        $labels.machine }}.{{ else }}.{{ with printf `sort_desc(topk(5, max by (subject) (poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q} or on () last_over_time(poolwatch_finding_count{pool=%[1]q,
+        detector=%[2]q, cause=%[3]q, severity=%[4]q}[15m]))))` $labels.pool $labels.detector $labels.cause
+        $labels.severity | query }} Worst: {{ range $n, $_ := . }}{{ if $n }}, {{ end }}{{ .Labels.subject
+        }} ({{ printf "%.0f" .Value }} clock{{ if ne .Value 1.0 }}s{{ end }}){{ end }}.{{ end }}{{ end
+        }}'
+      runbook_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.docs
+        }}{{ end }}/detectors/clock_offset.md'
+      findings_url: '{{ range printf `pool:poolwatch_links:info{pool=%q}` $labels.pool | query }}{{ .Labels.page
+        }}{{ end }}/?detector={{ $labels.detector | urlquery }}&cause={{ $labels.cause | urlquery }}{{
+        if match "^[^ ]+$" $labels.machine }}&search={{ $labels.machine | urlquery }}{{ end }}'
+      why: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.why }}{{ end }}'
+      first_step: '{{ with printf `poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q, severity=%[4]q,
+        machine=%[5]q} or on () last_over_time(poolwatch_alert_info{pool=%[1]q, detector=%[2]q, cause=%[3]q,
+        severity=%[4]q, machine=%[5]q}[15m])` $labels.pool $labels.detector $labels.cause $labels.severity
+        $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchCollectorDown
     expr: pool_detector_cause:poolwatch_findings:alerting{detector="collector_down"}
     for: 30s
@@ -759,7 +788,7 @@ groups:
         $labels.machine | query }}{{ (first .).Labels.first_step }}{{ end }}'
   - alert: PoolwatchSiteFinding
     expr: |-
-      pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|failing_jobs|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|removal_surge|retry_loop|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|suspension_loop|unmatched_job"}
+      pool_detector_cause:poolwatch_findings:alerting{detector!~"auth_failure|black_hole|claim_failure|clock_offset|collector_down|crash_loop|dag_failed|disk_full|eviction_loop|failing_jobs|hold_loop|hold_surge|job_restart|lost_run_time|negotiator_stalled|policy_error|removal_surge|retry_loop|schedd_limit|schedd_unreachable|shadow_exception_loop|stale_ad|suspension_loop|unmatched_job"}
       unless on (detector) detector:poolwatch_own_alert:info
     for: 30s
     keep_firing_for: 30s
