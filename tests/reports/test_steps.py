@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from datetime import timedelta
 
 import msgspec
 import pytest
@@ -10,6 +11,8 @@ from poolwatch.config_check.watch import ConfigurationWatch, kept
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
+from poolwatch.model.events import Watermark
+from poolwatch.model.routing import POOL
 from poolwatch.model.steps import UnsafeText
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
@@ -111,6 +114,20 @@ def test_a_service_fills_in_the_configuration_as_it_is_now(tmp_path):
         pipeline.commit()
         report = local_report("default", pipeline.stages, Policy(plugins), FindingQuery())
         assert report.findings[0].steps[1].manual == f"'{rank} * 2'"
+
+
+def test_the_pool_is_still_judged_once_a_host_and_its_configuration_have_gone(tmp_path):
+    (tmp_path / "config.dump").write_text("RANK = 1\n")
+    (read,) = read_by(ConfigurationWatch("here", lambda: False, lambda: {HOST: str(tmp_path)}))
+    pipeline = Pipeline(load(tmp_path, "").context())
+    pipeline.feed([read], 0)
+    for days in 0, 20, 21, 22:
+        at = read.time + timedelta(days=days)
+        mark = Watermark(at, "cm", "", "", 0, "", "clock", at, ("negotiator",))
+        pipeline.feed([mark], days * 86400)
+        pipeline.commit()
+    assert pipeline.stages[POOL].handler.knobs_of([HOST]) == {}
+    assert "internal_errors" not in pipeline.stages[POOL].store.saved.ledger.counters
 
 
 def test_it_asks_htcondor_on_its_own_host_and_keeps_only_policy(tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def _make_room(case: Case) -> Steps:
     host = case.machine
     why = "The drain then lets jobs that are under a day old finish. So do RANK and PREEMPT."
     yield from common.raise_knob(case, host, "STARTD", "MAXJOBRETIREMENTTIME", common.DAY, why)
-    if common.is_named(host):
+    if case.ongoing and common.is_named(host):
         why = "One machine takes no job until it is empty. If this recurs, set up condor_defrag."
         drain = "condor_drain -graceful -resume-on-completion {}"
         yield Step.run(case.collector, drain, host, why=why)
@@ -62,7 +62,8 @@ def _more_transfers(case: Case) -> Steps:
         host, "If this host's disk or network is busy, have them move their files by URL, and stop."
     )
     if knob in _TRANSFER_LIMITS:
-        yield from _double(case, knob, "Slow transfers then leave room for others.")
+        why = "Slow transfers then leave room for others, from when the next is queued or ends."
+        yield from _double(case, knob, why)
     why = "It worked if the numbers that wait fall to 0."
     waiting = "TransferQueueNumWaitingToUpload TransferQueueNumWaitingToDownload"
     yield Step.run(host, f"condor_status -schedd -af:h Name {waiting}", why=why)

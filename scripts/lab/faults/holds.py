@@ -75,3 +75,11 @@ def many_over_memory(pool: Pool) -> Fault:
     """Every job of a cluster passes its request_memory."""
     jobs = pool.submit("alice", 0, 4, executable=pool.program("hog", _HOG), requirements=on(FAULTY))
     return Fault(work=lambda: jobs)
+
+
+@trial("hold_loop:executable")
+def program_has_no_interpreter(pool: Pool) -> Fault:
+    """A job's #! line names a missing program, and a policy keeps releasing it."""
+    program = pool.program("fit", "#!/bin/nowhere\n")
+    jobs = pool.submit("alice", 0, 1, AP, executable=program, **_RELEASED)
+    return Fault(work=lambda: jobs, person={"#! line": lambda: pool.program("fit", "#!/bin/sh\n")})

@@ -4,6 +4,8 @@ from scripts.lab.faults._moves import settled
 from scripts.lab.pool import AP, CM, EXECUTE, FAULTY, HEALTHY, OTHER_AP, PARTITIONABLE, Pool, on
 from scripts.lab.trial import Fault, trial
 
+_MANY_SLOTS = "NUM_CPUS = 16\nMEMORY = 32768\nNUM_SLOTS_TYPE_1 = 16"
+
 
 @trial("unmatched_job:slot_ad_stale", polls=True)
 def idle_slot_unseen(pool: Pool) -> Fault:
@@ -60,7 +62,7 @@ def too_few_shadows(pool: Pool) -> Fault:
 
 @trial(
     "schedd_limit:transfer_queue",
-    config={AP: "MAX_CONCURRENT_UPLOADS = 1"},
+    config={AP: "MAX_CONCURRENT_UPLOADS = 1", HEALTHY: _MANY_SLOTS},
     settings='transfer_waited = "20s"',
     limit=60,
 )
@@ -73,4 +75,6 @@ def transfers_jammed(pool: Pool) -> Fault:
     (slow,) = pool.submit("bob", 1, 1, AP, requirements=on(FAULTY), **big)
     pool.until(lambda: "Started transferring" in slow.log.read_text(), "the slow transfer")
     jobs = pool.submit("alice", 1, 1, AP, requirements=on(HEALTHY), **big)
+    # The schedd looks at its queue only when a transfer is added or ends.
+    pool.repeat(20, lambda: pool.submit("alice", 1, 1, AP, requirements=on(HEALTHY), **big))
     return Fault(work=lambda: jobs)

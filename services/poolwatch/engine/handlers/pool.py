@@ -128,7 +128,7 @@ class PoolHandler(Handler[rows.PoolRow]):
     ) -> None:
         dropped = self._store.ledger.whole_since.items()
         views = [view]
-        whole_since = [time for kind, time in dropped if found.wakes & _READERS[kind]]
+        whole_since = [time for kind, time in dropped if found.wakes & _READERS.get(kind, 0)]
         general = self._store.get("general")
         missed = partial(_note_missed, found)
         if isinstance(general, rows.GeneralRow) and general.notes:
