@@ -105,3 +105,12 @@ def test_filters_say_when_the_file_lacks_what_they_might_find(page, saved, crowd
     page.goto(url + "?detector=eviction_loop")
     expect(page.locator(".incident > summary .figures")).to_contain_text("120 jobs")
     expect(remark).to_have_count(0)
+
+
+def test_a_step_can_be_copied_as_it_stands(page, saved):
+    analysis = analysed(pools.recording("evict-rank-preemption"))
+    page.goto(saved(analysis).as_uri())
+    (finding,) = analysis.report().findings
+    copied = [step.command or step.config for step in finding.steps if not step.manual]
+    assert copied
+    expect(page.locator(".steps pre")).to_have_text(copied)

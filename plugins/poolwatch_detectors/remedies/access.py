@@ -90,21 +90,21 @@ def _grant(case: Case, host: str, level: str) -> Steps:
 
 def _allow(case: Case, host: str, daemon: str, chain: list[str]) -> Steps:
     entry = f"{plain(case.details['identity'])}/{plain(case.details['address'])}"
-    knob, values = chain[0], [value_of(case, host, daemon, name) for name in chain]
-    why = "This keeps everyone who is allowed now, and adds that name from that address alone."
-    in_force = next((name for name, value in zip(chain, values, strict=True) if value != ""), "")
-    if None in values:
+    names = [spelling(case, host, daemon, name) for name in chain]
+    in_force = next((x for name in names if (x := case.setting(host, name)) != ""), "")
+    if in_force == "":
+        yield Step.by_hand(
+            host, f"If {chain[0]} is unset, set it to all who need it, with {entry}."
+        )
+    elif entry not in _entries(in_force):
+        # HTCondor chooses the list, as the configuration that was read may be old or only a part.
         lines = [
-            f"{'elif' if name != knob else 'if'} defined {name}\n  {knob} = $({name}), {entry}"
-            for name in chain
+            f"{'elif' if number else 'if'} defined {name}\n  {names[0]} = $({name}), {entry}"
+            for number, name in enumerate(names)
         ]
+        why = "This keeps everyone who is allowed now, and adds that name from that address alone."
         yield Step.configure(host, "\n".join([*lines, "endif"]), why=why)
         yield Step.run(host, "condor_reconfig")
-    elif not in_force:
-        yield Step.by_hand(host, f"{knob} is unset. Set it to all who need it, with {entry}.")
-    elif entry not in _entries(value_of(case, host, daemon, in_force)):
-        present = knob if in_force == knob else spelling(case, host, daemon, in_force)
-        yield from set_knob(case, host, daemon, knob, f"$({present}), {entry}", why)
 
 
 def _entries(value: str | None) -> list[str]:

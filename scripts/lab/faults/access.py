@@ -64,3 +64,17 @@ def _limit_token(pool: Pool) -> None:
 def limited_token(pool: Pool) -> Fault:
     """The machine's token does not cover ADVERTISE_STARTD."""
     return Fault(work=job_on(pool), person={"in place of its old token": lambda: _move_token(pool)})
+
+
+@trial(
+    "auth_failure:not_authorized",
+    config={
+        "*": "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION = False",
+        FAULTY: "ALLOW_DAEMON = condor@example.org, condor@cm.example.org, condor@ep2.example.org\n"
+        "MATCH_TIMEOUT = 5",
+    },
+)
+def schedd_not_allowed(pool: Pool) -> Fault:
+    """ALLOW_DAEMON on a machine leaves the submit host out, so every claim there is denied."""
+    jobs = job_on(pool)()
+    return Fault(work=lambda: jobs)

@@ -57,6 +57,8 @@ class Remedies:
 
 def _case(finding: StoredFinding, knobs: Knobs, managers: Mapping[str, str]) -> Case:
     header, nameless = finding.header, knobs.get("")
+    if nameless:  # It may be another host's, and a list that is rewritten from it would lose names.
+        nameless = {knob: value for knob, value in nameless.items() if "DENY_" not in knob}
     collector = managers.get("collector") or managers.get("negotiator") or "the central manager"
     negotiator = managers.get("negotiator") or collector
     return Case(
