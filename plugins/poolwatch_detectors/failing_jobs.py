@@ -20,6 +20,7 @@ from poolwatch.sdk import (
     listed,
     plural,
 )
+from poolwatch_detectors.remedies.jobs import FAILING_JOBS
 
 _CANNOT_START = ("cannot_start", "executable", "container")
 _ENOUGH_MACHINES = 3
@@ -34,6 +35,7 @@ class FailingJobs(PoolDetector):
     unit = "failed job"
     alert_summary = "Most jobs of a cluster fail, wherever they run."
     explained_by = {"hold_surge": ["cannot_start"]}
+    remedies = FAILING_JOBS
     wakes_on = {JobsFailed}
 
     jobs: Annotated[Count, "How many jobs must fail alike."] = 10

@@ -20,6 +20,7 @@ from poolwatch.sdk import (
     listed,
     plural,
 )
+from poolwatch_detectors.remedies.jobs import REMOVAL_SURGE
 
 _EXPRESSION = re.compile(r"The (?:system macro|job attribute) (\w+) expression '(.*)' evaluated")
 _LONGEST_REASON = 100
@@ -34,6 +35,7 @@ class RemovalSurge(PoolDetector):
 
     unit = "removed job"
     alert_summary = "A policy removed many jobs for one reason."
+    remedies = REMOVAL_SURGE
     wakes_on = {JobsRemoved}
 
     jobs: Annotated[Count, "How many removed jobs make a surge."] = 20

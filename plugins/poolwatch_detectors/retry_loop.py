@@ -19,6 +19,7 @@ from poolwatch.sdk import (
     times,
 )
 from poolwatch_detectors._causes import commonest
+from poolwatch_detectors.remedies.jobs import RETRY_LOOP
 
 _EXPRESSION = re.compile(r"OnExitRemove expression '(.*)' evaluated")
 # A count of its tries, or a deadline, ends the loop some day.
@@ -34,6 +35,7 @@ class RetryLoop(JobDetector):
 
     unit = "repeated run"
     alert_summary = "Jobs keep ending and being run again."
+    remedies = RETRY_LOOP
     wakes_on = {RunRequeued}
     sends_notes = False
     episodes_of = "retries"

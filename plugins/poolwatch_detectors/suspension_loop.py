@@ -20,6 +20,7 @@ from poolwatch.sdk import (
     listed,
     times,
 )
+from poolwatch_detectors.remedies.jobs import SUSPENSION_LOOP
 
 
 class SuspensionLoop(JobDetector):
@@ -27,6 +28,7 @@ class SuspensionLoop(JobDetector):
 
     unit = "suspension"
     alert_summary = "Jobs keep being suspended."
+    remedies = SUSPENSION_LOOP
     wakes_on = {JobSuspended}
     sends_notes = False
     routine_when_opportunistic = True

@@ -45,7 +45,7 @@ class Trial:
     stops_pool: bool = False
     """Whether the fault itself takes healthy machines out of the collector."""
     versions: tuple[str, ...] = ()
-    """The major versions of HTCondor on which the fault can be provoked, if not all."""
+    """The major versions of HTCondor that it is for, if not all."""
 
 
 TRIALS: dict[str, Trial] = {}
