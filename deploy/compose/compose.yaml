@@ -47,6 +47,7 @@ services:
       # Only this host and the other services can reach the port.
       - --allow-anonymous
     environment:
+      POOLWATCH_API_PAGE_URL: http://127.0.0.1:9680
       # With a list, names other than these and the advertised one are refused.
       POOLWATCH_API_ALLOWED_HOSTS: localhost
     ports: ["127.0.0.1:9680:9680"]

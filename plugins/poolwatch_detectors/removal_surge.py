@@ -104,4 +104,5 @@ class RemovalSurge(PoolDetector):
             owner=next(iter(owners)) if len(owners) == 1 else "",
             machines=machines,
             group=reason,
+            jobs={job: minute.owner for minute in surge for job in minute.jobs.jobs},
         )

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from datetime import UTC, datetime, timedelta
 
@@ -129,3 +130,11 @@ def test_the_dashboards_are_those_of_the_plain_files():
     ]
     assert files
     assert boards == [json.loads(file.read_text()) for file in files]
+
+
+@pytest.mark.parametrize(
+    ("given", "end"), [("https://pw.example/site", "https://pw.example/site"), ("", ".svc:9680")]
+)
+def test_workers_are_told_where_people_reach_the_page(given, end):
+    rendered = helm("template", values={"kafka": BROKERS, "api": {"pageUrl": given}})
+    assert re.search(rf'POOLWATCH_API_PAGE_URL\s+value: "\S*{end}"', rendered)

@@ -64,6 +64,12 @@ def test_jobs_that_a_black_hole_ate_are_not_their_owners_fault(command):
     assert {setback["who"] for setback in told["setbacks"]} == {"site"}
 
 
+def test_a_surge_is_told_once_with_the_owners_own_count(command):
+    [surge] = [f for f in recorded("hold-surge").report().findings if f.detector == "hold_surge"]
+    [setback] = story(command, surge.owner, pools.recording("hold-surge"))["setbacks"]
+    assert (setback["who"], setback["summary"].split()[0]) == ("owner", str(surge.count))
+
+
 def test_time_lost_is_capped_by_owner_and_group_and_adds_up(tmp_path):
     logs = Logs(tmp_path)
     for n in range(1, 26):

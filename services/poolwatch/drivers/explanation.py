@@ -87,10 +87,10 @@ def explain_user(
     job = users.first_idle_job(parts)
     idle = StoryReader(stages).stories(policy, job) if job else public.Stories([])
     report = local_report(pool, stages, policy, asked.findings())
+    report.blind_spots = analysis.blind_spots
     if not (told := users.user_stories(asked, report, parts, idle)).stories:
         raise UserError(
             f"these logs tell of no job of {name}{f' {span}' * bool(span)}; a job event log names "
             "no owner, so add the SchedLog or the output of `condor_q -json`"
         )
-    told.stories[0].summary += analysis.blind_spots
     return told

@@ -35,6 +35,8 @@ class Past:
         past = self._store.past
         for finding in findings if self._keep else ():
             header = replace(finding.header, open=False)
+            if header.id in past:  # Late evidence has brought the finding back for a while.
+                self._drop(header.id)
             alike = self._whole[_day_of(header)]
             if len(alike) >= (_WHOLE_JOBS if "job" in header.subject else _WHOLE_OTHERS):
                 least = min([header, *(past[name].header for name in alike)], key=_weight)
@@ -42,8 +44,6 @@ class Past:
                 if least is header:
                     continue
                 self._drop(least.id)
-            if header.id in past:  # Late evidence has brought the finding back for a while.
-                self._drop(header.id)
             lines = [replace(x, text=x.text[:_LONGEST_LINE]) for x in finding.evidence[-_LINES:]]
             summary = replace(finding, header=header, evidence=tuple(lines), idle_at=())
             past.put(header.id, PastFinding(header, arrived, pack_finding(summary)))

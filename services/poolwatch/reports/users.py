@@ -90,8 +90,13 @@ def user_stories(
     summary += ["More may be queued: only the latest were searched."] * (
         not all(part.is_whole for part in parts)
     )
-    summary += [_lost_in_words(total, lost), _verdict(asked.name, setbacks, bool(queued["idle"]))]
+    # The sums begin with the release that keeps them, and may lack an older incident.
+    if total or not any(incident.lost_seconds for incident in report.incidents):
+        summary.append(_lost_in_words(total, lost))
+    is_unfinished = bool(jobs.waiting or jobs.held or jobs.without_status)
+    summary.append(_verdict(asked.name, setbacks, is_unfinished or bool(report.blind_spots)))
     summary += [text for story in idle.stories for text in story.summary]
+    summary += report.blind_spots
     if asked.span:
         summary.append(f"This is {asked.span}; jobs and time are summed by whole days in UTC.")
     if more := setbacks[_MOST_SETBACKS:]:
@@ -114,8 +119,7 @@ def _setbacks(report: public.Report) -> Iterator[public.Setback]:
     groups = [group for group in report.jobs.groups if group.advice]
     for incident in report.incidents:
         worst = incident.examples[0]
-        is_held = incident.detector in ("hold_loop", "hold_surge")
-        if is_held and any(incident.cause in (group.cause, group.after) for group in groups):
+        if any(_is_told_by(group, incident) for group in groups):
             continue  # The group has this owner's own count, where a surge has everybody's.
         who = for_incident(incident)
         state = "" if incident.state == "open" else " That has ended."
@@ -130,6 +134,13 @@ def _setbacks(report: public.Report) -> Iterator[public.Setback]:
         again = "The machine was at fault, so submit them again." * (group.outcome == "failed")
         advice = again if who == "site" else group.advice
         yield public.Setback(who, group.summary + examples, advice, False)
+
+
+def _is_told_by(group: public.JobGroup, incident: public.Incident) -> bool:
+    if incident.detector == "removal_surge":
+        return group.outcome == "removed" and group.cause == incident.cause
+    has_groups = incident.detector in ("hold_loop", "hold_surge", "failing_jobs")
+    return has_groups and incident.cause in (group.cause, group.after)
 
 
 def _lost_in_words(total: float, lost: Counter[str]) -> str:
@@ -148,7 +159,7 @@ def _lost_in_words(total: float, lost: Counter[str]) -> str:
     return f"{duration(timedelta(seconds=total))} of run time went to waste: {listed(shares, 4)}."
 
 
-def _verdict(name: str, setbacks: list[public.Setback], waits: bool) -> str:
+def _verdict(name: str, setbacks: list[public.Setback], in_doubt: bool) -> str:
     actors = {setback.who for setback in setbacks if not setback.ended}
     told = []
     if "owner" in actors:
@@ -157,6 +168,6 @@ def _verdict(name: str, setbacks: list[public.Setback], waits: bool) -> str:
         told.append("The site must act." + " The jobs need no change." * ("unknown" not in actors))
     if "unknown" in actors:
         told.append(f"For {'the rest' if told else 'this'}, the logs do not show who must act.")
-    if told or waits:
+    if told or in_doubt:
         return " ".join(told)
     return "What held the jobs up needs no action now." if setbacks else "Nothing held them up."
