@@ -57,7 +57,9 @@ def test_the_report_keeps_to_the_terminals_width(width):
     print_report(console, recorded("restart-ep-cut-off").report())
     shown = console.file.getvalue()
     assert "Caused by: stale_ad on ep1.example.org" in shown
-    assert max(map(len, shown.splitlines())) <= width
+    # A command is never wrapped, so that it can be copied.
+    prose = [line for line in shown.splitlines() if not line.startswith(" " * 9 + "condor_")]
+    assert max(map(len, prose)) <= width
 
 
 def test_a_healthy_pool_is_said_to_be(command):

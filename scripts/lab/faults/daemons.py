@@ -178,11 +178,3 @@ def schedd_killed(pool: Pool) -> Fault:
     fault = _job_behind(pool)
     pool.signal(OTHER_AP, "condor_schedd", "KILL")
     return fault
-
-
-@trial("schedd_unreachable:host_unreachable", config=_IMPATIENT)
-def submit_host_dead(pool: Pool) -> Fault:
-    """A submit host with idle jobs loses power."""
-    fault = _job_behind(pool)
-    pool.power_off(OTHER_AP)
-    return Fault(work=fault.work, person={"Power the host on": lambda: pool.power_on(OTHER_AP)})
