@@ -1,8 +1,10 @@
 """Steps: their quoting, the configuration that they see, and a remedy that fails."""
 
 import subprocess
+import threading
 import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -11,17 +13,19 @@ from poolwatch.config_check.watch import ConfigurationWatch, kept
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.saved import saved_logs
 from poolwatch.model import wire
-from poolwatch.model.events import Watermark
+from poolwatch.model.events import ConfigurationReadEvent, Watermark
 from poolwatch.model.routing import POOL
 from poolwatch.model.steps import UnsafeText
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
 from poolwatch.sdk import Case, Step
+from poolwatch.shipper import ship
 from poolwatch.terminal.printer import make_console
 from poolwatch.terminal.report import print_report
 from poolwatch.web.page.plain import plain_report
 from tests.plugins.support import analysed, load, write_log
+from tests.support import engine
 
 HOST = "ep1.example.org"
 PLUGIN = """
@@ -128,6 +132,24 @@ def test_the_pool_is_still_judged_once_a_host_and_its_configuration_have_gone(tm
         pipeline.commit()
     assert pipeline.stages[POOL].handler.knobs_of([HOST]) == {}
     assert "internal_errors" not in pipeline.stages[POOL].store.saved.ledger.counters
+
+
+def test_a_shipper_sends_the_configuration_beside_the_logs(tmp_path, monkeypatch):
+    write_log(tmp_path / "logs" / HOST / "StarterLog", "cannot write /x")
+    (tmp_path / "logs" / HOST / "config.dump").write_text("RANK = Memory\nMAIL = x\n")
+    stop, sent = threading.Event(), []
+
+    def publish(routed):
+        sent.extend(e for e in routed.get(POOL, ()) if isinstance(e, ConfigurationReadEvent))
+        if sent:
+            stop.set()
+        return True
+
+    publisher = SimpleNamespace(partitions=2, publish=publish, close=lambda: None)
+    monkeypatch.setattr(ship, "Publisher", lambda *_: publisher)
+    settings = engine.plugins(state_dir=str(tmp_path / "state")).settings
+    ship.follow([str(tmp_path / "logs")], settings, (), stop)
+    assert [(event.host, event.knobs) for event in sent] == [(HOST, {"RANK": "Memory"})]
 
 
 def test_it_asks_htcondor_on_its_own_host_and_keeps_only_policy(tmp_path, monkeypatch):

@@ -20,7 +20,8 @@ def _cap_retries(case: Case) -> Steps:
 def _move_job(case: Case) -> Steps:
     yield from keep_away(case)
     yield Step.by_hand(case.schedd, "If it is nearly done or has nowhere to go, stop here.")
-    yield Step.run(case.schedd, "condor_vacate_job {}", case.job, why="It starts over elsewhere.")
+    why = "It starts over elsewhere. condor_vacate_job would pass over a job that is suspended."
+    yield Step.run(case.schedd, "condor_hold {} && condor_release {}", case.job, case.job, why=why)
     yield see_job(case)
 
 

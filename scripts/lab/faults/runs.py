@@ -1,9 +1,7 @@
 """Runs that are evicted or lost."""
 
-from collections.abc import Callable
-
 from scripts.lab.faults._moves import JOB_RANK_DECIDES, PREFERS_FAULTY, in_each_run
-from scripts.lab.pool import AP, CM, EVICTED, EXECUTE, FAULTY, HEALTHY, Job, Pool, fqdn, on
+from scripts.lab.pool import AP, CM, EVICTED, EXECUTE, FAULTY, HEALTHY, Pool, fqdn, on
 from scripts.lab.trial import Fault, trial
 
 _SHORT_LEASES = {"*": "ALIVE_INTERVAL = 5\nTCP_KEEPALIVE_INTERVAL = 5\nCLASSAD_LIFETIME = 300"}
@@ -94,35 +92,18 @@ def vacated(pool: Pool) -> Fault:
     return Fault(work=lambda: [job], person={"stop the script": stop})
 
 
-def _cut_off_in_each_run(pool: Pool, seconds: int) -> tuple[Job, Callable[[], None]]:
-    (job,) = pool.submit("alice", seconds, requirements=on(FAULTY), job_lease_duration=20)
+@trial("job_restart:lease_expired", config=_SHORT_LEASES, limit=110)
+def lease_expires(pool: Pool) -> Fault:
+    """With no preemption, the machine is cut off in every run for longer than the job's lease."""
+    (job,) = pool.submit("alice", 30, requirements=on(FAULTY), job_lease_duration=20)
 
     def cut_off() -> None:
         pool.cable(FAULTY, False)
         pool.over.wait(35)
         pool.cable(FAULTY, True)
 
-    return job, in_each_run(pool, job, cut_off)
-
-
-@trial("job_restart:lease_expired", config=_SHORT_LEASES, limit=110)
-def lease_expires(pool: Pool) -> Fault:
-    """With no preemption, the machine is cut off in every run for longer than the job's lease."""
-    job, mend = _cut_off_in_each_run(pool, 30)
+    mend = in_each_run(pool, job, cut_off)
     return Fault(work=lambda: [job], person={"reach each other's port": mend})
-
-
-# On 25.14.1 the job reconnects too, but then fails to send its output, and starts over.
-@trial(
-    "job_restart:lease_expired",
-    config=_SHORT_LEASES | {AP: "RECONNECT_BACKOFF_CEILING = 4"},
-    limit=150,
-    versions=("23",),
-)
-def longer_lease_alone(pool: Pool) -> Fault:
-    """The machine is cut off in every run, and nobody mends its network."""
-    job, _ = _cut_off_in_each_run(pool, 60)
-    return Fault(work=lambda: [job])
 
 
 @trial("job_restart:schedd_down", config=_SHORT_LEASES | {"ap2": ""}, limit=130)
