@@ -61,5 +61,6 @@ def _change(host: str, upkeep: Upkeep, began: datetime) -> public.Change:
         if upkeep.what == "new_version"
         else f"{whose} on {host} was {upkeep.what}"
     )
-    summary = f"{done} {duration(began - upkeep.line.time)} earlier."
+    gap = began - upkeep.line.time
+    summary = f"{done} {duration(gap)} earlier." if gap.seconds else f"{done} just before."
     return public.Change(host, upkeep.what, summary, public.Quote.of(upkeep.line))
