@@ -51,8 +51,7 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
         writer.finish()
         expected = analyze(writer.folders)
         system.wait_until_whole()
-        logs = [file for folder in writer.folders for file in folder.glob("*Log*")]
-        banners = sum(file.read_bytes().count(b"$CondorVersion") for file in logs)
+        banners = sum("$CondorVersion" in entry.text for entry in history)
         assert differences_that_last(system, expected, unmade=banners) == []
         assert system.complaints == []
     after = {finding["id"]: finding["count"] for finding in expected["findings"]}

@@ -56,6 +56,7 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
         findings=findings,
         incidents=incidents,
         waiting=waiting,
+        jobs=report.jobs and _clipped_jobs(report.jobs),
         omitted=report.total - len(findings),
         omitted_incidents=report.omitted_incidents + len(report.incidents) - len(incidents),
         input=report.input and _clipped_input(report.input),
@@ -71,14 +72,14 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
     )
 
 
-def _within(items: Iterable[_T], most: int) -> list[_T]:
+def _within(items: Iterable[_T], most: int, room: int = _BYTES_EACH) -> list[_T]:
     taken, size = list[_T](), 0
     for item in items:
         taken.append(item)
         encoded = msgspec.json.encode(item)
         # The document spells each "<" in six bytes.
         size += len(encoded) + 5 * encoded.count(b"<")
-        if len(taken) >= most or size >= _BYTES_EACH:
+        if len(taken) >= most or size >= room:
             break
     return taken
 
@@ -120,6 +121,12 @@ def _left_out(report: public.Report, stories: int, waiting: int) -> str:
         "`poolwatch analyze --format json` gives every finding, and `poolwatch explain` any "
         "timeline."
     )
+
+
+def _clipped_jobs(jobs: public.Jobs) -> public.Jobs:
+    groups = _within(jobs.groups, MOST_INCIDENTS, _BYTES_EACH // 4)
+    omitted = jobs.omitted_groups + len(jobs.groups) - len(groups)
+    return replace(jobs, groups=groups, omitted_groups=omitted)
 
 
 def _clipped_incident(incident: public.Incident) -> public.Incident:
