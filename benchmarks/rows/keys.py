@@ -10,7 +10,6 @@ from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import POOLWATCH, Figure, at_most, on_one_core, run
 from scripts.devtools import example_plugin
-from scripts.generate import built_in
 
 _TIMES = 10
 _JOBS = 2
@@ -22,9 +21,7 @@ def measure(bench: Bench) -> list[Figure]:
     few, plugin = bench.size(1000, 100), example_plugin("key_examples")
     folders = {owners: _write_logs(bench.folder(), owners) for owners in (1, few, _TIMES * few)}
     config = bench.folder() / "poolwatch.toml"
-    # The pool's detectors compare all clusters, which is a cost of jobs and not of keys.
-    off = "".join(f"{name}.enabled = false\n" for name in built_in.detectors())
-    config.write_text(f'timezone = ["UTC"]\n[detectors]\nshort_jobs.jobs = {_JOBS + 1}\n{off}')
+    config.write_text(f'timezone = ["UTC"]\n[detectors]\nshort_jobs.jobs = {_JOBS + 1}\n')
 
     def analyze(owners: int) -> float:
         report = bench.folder() / "report.json"
