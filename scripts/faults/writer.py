@@ -29,7 +29,7 @@ class Log:
         return ""
 
     def _make_room(self) -> Path:
-        count = len(list(self.path.parent.glob(f"{self.path.name}.*")))
+        count = len(list(self.path.parent.glob(f"{self.path.name}.[0-9]*")))
         for number in range(count, 0, -1):
             os.rename(f"{self.path}.{number}", f"{self.path}.{number + 1}")
         return Path(f"{self.path}.1")
