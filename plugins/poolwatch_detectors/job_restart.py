@@ -123,6 +123,7 @@ class JobRestart(JobDetector):
             knobs=("JOB_DEFAULT_LEASE_DURATION",)
             if cause in ("schedd_down", "lease_expired")
             else (),
+            details={"fault": "job"} if last.fault_is_the_jobs else {},
             caused_by=list(_suspects(job, cause, list(machines))),
         )
 
@@ -143,6 +144,7 @@ class JobRestart(JobDetector):
             last_seen=last.time,
             ongoing=not job.finished and job.now < last.time + self.quiet,
             machines=machines,
+            details={"fault": "job"} if last.fault_is_the_jobs else {},
             caused_by=list(_suspects(job, cause, list(machines))),
         )
 

@@ -103,5 +103,6 @@ class ShadowExceptionLoop(JobDetector):
             lost=job.totals.lost.get("exception", timedelta()),
             machines=machines,
             group=text,
+            details={"fault": "job"} if shown[-1].fault_is_the_jobs else {},
             caused_by=[("black_hole", {"machine": name}) for name, _ in alike.most_common(8)],
         )

@@ -120,7 +120,15 @@ def _shadow_died(case: Case) -> Steps:
 
 
 def _starter_fails(case: Case) -> Steps:
-    yield from keep_away(case)
+    # What fails on several machines would fail on the next, and leave the job nowhere to run.
+    if case.details.get("fault") == "job" or len(case.machines) > 1:
+        yield Step.by_hand(
+            case.schedd,
+            "Check the job's executable, container image and files, and correct its submit file "
+            "if one is wrong.",
+        )
+    else:
+        yield from keep_away(case)
     yield Step.by_hand(
         case.machine, "Mend what the end of the job's StarterLog names, or else what `dmesg` does."
     )
