@@ -25,6 +25,9 @@ from poolwatch_detectors.remedies.jobs import FAILING_JOBS
 _CANNOT_START = ("cannot_start", "executable", "container")
 _ENOUGH_MACHINES = 3
 _NEARLY_ALL = 0.9
+# 125 to 127 say that a command could not be run, and 128 + N that signal N ended it.
+_SHELLS_CODES = range(125, 193)
+_OWN_CODES = {str(code) for code in range(1, 256) if code not in _SHELLS_CODES}
 _SPREAD = "No one machine is to blame, so take none out of service."
 _ONE_MACHINE = "These logs show no other machine. If there is one, try a job there too."
 
@@ -79,6 +82,7 @@ class FailingJobs(PoolDetector):
             cause=cause,
             confidence="confirmed" if len(machines) > 1 else "likely",
             count=count,
+            severity="info" if _is_the_programs_answer(typical.ending) else "warning",
             evidence=[example.line for example in examples if example.line],
             first_seen=min(jobs.first for jobs in failed),
             last_seen=last,
@@ -96,6 +100,11 @@ def _kind(ending: JobEnding) -> tuple[str, str] | None:
         return ending.cause, ending.detail
     why = ending.after if ending.outcome == "removed" else ending.cause
     return ("cannot_start", why) if why in _CANNOT_START else None
+
+
+def _is_the_programs_answer(ending: JobEnding) -> bool:
+    """It ran and chose its exit code, so the pool did its part. Only the owner knows its sense."""
+    return ending.cause == "exit_code" and ending.detail in _OWN_CODES
 
 
 def _span(finding: Finding) -> tuple[datetime, datetime]:
