@@ -174,12 +174,14 @@ def _cause(machine: Machine, spell: list[ScheddMiss]) -> str:
     if unheard and not last.others_too:
         return "host_unreachable"
     # What its host has logged since a new start says nothing of the time before.
-    host_logs = bool(machine.logs) and machine.now > since and start is None
+    host_logs = machine.logged is not None and machine.logged > since and start is None
     if last.others_too and (host_logs or not machine.logs):
         return "unknown"
     if host_logs:
         return "connection_blocked"
     if any("MASTER" in gone.daemons for gone in _expiries(machine, last)):
         return "host_unreachable"
+    if machine.logs and machine.now > since and start is None:
+        return "unknown"  # Its logs are still followed, but a dead host is as quiet as an idle one.
     soon = start is None or start <= last.time + _EXPIRY
     return "host_unreachable" if machine.logs and (soon or machine.schedd_heard) else "unknown"

@@ -1,10 +1,13 @@
 """A schedd that the negotiator cannot reach, with HTCondor's default timers."""
 
+from datetime import timedelta
+
+from poolwatch.model.events import Watermark
 from poolwatch.model.subjects import Subject
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.stories import StoryReader
 from tests.support import engine
-from tests.support.logs import AP, CM, sinful
+from tests.support.logs import AP, CM, START, sinful
 
 TIMED_OUT, REFUSED = "timed out after 30 seconds.", "Connection refused (connect errno = 111)."
 
@@ -87,3 +90,14 @@ def test_the_jobs_of_a_dead_schedd_are_not_still_running(logs):
     (story,) = StoryReader(stages).stories(Policy(engine.plugins()), Subject("job", "7.0")).stories
     assert f"its schedd on {AP} is down" in story.summary[0]
     assert story.runs[0].ending == "unknown, as its schedd is down"
+
+
+def test_a_dead_host_whose_logs_are_still_followed_is_not_called_blocked(logs):
+    logs.line(AP, "SchedLog", 0, "** condor_schedd (CONDOR_SCHEDD) STARTING UP")
+    cycles(logs, 60, 330, *failure(AP, TIMED_OUT))
+    events = logs.events()
+    for event in events:
+        if type(event) is Watermark:
+            event.time, event.basis = START + timedelta(seconds=330), "clock"
+    (finding,) = engine.Replay().feed(events).report().findings
+    assert (finding.detector, finding.cause) == ("schedd_unreachable", "unknown")

@@ -215,7 +215,7 @@ def test_a_service_forgets_old_episodes_and_never_uses_their_ids_again(logs):
     replay, ids, events = engine.Replay(), set(), logs.events()
     for day in range(8):
         follow(replay, [event for event in events if seconds(event.time) // (3 * DAY) == day])
-        findings = replay.report().findings
+        findings = replay.report(past=False).findings
         assert 1 <= len(findings) <= 2
         ids |= {finding.id for finding in findings}
         for hours in range(1, 70):
@@ -238,7 +238,7 @@ def test_the_findings_of_a_rule_that_was_removed_resolve(logs, subject):
     for day in 1, 2, 3:
         replay.arrived += DAY
         replay.feed([beat(START + timedelta(days=day))]).pipeline.commit()
-    assert replay.report().findings == []
+    assert replay.report(past=False).findings == []
 
 
 @pytest.mark.parametrize("later", [900, 3 * DAY])

@@ -118,11 +118,13 @@ class Replay:
         self.pipeline = Pipeline(self.plugins.context(), self.pipeline.partitions, saved)
         return self
 
-    def report(self):
+    def report(self, past=True):
         self.pipeline.commit()
         assert not [f.health.last_error for f in self.plugins.detectors.values() if f.health.errors]
         policy = Policy(self.plugins)
-        return checked(local_report("default", self.pipeline.stages, policy, FindingQuery()))
+        return checked(
+            local_report("default", self.pipeline.stages, policy, FindingQuery(past=past))
+        )
 
 
 def outcomes(report):

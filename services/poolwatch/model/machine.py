@@ -131,6 +131,8 @@ class Machine(Struct, frozen=True, gc=False):
     """How far its logs' times are ahead of the central manager's, if that is known."""
     last_line: Evidence | None
     """The latest line of note in its own logs."""
+    logged: datetime | None
+    """When it last wrote any line. `now` goes on without that where another host reads its logs."""
 
     def now_at(self, line: Evidence) -> datetime:
         """The present by the clock that wrote the line, which may be another host's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from types import MappingProxyType
 
 from msgspec.structs import replace
 
@@ -49,10 +50,11 @@ def machine_view(
         policy_errors=histories.before(state.policy_errors, end),
         refusals=refusals,
         notes=notes_view(state.notes, end),
-        read_until={host: watermarks[host].time for host in telling if host in watermarks},
+        read_until=MappingProxyType({h: watermarks[h].time for h in telling if h in watermarks}),
         clock_offset=None if state.reported_offset is None else timedelta(0, state.reported_offset),
         last_line=next((x for x in reversed(state.timeline) if x.host.lower() == name), None),
-        heard=_heard(state),
+        logged=own.logged if own else None,
+        heard=MappingProxyType(_heard(state)),
         schedd_heard=tuple(datetime.fromtimestamp(second, UTC) for second in heard),
         schedd_misses=histories.before(state.schedd_misses, end),
         schedd_cleared=tuple(cleared.time for cleared in state.schedd_cleared),

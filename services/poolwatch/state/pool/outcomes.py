@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import groupby
+from types import MappingProxyType
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -78,8 +79,16 @@ def rank(example: Example) -> tuple[int, bool, datetime | None, tuple[int, str, 
     return -used, line is None, line.time if line else None, job_order(example.job)
 
 
+def _read_only(outcomes: Outcomes) -> Outcomes:
+    return replace(outcomes, machines=MappingProxyType(outcomes.machines))
+
+
 def removals_view(minutes: Iterable[Sums]) -> tuple[Removals, ...]:
-    found = [Removals(sums.schedd, sums.owner, jobs) for sums in minutes for jobs in sums.outcomes]
+    found = [
+        Removals(sums.schedd, sums.owner, _read_only(jobs))
+        for sums in minutes
+        for jobs in sums.outcomes
+    ]
     return tuple(sorted(found, key=lambda r: (r.jobs.first, r.schedd, r.owner, r.jobs.jobs)))
 
 
@@ -104,5 +113,7 @@ def clusters_view(days: list[Sums]) -> tuple[ClusterOutcomes, ...]:
             alike.setdefault(outcomes.ending, []).append(outcomes)
         summed = [some[0] if len(some) == 1 else added(some) for some in alike.values()]
         summed.sort(key=lambda outcomes: (-outcomes.count, outcomes.first, outcomes.jobs))
-        clusters.append(ClusterOutcomes(schedd, cluster, owner, size, tuple(summed)))
+        clusters.append(
+            ClusterOutcomes(schedd, cluster, owner, size, tuple(map(_read_only, summed)))
+        )
     return tuple(clusters)
