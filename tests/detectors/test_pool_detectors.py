@@ -173,6 +173,19 @@ def test_cycles_that_submits_brought_forward_do_not_set_the_usual_gap(logs):
     assert logs.found() == []
 
 
+@pytest.mark.parametrize(("gap", "cycles", "stalls"), [(60, 5, 1), (60, 1, 0), (300, 5, 0)])
+def test_a_new_interval_sets_the_usual_gap_once_cycles_keep_it(logs, gap, cycles, stalls):
+    logs.line(CM, "NegotiatorLog", 0, "NEGOTIATOR_INTERVAL = 300 sec")
+    for time in range(0, 6000, 300):
+        logs.cycle(time)
+    logs.line(CM, "NegotiatorLog", 6000, "NEGOTIATOR_INTERVAL = 60 sec")
+    for number in range(cycles):
+        logs.cycle(last := 6000 + number * gap)
+    for time in range(last, last + 700, 60):
+        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_ADS")
+    assert logs.found() == [("negotiator_stalled", "unknown", 1, "open")] * stalls
+
+
 def test_a_spare_negotiator_that_took_over(logs):
     cycles_then_silence(logs, 2000)
     for time in range(600, 2000, 60):

@@ -255,7 +255,7 @@ class PoolRows:
             case e.ScheddMissedEvent():
                 state.waited = [*state.waited[-_WAITS_KEPT:], event.time]
             case e.NegotiatorConfiguredEvent():
-                state.interval = timedelta(seconds=event.interval)
+                state.configure(timedelta(seconds=event.interval), event.time)
             case e.CollectorAliveEvent():
                 state.note_host_logged(event.time)
             case e.DaemonExitedEvent():

@@ -21,6 +21,7 @@ from poolwatch.state.notes import Notes
 from poolwatch.state.pool.outcomes import Sums
 
 _CYCLES_KEPT = 64
+_FEWEST_GAPS = 4
 _WAITS_KEPT = 8
 _LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
 # Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
@@ -58,6 +59,12 @@ class NegotiatorRow(Row, tag="negotiator"):
     """The start of a cycle that follows an aborted one. It counts only once it has ended."""
     aborted: list[AbortedCycles] = []
     waited: list[datetime] = []
+    retimed: datetime = BEGINNING
+    """When its interval last changed."""
+
+    def configure(self, interval: timedelta, time: datetime) -> None:
+        if interval != self.interval:
+            self.interval, self.retimed = interval, time
 
     def start_cycle(self, event: e.CycleStartedEvent) -> None:
         self.finished = False
@@ -116,8 +123,11 @@ class NegotiatorRow(Row, tag="negotiator"):
 
     def usual_gap(self) -> timedelta:
         """A submit starts a cycle early, so the usual gap is never under NEGOTIATOR_INTERVAL."""
-        gaps = sorted(later - earlier for earlier, later in pairwise(self.cycles))
-        if len(gaps) < 4:
+        # The old rhythm stands until a new interval has shown its own: cycles may just be slow.
+        fresh = [time for time in self.cycles if time >= self.retimed]
+        cycles = fresh if len(fresh) > _FEWEST_GAPS else self.cycles
+        gaps = sorted(later - earlier for earlier, later in pairwise(cycles))
+        if len(gaps) < _FEWEST_GAPS:
             # Too few to tell a pause from the rhythm. Up to 7.0 the default was five minutes.
             return max([self.interval or 5 * _DEFAULT_INTERVAL, *gaps[:1]])
         typical = gaps[len(gaps) * 3 // 4 - 1]
