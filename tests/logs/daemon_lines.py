@@ -215,6 +215,12 @@ CASES = {
          "Failed to start job, exiting",
          a(e.StarterFailedEvent, job="7.0",
            reason="Create_Process(/bin/a,[redacted], ...) failed: (errno=8: 'Exec format error')")),
+        ("Starting a VANILLA universe job with ID: 7.0\nCreate_Process succeeded, pid=9\n"
+         "unhandled job exit: pid=8, status=0\nCreate_Process succeeded, pid=10\n"
+         "unhandled job exit: pid=9, status=21760", a(e.StarterCheckpointedEvent, job="7.0")),
+        ("Starting a VANILLA universe job with ID: 7.0\n"
+         "Requesting guidance from the shadow about CheckpointTaken...",
+         a(e.StarterCheckpointedEvent, job="7.0")),
         ("ERROR: of an earlier job\nStarting a VANILLA universe job with ID: 7.0\n"
          "Failed to start job, exiting", a(e.StarterFailedEvent, reason="")),
     ],

@@ -1,19 +1,26 @@
-"""StarterLog: jobs that could not be started, and the names of submit hosts."""
+"""StarterLog: jobs that could not be started, checkpoints, and the names of submit hosts."""
 
 import re
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec import Struct
 
 from poolwatch.logs.daemon import JOB, SINFUL, DaemonParser, rule
 from poolwatch.logs.names import address_of, host_of
 from poolwatch.logs.starter_notes import TURN, Starter, StarterNotes
-from poolwatch.model.events import AddressNamedEvent, Origin, StarterFailedEvent
+from poolwatch.model.events import (
+    AddressNamedEvent,
+    Origin,
+    StarterCheckpointedEvent,
+    StarterFailedEvent,
+)
 
 _MOST_NAMES = 50
 # The socket's name differs with each run, and says nothing of the host.
 _SHADOW = re.compile(r"Communicating ++with ++shadow ++<(?>(?:[^>\s&]++|&(?!sock=[\w.-]*+>))*)")
 _FAILURE = re.compile(r"job, ++exiting")
+_RESTARTED, _TAKEN = "unhandled job exit", "about CheckpointTaken"
 
 
 class _Memory(Struct):
@@ -21,6 +28,8 @@ class _Memory(Struct):
     names: dict[str, str] = {}
     error: tuple[str, str] = ("", "")
     starters: dict[str, Starter] = {}
+    began: datetime | None = None
+    processes: int = 0
 
 
 class StarterParser(DaemonParser):
@@ -43,12 +52,14 @@ class StarterParser(DaemonParser):
     def _matches(self, rules: re.Pattern[str]) -> list[re.Match[str]]:
         """These are a pool's longest logs, and seldom say anything.
 
-        Unless a job failed to start, all that counts is each shadow's name and the last job.
+        Unless a job failed to start or checkpointed, only shadows' names and the last job count.
         """
         text = self._text
         last_job = text.rfind(" universe job with ID: ")
         shadows = dict.fromkeys(_SHADOW.findall(text, 0, max(last_job, 0)))
         if last_job < 0 or len(shadows) > _MOST_NAMES or _FAILURE.search(text):
+            return super()._matches(rules)
+        if _RESTARTED in text or _TAKEN in text:
             return super()._matches(rules)
         places = sorted(text.find(shadow) for shadow in shadows)
         found = [rules.match(text, text.rfind("\n", 0, place)) for place in [*places, last_job]]
@@ -72,6 +83,23 @@ class StarterParser(DaemonParser):
     @rule(rf"Starting a \w+ universe job with ID: {JOB}")
     def _starting(self, at: Origin, _: str, job: str) -> None:
         self.memory.job, self.memory.error = job, ("", "")
+        self.memory.began, self.memory.processes = at[0], 0
+
+    @rule(r"Create_Process succeeded")
+    def _spawned(self, at: Origin, _: str) -> None:
+        self.memory.processes += 1
+
+    @rule(_RESTARTED)
+    def _restarted(self, at: Origin, message: str) -> None:
+        """Older versions show a checkpoint only so: the program exited and was started again."""
+        if self.memory.processes > 1:
+            self.memory.processes = 1
+            self._checkpointed(at, message)
+
+    @rule(rf"Requesting guidance from the shadow {_TAKEN}")
+    def _checkpointed(self, at: Origin, _: str) -> None:
+        if (job := self.memory.job) and (began := self.memory.began) and began <= at[0]:
+            self._events.append(StarterCheckpointedEvent(*at, job, (at[0] - began).total_seconds()))
 
     @rule(r"Cannot find/execute")
     @rule(r"Create_Process(?! succeeded).{0,500}? failed")

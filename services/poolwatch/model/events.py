@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.outages import ClaimSymptom, Symptom, Volume
-from poolwatch.model.usage import NO_RESOURCES, Resources, Usage
+from poolwatch.model.usage import NO_RESOURCES, Quantity, Resources, Usage
 
 Time = Annotated[datetime, Meta(tz=True)]
 Offset = Annotated[int, Meta(ge=0, lt=2**43)]
@@ -199,6 +199,15 @@ class StarterFailedEvent(Event, tag="starter_failed"):
     route = BY_JOB
     job: str
     reason: str
+
+
+class StarterCheckpointedEvent(Event, tag="starter_checkpointed"):
+    """The starter on this host saved the job's checkpoint, `seconds` after it began the job."""
+
+    route = BY_JOB
+    added_in = 2
+    job: str
+    seconds: Quantity = None
 
 
 class SlotChangedEvent(Event, tag="slot_changed"):

@@ -97,6 +97,9 @@ class JobHandler(Handler[JobNumber]):
             woken = number.add_startd_run(_startd_run_of(event))
             for queued in number.jobs():
                 queued.settle_at = queued.settle_at or queued.changed
+        elif isinstance(event, e.StarterCheckpointedEvent):
+            key = event.job
+            woken = self._number(key).add_checkpoint(event.quote(), event.seconds or 0)
         elif isinstance(event, e.NotedEvent):
             key, woken = event.subject, changes.Noted
             number = self._number(key)

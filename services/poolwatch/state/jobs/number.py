@@ -3,10 +3,11 @@
 from bisect import insort
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from poolwatch.model import changes
 from poolwatch.model.changes import Woken
@@ -14,6 +15,7 @@ from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Run
+from poolwatch.model.usage import Usage
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.histories import INSTANT
 from poolwatch.state.jobs.pairing import OUT_OF_REACH
@@ -24,6 +26,14 @@ from poolwatch.state.notes import Filing, Notes
 
 _LOSSES = frozenset({"lease_expired", "starter_died", STARTER_FAILED})
 _CAUSE = attrgetter("cause")
+_MOST_CHECKPOINTS = 32
+
+
+class Checkpoint(Struct, frozen=True, array_like=True, gc=False):
+    """The last one of a run, by the execute host's StarterLog and clock."""
+
+    began: datetime
+    line: Evidence
 
 
 class JobNumber(Struct, array_like=True, gc=False):
@@ -39,6 +49,8 @@ class JobNumber(Struct, array_like=True, gc=False):
     """Jobs that had the number before, oldest first."""
     filings: list[Filing] = []
     """Notes for keys that wait for more to be known of their job."""
+    checkpoints: list[Checkpoint] = []
+    """They matter only where the submit host's logs are not read."""
 
     def jobs(self) -> Collection[QueuedJob]:
         return [*self.earlier, *self.queues.values()] if self.earlier else self.queues.values()
@@ -79,6 +91,23 @@ class JobNumber(Struct, array_like=True, gc=False):
         )
         return changes.RunLost if startd_run.cause in _LOSSES else changes.RunEvicted
 
+    def add_checkpoint(self, line: Evidence, seconds: float) -> Woken:
+        known = [*self.checkpoints, Checkpoint(line.time - timedelta(seconds=seconds), line)]
+        known.sort(key=lambda each: (each.began, each.line.host, each.line.time))
+        last_of_run = {(each.began, each.line.host): each for each in known}
+        self.checkpoints = list(last_of_run.values())[-_MOST_CHECKPOINTS:]
+        return changes.RunEvicted if self.startd_runs and not self.queues else changes.Change
+
+    def run_of(self, startd_run: StartdRun) -> Run:
+        """As the execute host alone tells it, with the work that its checkpoints saved."""
+        run = run_by_startd(startd_run)
+        for each in self.checkpoints:
+            during = startd_run.start <= each.began <= each.line.time <= startd_run.end
+            if during and each.line.host.lower() == startd_run.line.host.lower():
+                saved = (each.line.time - each.began).total_seconds()
+                run = replace(run, usage=Usage(committed_seconds=saved))
+        return run
+
     def may_have_lost_a_run(self) -> bool:
         return not _LOSSES.isdisjoint(map(_CAUSE, self.startd_runs))
 
@@ -89,8 +118,9 @@ class JobNumber(Struct, array_like=True, gc=False):
         return False
 
     def last_line_from_elsewhere(self) -> Evidence:
-        """Of its startd runs and notes, which are all that is known of a job with no queue."""
+        """Of its startd runs, checkpoints and notes: all that is known of a job with no queue."""
         lines = [startd_run.line for startd_run in self.startd_runs]
+        lines += [checkpoint.line for checkpoint in self.checkpoints]
         lines += [known[-1][-1].line for known in self.notes.values()]
         return max(lines, key=lambda line: line.time)
 
@@ -117,7 +147,7 @@ class JobNumber(Struct, array_like=True, gc=False):
                 continue
             left[address] -= 1
             past = self.past_startd_runs.setdefault(address, Tally())
-            past.add_runs([run_by_startd(startd_run)])
+            past.add_runs([self.run_of(startd_run)])
         self.startd_runs = kept
 
     def startd_runs_of(self, queued: QueuedJob) -> tuple[list[StartdRun], set[int]]:

@@ -11,7 +11,7 @@ from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.jobs.hold_reasons import explained
 from poolwatch.state.jobs.number import JobNumber
 from poolwatch.state.jobs.queued import Description, QueuedJob
-from poolwatch.state.jobs.runs import STARTER_FAILED, run_by_startd
+from poolwatch.state.jobs.runs import STARTER_FAILED
 from poolwatch.state.jobs.tally import Tally
 from poolwatch.state.notes import Notes, notes_of_job, notes_view, schedds_named
 
@@ -87,7 +87,7 @@ def views_without_queue(
             for name in schedds_named(number.notes) or ["unknown"]
         ]
     for address, startd_runs in sorted(by_address.items()):
-        runs = [run_by_startd(startd_run) for startd_run in startd_runs]
+        runs = [number.run_of(startd_run) for startd_run in startd_runs]
         tally = Tally()
         tally.include(number.past_startd_runs.get(address, Tally()))
         tally.add_runs(runs)
