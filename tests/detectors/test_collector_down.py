@@ -166,3 +166,27 @@ def test_scattered_misses_are_no_outage(logs):
     miss(logs, NODES[0], [0, 1500])
     miss(logs, NODES[1], [700])
     assert logs.found() == []
+
+
+def test_an_old_outage_keeps_its_cause_when_its_misses_are_forgotten(logs):
+    week = 7 * 86400
+    serve(logs, 0, 1200)
+    for time in range(1200, 1800, 60):
+        logs.line(CM, "NegotiatorLog", time, "---------- Started Negotiation Cycle ----------")
+        why = "condor_read(): timeout reading 5 bytes from collector at <192.0.2.99:9618>."
+        logs.line(CM, "NegotiatorLog", time, why)
+        logs.line(CM, "NegotiatorLog", time, "Aborting negotiation cycle")
+    for start in range(1800, 3 * week, week // 2):
+        serve(logs, start, start + 300)
+    miss(logs, NODES[0], [100])
+    events = sorted(logs.events(), key=lambda event: event.time)
+    replay = engine.Replay()
+    for event in events:
+        if event.host == CM and type(event) is not Watermark:
+            replay.arrived = event.time.timestamp()
+            mark = Watermark(event.time, CM, "", "", 0, "", "clock", None, ("negotiator",))
+            replay.feed([event, mark]).pipeline.commit()
+    before = down(replay.report())
+    assert before == [("unresponsive", "warning", "resolved")]
+    replay.feed([event for event in events if event.host != CM])
+    assert down(replay.report()) == before
