@@ -18,8 +18,9 @@ from benchmarks.generator import RACK, RACK_SLOTS, ROLES, TICKS, Pool, Timetable
 from benchmarks.steps import RECORDED, Piece, blanked, stamps, steps
 from poolwatch.files.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT, _REPORT_LINES
 from poolwatch.files.saved import saved_logs
+from poolwatch.logs.collector import _PULSE
 from poolwatch.model import wire
-from poolwatch.model.events import Event, FileReadEvent, StageName, Watermark
+from poolwatch.model.events import CollectorHeardEvent, Event, FileReadEvent, StageName, Watermark
 from poolwatch.model.routing import StagePartition, key_of, partition_of, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
@@ -38,6 +39,8 @@ class _Line:
     offset: int
     stages: tuple[tuple[StageName, str], ...]
     """Where it goes, and which of the names picks the partition."""
+    is_pulse: bool
+    """The parser gives at most one such in each pulse, however many machines there are."""
 
 
 @dataclass
@@ -51,19 +54,18 @@ class _Parsed:
 @cache
 def _parsed() -> dict[Piece, _Parsed]:
     settings = Settings(timezone=["UTC"])
-    written: dict[tuple[str, str], list[tuple[int, Piece, int]]] = defaultdict(list)
+    written: dict[tuple[str, str], list[tuple[int, Piece, int | None]]] = defaultdict(list)
     sizes: dict[tuple[str, str], int] = defaultdict(int)
     second, found = Pool(0, 0).start, {}
     with tempfile.TemporaryDirectory() as folder:
-        for turn in 0, 1:
-            for step, pieces in steps().items():
-                second += 60
-                for piece in pieces if not (turn and step.endswith("_up")) else ():
-                    names = RECORDED | stamps(second + piece.delay)
-                    file, text = (str(names[piece.role]), piece.file % names), piece.text % names
-                    written[file].append((sizes[file], piece, turn))
-                    sizes[file] += len(text)
-                    append(Path(folder, *file), text)
+        for step, turn in _rehearsal():
+            second += 60
+            for piece in steps()[step]:
+                names = RECORDED | stamps(second + piece.delay)
+                file, text = (str(names[piece.role]), piece.file % names), piece.text % names
+                written[file].append((sizes[file], piece, turn))
+                sizes[file] += len(text)
+                append(Path(folder, *file), text)
         with saved_logs([folder], settings, load_plugins(settings).patterns) as logs:
             events = [event for batch in logs.batches() for event in batch]
     for report in events:
@@ -75,8 +77,19 @@ def _parsed() -> dict[Piece, _Parsed]:
         if not isinstance(event, FileReadEvent | Watermark):
             before = [w for w in written[event.host, event.file] if w[0] <= event.offset]
             start, piece, turn = before[-1]
-            found[piece].turns[turn].append(_line_of(event, event.offset - start))
+            if turn is not None:
+                found[piece].turns[turn].append(_line_of(event, event.offset - start))
     return found
+
+
+def _rehearsal() -> Iterator[tuple[str, int | None]]:
+    """Each step with its turn. One that has none only prepares the parsers for the next."""
+    for turn in 0, 1:
+        for step in steps():
+            if step == "completed":  # An ending carries sums over its run.
+                yield "started", None
+            if not (turn and step.endswith("_up")):
+                yield step, turn
 
 
 def _line_of(event: Event, offset: int) -> _Line:
@@ -84,7 +97,7 @@ def _line_of(event: Event, offset: int) -> _Line:
     assert replaced == 1, "the wire format has changed"
     form = blanked(form).replace("\0", '"source":"%(source)s","offset":%(offset)d')
     stages = tuple((stage, _key_of(event, stage)) for stage, _ in route([event], 1))
-    return _Line(form, offset, stages)
+    return _Line(form, offset, stages, isinstance(event, CollectorHeardEvent))
 
 
 def _key_of(event: Event, stage: StageName) -> str:
@@ -101,6 +114,13 @@ class _File:
     size: int = 0
     lines: int = 0
     logged: int = 0
+    pulsed: int | None = None
+
+    def takes_pulse(self, second: int) -> bool:
+        if self.pulsed is not None and abs(second - self.pulsed) < _PULSE.total_seconds():
+            return False
+        self.pulsed = second
+        return True
 
 
 @dataclass(eq=False)
@@ -173,6 +193,9 @@ class Shippers:
                     lines = known.turns[names["turn"] != 0]
                     names["source"] = file.source
                     for line in lines:
+                        if line.is_pulse and not file.takes_pulse(tick // TICKS):
+                            continue
+                        self.events += 1
                         names["offset"] = file.size + line.offset
                         text = line.form % names
                         for stage, key in line.stages:
@@ -182,7 +205,6 @@ class Shippers:
                     file.lines += piece.lines
                     file.logged, host.logged = tick, max(host.logged, tick)
                     host.unreported[file] = None
-                    self.events += len(lines)
                     self.lines += piece.lines
 
     def _file(self, host_name: str, name: str, piece: Piece) -> tuple[_Host, _File]:

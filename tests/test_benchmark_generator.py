@@ -60,7 +60,12 @@ def test_multiplied_events_are_those_that_the_files_give(logs):
     ]
     with saved_logs([logs], SETTINGS, load_plugins(SETTINGS).patterns) as saved:
         routed = route([event for batch in saved.batches() for event in batch], PARTITIONS)
-    parsed = [(place, event) for place, events in routed.items() for event in events]
+    # The wire gives each event the format of its type.
+    parsed = [
+        (place, msgspec.structs.replace(event, v=event.added_in))
+        for place, events in routed.items()
+        for event in events
+    ]
     assert len(_comparable(parsed)) > 5000
     assert _comparable(sent) == _comparable(parsed)
 

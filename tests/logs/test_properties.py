@@ -6,8 +6,8 @@ import pytest
 
 from poolwatch.redaction import redact
 from scripts.devtools import pools
-from tests.logs.properties import KINDS, check_parser, check_recognising, samples
-from tests.logs.reading import feed, new_parser
+from tests.logs.properties import KINDS, check_parser, check_recognising, parser_of, samples
+from tests.logs.reading import feed, read, stamped
 from tests.support import engine
 
 _PIECES = [
@@ -16,6 +16,7 @@ _PIECES = [
     b"02/29 ", b"\xd9\xa3", b"@", b"\nStack dump for process 1 at timestamp 9999999999 ",
 ]  # fmt: skip
 _FILES = {
+    "dagman": "*.dagman.out",
     "events": "EventLog",
     "schedd": "SchedLog",
     "startd": "StartLog",
@@ -61,10 +62,12 @@ def test_what_fuzzing_found(kind, data, events):
         assert len(check_parser(kind, data, seed)) == events
 
 
-@pytest.mark.parametrize("kind", KINDS)
+# No recording has a host's own log.
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "system"])
 def test_any_split_of_a_recorded_log_gives_the_same_events(kind):
     pattern = _FILES.get(kind, f"{kind.title()}Log*")
-    log = max(pools.recording("log-formats").glob(f"*/{pattern}"), key=lambda p: p.stat().st_size)
+    recording = pools.recording("dag-node-failed" if kind == "dagman" else "log-formats")
+    log = max(recording.glob(f"*/{pattern}"), key=lambda p: p.stat().st_size)
     assert check_parser(kind, log.read_bytes(), seed=0)
 
 
@@ -96,9 +99,9 @@ def test_no_line_takes_quadratic_time(kind):
     for start in chance.sample(sorted(starts), min(len(starts), 15)):
         for run in b"a_", b" ", b"1", start[-9:]:
             line = start + run * (60_000 // len(run)) + b"\n"
-            assert _seconds(feed, new_parser(kind), line) < 1, (start, run)
+            assert _seconds(feed, parser_of(kind), line) < 1, (start, run)
     for run in b"\n...\nx", samples(kind)[0].rstrip(), b"\n" + b"wrapped" * 10:
-        assert _seconds(feed, new_parser(kind), samples(kind)[0].rstrip() + run * 4000) < 2, run
+        assert _seconds(feed, parser_of(kind), samples(kind)[0].rstrip() + run * 4000) < 2, run
 
 
 @pytest.mark.parametrize(
@@ -108,3 +111,13 @@ def test_no_line_takes_quadratic_time(kind):
 )  # fmt: skip
 def test_redaction_takes_no_quadratic_time(run):
     assert _seconds(redact, "# = to exec " + run * (100_000 // len(run))) < 1
+
+
+def test_equal_refusals_each_have_their_own_clause():
+    text = "".join(
+        stamped("slot1: Slot requirements not satisfied.")
+        + analysis
+        + stamped("slot1: Request to claim resource refused.")
+        for analysis in ("[0]  never  Cpus > 4\n", "[0]  never  Memory > 9\n", "")
+    )
+    assert [event.clause for event in read("startd", text)] == ["Cpus > 4", "Memory > 9", ""]

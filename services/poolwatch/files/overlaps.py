@@ -193,24 +193,30 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
     Different logs, such as those of two slots, have a line in common now and then.
     """
     start, end = min(entry.time for entry in own), max(entry.time for entry in own)
-    theirs: dict[datetime, list[str]] = defaultdict(list)
+    theirs: dict[datetime, list[_Entry]] = defaultdict(list)
     first, last = end, start
-    for _, time, text in other:
-        first, last = min(first, time), max(last, time)
-        if start <= time <= end:
-            theirs[time].append(text)
-    there, shared = sum(map(len, theirs.values())), []
+    for entry in other:
+        first, last = min(first, entry.time), max(last, entry.time)
+        if start <= entry.time <= end:
+            theirs[entry.time].append(entry)
+    shared, offsets = [], []
     for index, (_, time, text) in enumerate(own):
         # A line that was wrapped or cut short is still the same line.
-        for place, known in enumerate(theirs.get(time, ())):
+        for place, (offset, _, known) in enumerate(theirs.get(time, ())):
             if known.startswith(text) or (known and text.startswith(known)):
                 shared.append(index)
+                offsets.append(offset)
                 del theirs[time][place]
                 break
-    # A file may begin or end in the middle of a second, so only whole ones are held against it.
-    start, end = max(start, first), min(end, last)
-    here = len({*shared, *(i for i, entry in enumerate(own) if start < entry.time < end)})
-    there -= len(theirs[start]) + (len(theirs[end]) if end != start else 0)
+    if not shared:
+        return []
+    # A file may begin or end in the middle of a second, so of those seconds only the entries
+    # between shared ones are held against it. Two daemons' banners differ in just such entries.
+    start, end, low, high = max(start, first), min(end, last), min(offsets), max(offsets)
+    here = sum(shared[0] <= i <= shared[-1] or start < e.time < end for i, e in enumerate(own))
+    there = len(shared) + sum(
+        e.time not in (start, end) or low < e.offset < high for e in chain(*theirs.values())
+    )
     return shared if len(shared) >= _SAME * min(here, there) else []
 
 

@@ -61,8 +61,7 @@ class ClaimedParser(ServiceParser):
 
     @rule(r"(?:Slot|Machine) [Rr]equirements not satisfied")
     def _requirements_failed(self, at: Origin, _: str | None) -> None:
-        start = self._text.find(at[5])
-        found = _ANALYSIS.match(self._text, start + len(at[5])) if start >= 0 else None
+        found = _ANALYSIS.match(self._lines_below(at))
         self.memory.false_clause = excerpt(found[1])[:200] if found else ""
 
     @rule(r"Request to (?:claim|create dslot) resource refused")

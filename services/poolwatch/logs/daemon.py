@@ -55,6 +55,7 @@ class DaemonParser(Parser):
     daemon: ClassVar[str] = ""
     prefix: ClassVar[str] = "()"
     """What may stand between header and message, with one group."""
+    _base = 0
 
     @classmethod
     def knows_a_line_of(cls, text: str, stamp: str) -> bool:
@@ -121,6 +122,7 @@ class DaemonParser(Parser):
     def _apply_rules(self, header: str, base: int) -> None:
         """The hot loop of daemon logs."""
         pattern, handlers = _rules(type(self), header)
+        self._base = base
         host, file, source, base = self.host, self.file, self.source, base + 1
         matches = self._matches(pattern)
         joined = "".join(map(re.Match.group, matches))
@@ -167,6 +169,14 @@ class DaemonParser(Parser):
     def _message(self, at: Origin) -> str:
         header = self._stamps().match("\n" + at[5])
         return at[5][header.end() - 1 if header else 0 :]
+
+    def _lines_below(self, at: Origin) -> str:
+        """The lines of this entry that have no header, each after a newline."""
+        start = self._text.find("\n", at[4] - self._base)
+        if start < 0:
+            return ""
+        following = self._stamps().search(self._text, start)
+        return self._text[start : following.start() if following else None]
 
     def _job_of(self, prefix: str) -> tuple[str, str]:
         """The job and the schedd that a line with this prefix is about, where the log knows."""

@@ -27,7 +27,12 @@ _NAMES = ("Cpus", "GPUs", "Memory", "Disk")
 _CPU_TIME = re.compile(r"(\d{1,6}) (\d\d):(\d\d):(\d\d)")
 _REMOTE = re.compile(r"(Usr [\d :]{1,20}+, Sys [\d :]{1,20}+)- +Run Remote")
 _BYTES = re.compile(r"(?<![\d.+-])(\d{1,15}) +- +Run Bytes (Sent|Received)")
-_ROW = re.compile(r"\n[\t >]*+(cpus|gpus|memory|disk)(?: \(\w+\))? *+:(.*)", re.IGNORECASE)
+# The figures end at the first word: a number after that is part of some text, and may be a secret.
+_ROW = re.compile(
+    r"\n[\t >]*+(cpus|gpus|memory|disk)(?: \(\w+\))? *+:"
+    r"((?:[ \t]*+(?:[\d.e+-]++|undefined|error)(?!\S)){0,4})",
+    re.IGNORECASE,
+)
 _CELL = re.compile(r"(?<!\S)\d{1,15}(?:\.\d+)?(?!\S)")
 _SIZE = re.compile(r"\b(Cpus|GPUs|Memory|Disk) = (\d{1,15})\b(?!\.)")
 _HEADING = re.compile(r"Request|Allocated|Usage")

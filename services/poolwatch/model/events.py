@@ -295,6 +295,7 @@ class DaemonExitedEvent(Event, tag="daemon_exited"):
     witness: Literal["master", "self"]
 
     def is_also_for_pool(self) -> bool:
+        """Only of the `NEGOTIATOR`."""
         return self.daemon == "NEGOTIATOR"
 
 
@@ -420,6 +421,7 @@ class AdExpiredEvent(AdEvent, tag="ad_expired"):
     deaf: bool = False
 
     def is_also_for_pool(self) -> bool:
+        """Only of the `NEGOTIATOR`."""
         return self.daemon == "NEGOTIATOR"
 
 
