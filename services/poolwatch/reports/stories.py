@@ -331,7 +331,8 @@ def _machine_parts(stage: Stage, name: str) -> Iterable[PartialStory]:
             ],
             slots=[
                 public.StorySlot(name, at.state, at.activity, at.since, *_job_on(at, state))
-                for name, at in state.slots.slots.items()
+                for slots in state.all_slots()
+                for name, at in slots.slots.items()
             ],
         )
         lines = [*state.timeline, *(item.line for item in occurrences)]

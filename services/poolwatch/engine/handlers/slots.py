@@ -18,7 +18,7 @@ from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.events import log_label
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
-from poolwatch.model.idle import MOST_SKEW, MachineUse
+from poolwatch.model.idle import MOST_SKEW, MachineUse, Spell
 from poolwatch.model.ids import is_address
 from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.machine import UNKNOWN_HOST, Refusal
@@ -33,7 +33,14 @@ from poolwatch.state.machines.ads import DEFAULT_LIFETIME
 from poolwatch.state.machines.machine import MachineState
 from poolwatch.state.machines.misses import MissSample
 from poolwatch.state.machines.skew import is_far
-from poolwatch.state.machines.view import absences, machine_view, restarts, whole_since
+from poolwatch.state.machines.slots import Slots
+from poolwatch.state.machines.view import (
+    absences,
+    latest_manager,
+    machine_view,
+    restarts,
+    whole_since,
+)
 from poolwatch.storage.checkpoint import IndexEntry
 
 _SLOT_EVENTS = frozenset(
@@ -189,8 +196,10 @@ class SlotHandler(Handler[MachineState]):
 
     def _finish(self, key: str, state: MachineState, woken: int) -> IndexEntry:
         news = self._subjects.news.pop(key, FOREVER)
-        if state.slots.ended:
-            self._send_startd_runs(state)
+        every_startd = state.all_slots()
+        for slots in every_startd:
+            if slots.ended:
+                self._send_startd_runs(state, slots)
         if state.holders and woken & BIT[changes.PeerRefused]:
             self._send_refusals(key, state, news)
         before = state.reported_offset
@@ -202,6 +211,8 @@ class SlotHandler(Handler[MachineState]):
         clock = key if key in watermarks else state.host
         if clock not in watermarks:
             clock = _witness(state)
+        if clock not in watermarks and state.refusals:
+            clock = latest_manager(watermarks) or clock
         if detectors := self._checks.due("machine", state.detector_states, woken, clock):
             self._check(key, state, detectors, woken, news)
             for known in state.histories():
@@ -212,9 +223,10 @@ class SlotHandler(Handler[MachineState]):
         due: list[tuple[str, datetime]] = []
         headers, gauges = summarise(state.detector_states.values(), clock, due)
         if not (state.ads and any(ads.missing("STARTD") for ads in state.ads.values())):
-            for name, count in state.slots.counts.items():
-                if count and name in _GAUGES:
-                    gauges += ((_GAUGES[name], count),)
+            for slots in every_startd:
+                for name, count in slots.counts.items():
+                    if count and name in _GAUGES:
+                        gauges += ((_GAUGES[name], count),)
         keep = WEEK if headers and any(header.open for header in headers) else DAY
         if state.holders:
             # An address is named only when a daemon starts, maybe months before it is needed.
@@ -241,12 +253,12 @@ class SlotHandler(Handler[MachineState]):
             views = list(map(view, ends))
             self._checks.run(found, views, {"machine": key}, state.detector_states, woken, scope)
 
-    def _send_startd_runs(self, state: MachineState) -> None:
-        for job, startd_run in state.slots.ended:
+    def _send_startd_runs(self, state: MachineState, slots: Slots) -> None:
+        for job, startd_run in slots.ended:
             if name := state.submitters.get(startd_run.submitter_address):
                 startd_run = replace(startd_run, submitter_name=name)
             self._work.facts.append(f.StartdRunEnded(*f.origin(startd_run.end), job, startd_run))
-        state.slots.ended = []
+        slots.ended = []
 
     def _send_refusals(self, address: str, state: MachineState, news: datetime) -> None:
         known = state.refusals.get(address, [])
@@ -259,21 +271,25 @@ class SlotHandler(Handler[MachineState]):
             ]
 
     def _report_use(self, key: str, state: MachineState, woken: int) -> None:
-        slots, own = state.slots, self._store.watermarks.get(key)
+        own, changed, idle = self._store.watermarks.get(key), False, False
+        for slots in state.all_slots():
+            changed, idle = changed or slots.idle_changed, idle or bool(slots.idle)
         known = FOREVER if own and own.basis == "end" else own.time if own else state.changed
-        news = slots.idle_changed or (
+        news = changed or (
             woken & BIT[changes.AdChanged] and any(ads.outages for ads in state.ads.values())
         )
-        behind = slots.idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
+        behind = idle and abs(known - (state.reported_until or known)) >= _REPORT_EVERY
         if not (news or behind or (state.reported_until and state.skew.changed)):
             return
         offset = state.clock_offset()
         seconds = offset.total_seconds() if offset is not None else None
         if news or behind or seconds != state.reported_offset:
-            spells = (*slots.closed, *slots.idle.values())
+            spells: tuple[Spell, ...] = ()
+            for slots in state.all_slots():
+                spells += (*slots.closed, *slots.idle.values())
+                slots.closed, slots.idle_changed = [], False
             use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
             self._work.facts.append(f.MachineUsed(*f.origin(state.changed, state.host), key, use))
-            slots.closed, slots.idle_changed = [], False
             state.reported_until, state.reported_offset = known, seconds
 
     def _trim(self, state: MachineState) -> None:

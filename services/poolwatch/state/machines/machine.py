@@ -1,5 +1,6 @@
 """All that is known of one machine, or of one address that no log has named yet."""
 
+import re
 from bisect import insort
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,6 +15,7 @@ from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence
 from poolwatch.model.machine import Death, PolicyError, Refusal
 from poolwatch.model.outages import FailedClaim, FullDisk, ScheddMiss
+from poolwatch.model.rotation import family_of
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.machines.activity import Activity
@@ -27,6 +29,8 @@ from poolwatch.state.notes import Notes, add_note
 
 _KEPT = 32
 _MOST_NAMES = 64
+# A further startd logs to StartLog.NAME. The other endings are those that people give a copy.
+_NAMED_LOG = re.compile(r"StartLog\.(?!(?:txt|log|bak|copy|saved?|part\d*)$)\w+")
 
 
 class DaemonState(Struct, array_like=True, gc=False):
@@ -76,6 +80,14 @@ class MachineState(Struct, array_like=True, gc=False):
     """When it last took another name, and which."""
     upkeep: UpkeepLog = field(default_factory=UpkeepLog)
     schedd_heard: Activity | None = None
+    other_startds: dict[str, Slots] = {}
+    """The slots of further startds, which have the same names, by the name of each one's log."""
+
+    def all_slots(self) -> tuple[Slots, ...]:
+        return self.slots, *self.other_startds.values()
+
+    def _slots_of(self, event: e.Event) -> Slots:
+        return self.other_startds.get(family_of(event.file), self.slots)
 
     def clock_offset(self) -> timedelta | None:
         return self.skew.offset(self.silences())
@@ -106,18 +118,19 @@ class MachineState(Struct, array_like=True, gc=False):
     def apply_slot_event(self, event: e.Event) -> Woken:
         if event.time != self.activity.latest:
             self.activity.add(event.time)
+        slots = self._slots_of(event) if self.other_startds else self.slots
         if isinstance(event, e.SlotChangedEvent):
-            if self.slots.change(event):
+            if slots.change(event):
                 self.skew.note(self.skew.claims, event.time, parent_of(event.slot))
         elif isinstance(event, e.SlotSignalledEvent):
-            self.slots.signal(event)
+            slots.signal(event)
             if event.what not in ("released", "starter_exited"):
                 self._note(event)
         elif isinstance(event, e.SlotActivatedEvent):
-            self.slots.activate(event)
+            slots.activate(event)
             self._note(event)
         elif isinstance(event, e.SlotSizedEvent):
-            self.slots.size(event)
+            slots.size(event)
         return changes.SlotChanged
 
     def apply_ad_event(self, event: e.AdEvent | e.SweepEndedEvent) -> tuple[Woken, bool]:
@@ -229,10 +242,13 @@ class MachineState(Struct, array_like=True, gc=False):
             _insert(daemon.starts, line, _KEPT // 4)
             self.skew.note(self.skew.banners, event.time, event.daemon)
             if event.daemon == "STARTD":
-                self.slots.clear(event)
+                log = family_of(event.file)
+                if _NAMED_LOG.fullmatch(log) and len(self.other_startds) < _MOST_NAMES:
+                    self.other_startds.setdefault(log, Slots())
+                self._slots_of(event).clear(event)
             return changes.Change
         if event.daemon == "STARTD" and event.witness == "self":
-            self.slots.clear(event)
+            self._slots_of(event).clear(event)
         _insert(daemon.exits, line, _KEPT // 2)
         if event.how == "planned":
             return changes.Change

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
 from poolwatch.model.idle import MOST_SKEW, Absence
 from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
+from poolwatch.model.routing import MANAGER_LOGS
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.machines.ads import Outage
@@ -28,6 +29,9 @@ def machine_view(
     last_refused = refused[-1][-1].time - MOST_SKEW if refused else BEGINNING
     witnesses = {name, *state.ads, *(refusal.line.host for refusal in refusals.items[-1:])}
     read = [watermarks[host.lower()].time for host in witnesses if host.lower() in watermarks]
+    unheard = not own and refusals and refusals[-1].line.host.lower() not in watermarks
+    if unheard and (manager := latest_manager(watermarks)):
+        read.append(watermarks[manager].time)
     collector, outages = _outages(state, end)
     seen = watermarks.get(collector.lower())
     offset = state.clock_offset() if outages else None
@@ -39,7 +43,8 @@ def machine_view(
         logs=own.logs if own else (),
         slots=tuple(
             Slot(slot, at.state, at.activity, at.since, at.slot_job.job if at.slot_job else "")
-            for slot, at in state.slots.slots.items()
+            for slots in state.all_slots()
+            for slot, at in slots.slots.items()
         ),
         daemons=_daemons(state, end),
         dropouts=tuple(
@@ -62,6 +67,12 @@ def machine_view(
         refused_claims=histories.before(state.refused_claims, end),
         full_disks=histories.before(state.full_disks, end),
     )
+
+
+def latest_manager(watermarks: Mapping[str, HostWatermark]) -> str:
+    """Its watermarks reach every partition, so its clock stands in for an execute host's."""
+    managers = [host for host, read in watermarks.items() if not MANAGER_LOGS.isdisjoint(read.logs)]
+    return max(managers, key=lambda host: (watermarks[host].time, host), default="")
 
 
 def restarts(state: MachineState) -> list[datetime]:
