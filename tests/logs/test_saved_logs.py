@@ -193,3 +193,11 @@ def test_a_log_names_its_host_and_its_neighbours_unless_a_flag_does(tmp_path):
     for flag in "", "given":
         report = engine.analyze(tmp_path, using=engine.plugins(host=flag))
         assert [file.host for file in report.input.files] == [flag or "ep.example.org"] * 2
+
+
+def test_events_that_name_no_job_are_no_all_clear(tmp_path):
+    held = "012 (-01.-01.-01) 2026-03-02 08:00:00 Job was held.\n\tNo reason\n...\n"
+    (tmp_path / "job.log").write_text(held * 2)
+    report = engine.analyze(tmp_path / "job.log")
+    assert not report.all_clear
+    assert "No job id is given in 2 events; those are left out." in report.input.notes

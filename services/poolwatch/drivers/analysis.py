@@ -144,6 +144,11 @@ def _read(
     blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
     blind_spots += ["A plugin may have counted too few: see the notes."] * bool(too_few)
+    if nameless := coverage.without_job:
+        blind_spots.append(
+            f"No job id is given in {plural(nameless, 'event')}; those are left out."
+        )
+        read.notes.append(blind_spots[-1])
     return Analysis(plugins, pipeline, read, knobs, ads, blind_spots, excerpts, nodes, odd_hosts)
 
 

@@ -8,7 +8,7 @@ from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.model import events as e
-from poolwatch.model.ids import is_address
+from poolwatch.model.ids import NO_JOB, is_address
 from poolwatch.model.words import listed, plural, times
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public
@@ -28,6 +28,8 @@ _MOST_NOTES = 10
 class Coverage:
     def __init__(self) -> None:
         self.zones = ZoneCheck()
+        self.without_job = 0
+        """Events that would have changed a job, but name none."""
         self._gaps: list[str] = []
         self._machines: set[str] = set()
 
@@ -38,6 +40,8 @@ class Coverage:
                 self.zones.observe(event)
                 if isinstance(event, e.RunStartedEvent):
                     self._machines.add(event.machine)
+            elif type(event) is e.JobOtherEvent:
+                self.without_job += event.job == NO_JOB
             elif kind is e.LogGapEvent:
                 self._gaps.append(f"There is a gap in the logs of {event.host}: {event.text}.")
 

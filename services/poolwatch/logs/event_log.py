@@ -33,6 +33,7 @@ from poolwatch.model.events import (
     RunEndedEvent,
     RunStartedEvent,
 )
+from poolwatch.model.ids import NO_JOB
 from poolwatch.model.usage import NO_USAGE, Usage
 from poolwatch.redaction import is_plain
 
@@ -195,7 +196,8 @@ class EventLogParser(Parser):
         elif isinstance(event, RunEndedEvent | JobHeldEvent | JobRemovedEvent):
             evicted = isinstance(event, RunEndedEvent) and event.outcome == "evicted"
             event.usage = self.memory.ended(event.job, event.time, stated, evicted)
-        if self._everything or type(event) is not JobOtherEvent or event.code == 16:
+        is_needed = type(event) is not JobOtherEvent or event.code == 16 or event.job == NO_JOB
+        if self._everything or is_needed:
             self._events.append(event)
 
     def _read_ad(self, raw: str, position: int, base: int) -> None:

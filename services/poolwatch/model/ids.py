@@ -6,6 +6,8 @@ from functools import lru_cache
 from poolwatch.model.errors import UserError
 from poolwatch.model.machine import UNKNOWN_HOST
 
+NO_JOB = "-1.-1"
+"""The id of an event whose writer gave none."""
 _JOB = re.compile(r"(?:([^#]+)#)?\(?(\d{1,10})(?:\.(\d{1,10}))?(?:\.\d+)?\)?(?:#\d+|@(.+))?")
 
 
