@@ -11,6 +11,8 @@ INCIDENTS = {
     "rank-error": {"rank-preempts", "rank-undefined", "rank-without-target"},
     "stale-lifetime-too-short": {"lifetime-too-short"},
     "stale-udp-flapping": {"udp-updates"},
+    "stale-idle-udp": {"udp-updates"},
+    "stale-long-interval": {"lifetime-too-short"},
 }
 
 
