@@ -124,7 +124,14 @@ class ScheddUnreachable(MachineDetector):
         last = spell[-1]
         if last.time - last.since > self.restart or any(m.how == "no_answer" for m in spell):
             return False
-        starts = [time for d in machine.daemons if d.name == "SCHEDD" for time in d.starts]
+        # A schedd that dies again at once is not back.
+        starts = [
+            time
+            for daemon in machine.daemons
+            if daemon.name == "SCHEDD"
+            for time in daemon.starts
+            if not any(time <= death.time <= time + _SLACK for death in daemon.deaths)
+        ]
         starts += [d.returned for d in machine.dropouts if "SCHEDD" in d.daemons and d.returned]
         if commonest([miss.how for miss in spell]) == "refused":
             starts += [_cleared(machine, last) or last.since] * (not _expiries(machine, last))

@@ -153,7 +153,7 @@ def test_the_samples_of_format_1_hold_every_type_that_it_had(tmp_path):
     held, stored = set(), classes_in(Checkpoint)
     for stage in samples.replay(saved).pipeline.stages.values():
         stored |= classes_in(stage.handler.state_type)
-        held |= classes_of(stage.store.saved.parts(10**6, 10**9))
+        held |= classes_of(list(stage.store.saved.parts(10**6, 10**9)))
         held |= classes_of([stage.store.saved_state(key) for key in stage.store.saved.rows])
     release = release_root(1) / "services"
     source = "".join(file.read_text() for file in release.rglob("*.py"))

@@ -13,6 +13,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from poolwatch.broker.topics import Topics, ensure_topics
 from poolwatch.settings.schema import KafkaSettings, Settings
 from scripts.devtools import Process, free_port, http_get
+from tests.worker.records import placed
 
 
 class Pool:
@@ -41,7 +42,8 @@ class Pool:
         topic = topic or self.topics.of("jobs")
         with closing(KafkaProducer(bootstrap_servers=self.kafka.brokers)) as producer:
             for record in records:
-                producer.send(topic, record, b"\xff", partition=partition).get(timeout=60)
+                own = record and placed(record, partition)
+                producer.send(topic, own, b"\xff", partition=partition).get(timeout=60)
 
     def dead_letters(self):
         return self.records(self.topics.dead_letters, 0)

@@ -12,7 +12,7 @@ from poolwatch.settings.schema import Settings
 from poolwatch.worker import adapter
 from poolwatch.worker.worker import Worker
 from tests.worker.pool import Pool
-from tests.worker.records import start_of
+from tests.worker.records import placed, start_of
 
 RECORDS, PADDING = 40, b" " * 50_000
 
@@ -45,7 +45,8 @@ async def observe(pool, seen):
         await until(lambda: worker._app and len(worker._app.tables["jobs"]) == RECORDS)
         app = worker._app
         seen["table"] = dict(app.tables["jobs"].items())
-        seen["by_key"] = app.tables["jobs"]["7.0"], worker.stages()[place].store.saved_state("7.0")
+        job = min(seen["table"])
+        seen["by_key"] = app.tables["jobs"][job], worker.stages()[place].store.saved_state(job)
         seen["offsets"].clear()
         await app.seek(place, 0)
         await until(lambda: RECORDS - 1 in seen["offsets"])
@@ -63,7 +64,7 @@ def seen(kafka, tmp_path_factory):
     jobs = pool.topics.of("jobs")
     with closing(KafkaProducer(bootstrap_servers=kafka.brokers)) as producer:
         for number in range(RECORDS):
-            producer.send(jobs, start_of(number) + PADDING, partition=1)
+            producer.send(jobs, placed(start_of(number), 1) + PADDING, partition=1)
     seen = {"offsets": [], "fetches": []}
     asyncio.run(observe(pool, seen))
     with pool.admin() as admin:
@@ -86,5 +87,5 @@ def test_the_group_takes_commits_of_own_partitions_only(seen):
 def test_the_tables_answer_by_key_while_the_partition_is_held(seen):
     from_table, checkpointed = seen["by_key"]
     assert from_table == checkpointed
-    assert set(seen["table"]) == {f"{number}.0" for number in range(RECORDS)}
+    assert {int(job.partition(".")[0]) for job in seen["table"]} == set(range(RECORDS))
     assert seen["table_after"] == 0
