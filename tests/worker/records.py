@@ -27,6 +27,6 @@ def placed(record, partition):
     return re.sub(rb'"job":"(\d+)\.0"', renumbered, record)
 
 
-NEWER = start_of(999).replace(b'"v":1', b'"v":99')
+NEWER = start_of(999).replace(b'"v":1', b'"v":99').replace(b'"999.0"', b'"999.1"')
 INVALID = start_of(999).replace(b'"999.0"', b"999")
 UNDECODABLE = b"\xff\x00 not JSON"

@@ -14,7 +14,7 @@ from benchmarks.measure import peak_megabytes
 from scripts.devtools import Kafka, free_port, http_get, wait_until
 from tests.shipper.following import UserLog, append, event
 from tests.worker.pool import Pool, refusal
-from tests.worker.records import INVALID, NEWER, UNDECODABLE, start_of
+from tests.worker.records import INVALID, NEWER, UNDECODABLE, placed, start_of
 
 
 def listening_ports(pid):
@@ -63,7 +63,8 @@ def test_a_backlog_that_compresses_well_does_not_fill_the_workers_memory(pool):
         KafkaProducer(bootstrap_servers=pool.kafka.brokers, compression_type="zstd")
     ) as producer:
         for number in range(1000):
-            producer.send(pool.topics.of("jobs"), start_of(number) + padding, partition=number % 2)
+            record = placed(start_of(number), number % 2) + padding
+            producer.send(pool.topics.of("jobs"), record, partition=number % 2)
     with pool.worker() as worker:
         pool.wait_for_runs(worker, 1000)
         assert peak_megabytes(worker.pid) < 200

@@ -29,7 +29,7 @@ _CAUSE = attrgetter("cause")
 _MOST_CHECKPOINTS = 32
 
 
-class Checkpoint(Struct, frozen=True, array_like=True, gc=False):
+class JobCheckpoint(Struct, frozen=True, array_like=True, gc=False):
     """The last one of a run, by the execute host's StarterLog and clock."""
 
     began: datetime
@@ -49,7 +49,7 @@ class JobNumber(Struct, array_like=True, gc=False):
     """Jobs that had the number before, oldest first."""
     filings: list[Filing] = []
     """Notes for keys that wait for more to be known of their job."""
-    checkpoints: list[Checkpoint] = []
+    checkpoints: list[JobCheckpoint] = []
     """They matter only where the submit host's logs are not read."""
 
     def jobs(self) -> Collection[QueuedJob]:
@@ -92,7 +92,7 @@ class JobNumber(Struct, array_like=True, gc=False):
         return changes.RunLost if startd_run.cause in _LOSSES else changes.RunEvicted
 
     def add_checkpoint(self, line: Evidence, seconds: float) -> Woken:
-        known = [*self.checkpoints, Checkpoint(line.time - timedelta(seconds=seconds), line)]
+        known = [*self.checkpoints, JobCheckpoint(line.time - timedelta(seconds=seconds), line)]
         known.sort(key=lambda each: (each.began, each.line.host, each.line.time))
         last_of_run = {(each.began, each.line.host): each for each in known}
         self.checkpoints = list(last_of_run.values())[-_MOST_CHECKPOINTS:]
