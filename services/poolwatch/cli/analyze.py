@@ -11,8 +11,8 @@ from poolwatch.drivers.analysis import analyse
 from poolwatch.model.findings import SEVERITIES, Severity, reaches
 from poolwatch.reports import public
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.partitions import Stages
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import Stages
 
 FOUND = 3
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from poolwatch.model.findings import FindingHeader
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import public
+from poolwatch.reports.lookups import FetchQuery, RelatedQuery, fetch, look_up
+from poolwatch.reports.partitions import Stages
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import FetchQuery, RelatedQuery, Stages, fetch, look_up
 from poolwatch.reports.report import Presenter, related_query
 
 _LONGEST_NAME, _LONGEST_TEXT = 200, 500

@@ -24,7 +24,7 @@ from poolwatch.model.findings import RANK, FindingHeader, Severity
 from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports.lost_time import lost_by
-from poolwatch.reports.queries import Stages
+from poolwatch.reports.partitions import Stages
 from poolwatch.reports.service import Service
 from poolwatch.state.pool.rows import NegotiatorRow
 from poolwatch.storage.checkpoint import SavedState

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from poolwatch.model.job import Job
-from poolwatch.reports.queries import Stages
+from poolwatch.reports.partitions import Stages
 from poolwatch.state.jobs.view import job_views
 
 # A service must soon get back to its logs.

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import timedelta
 
 from poolwatch.model.routing import POOL
-from poolwatch.reports.queries import Stages
+from poolwatch.reports.partitions import Stages
 from poolwatch.state.pool.rows import LostRow
 
 DAYS = (1, 7, 30)

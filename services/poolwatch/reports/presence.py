@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from poolwatch.model.ids import is_called
 from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.routing import POOL, partition_of
-from poolwatch.reports.queries import Stages, place_name
+from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.service import Service
 from poolwatch.reports.silences import Entry, NotStored, Retirement
 from poolwatch.state.machines.machine import MachineState

@@ -1,37 +1,28 @@
-"""What one process can say of its own partitions. Workers ask these of each other."""
+"""Selects the findings that fit a question, in one process's partitions."""
 
-import hashlib
-import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import lru_cache, partial
 from itertools import chain
-from operator import attrgetter
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from poolwatch.engine.handlers.pool import PoolHandler
-from poolwatch.engine.stage import Stage
-from poolwatch.model.findings import RANK, FindingHeader, Severity, StoredFinding, reaches
+from poolwatch.model.findings import FindingHeader, Severity, reaches
 from poolwatch.model.ids import is_user
 from poolwatch.model.job_ranges import includes
-from poolwatch.model.pool import Pool
-from poolwatch.model.routing import POOL, StagePartition
 from poolwatch.model.span import Span
-from poolwatch.reports.coincidences import upkeep_of
 from poolwatch.reports.headline import Reading, reading_of
+from poolwatch.reports.incidents import (
+    PartialIncident,
+    Weight,
+    incident_named,
+    partial_incident,
+    weight_of,
+)
 from poolwatch.reports.outcomes import PartialTally, partial_tally
+from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.policy import Policy, covers
-from poolwatch.state.machines.upkeep import Upkeep
-from poolwatch.storage.store import unpack_finding
-
-Stages = Mapping[StagePartition, Stage]
-EXAMPLES = 5
-_NAMES_PASSED_ON = 200
-_MOST_IN_HEAP = 10_000
+from poolwatch.reports.ranking import examples_of, worst_first
 
 
 class FindingQuery(Struct, frozen=True):
@@ -64,32 +55,6 @@ class FindingQuery(Struct, frozen=True):
         return Span(self.since, self.until)
 
 
-class Weight(Struct, frozen=True):
-    """What an incident's severity goes by."""
-
-    open: Severity | None
-    resolved: Severity | None
-    """The worst of its findings in each state."""
-    findings: int
-    lost_seconds: float
-    """Of the findings above `info`."""
-
-
-class PartialIncident(Struct):
-    """One incident, as far as one process knows it."""
-
-    findings: int
-    open: int
-    count: int
-    lost_seconds: float
-    weight: Weight
-    first_seen: datetime
-    last_seen: datetime
-    owners: dict[str, int]
-    machines: dict[str, int]
-    examples: list[FindingHeader]
-
-
 class Snapshot(Struct):
     """A copy of what `select` needs, which later checkpoints leave as it is."""
 
@@ -117,32 +82,6 @@ class Selection(Struct):
     weights: dict[str, Weight] = {}
     """Of each whole incident, whichever of its findings fit, but without the past."""
     past_since: datetime | None = None
-
-
-class FetchQuery(Struct):
-    ids: list[str]
-
-
-class FetchedFindings(Struct):
-    findings: list[StoredFinding]
-    partitions: list[str]
-
-
-class RelatedQuery(Struct):
-    ids: list[str]
-    moments: list[tuple[datetime, str]]
-    hosts: list[str] = []
-    configured: list[str] = []
-    """The hosts whose configuration is wanted. The central manager's comes unasked."""
-
-
-class Related(Struct):
-    headers: list[FindingHeader]
-    idle: list[int] | None
-    """Slots that were idle at each moment. None unless this process knows of idle slots."""
-    upkeep: dict[str, list[Upkeep]] = {}
-    knobs: dict[str, dict[str, str]] = {}
-    managers: dict[str, str] = {}
 
 
 def snapshot(stages: Stages, query: FindingQuery) -> Snapshot:
@@ -187,11 +126,11 @@ def select(held: Snapshot, policy: Policy, query: FindingQuery) -> Selection:
             [*recent.get(name, ()), *past.get(name, ())], policy, query, held.read_to
         )
         if query.incidents != 0 and name in recent:
-            weights[name] = _weight(recent[name], policy)
+            weights[name] = weight_of(recent[name], policy)
         if query.incidents != 0 and headers:
             is_whole = name not in past and len(headers) == len(recent[name])
-            weight = weights[name] if is_whole else _weight(headers, policy)
-            groups[name] = _group(headers, examples_of(headers, policy), weight)
+            weight = weights[name] if is_whole else weight_of(headers, policy)
+            groups[name] = partial_incident(headers, examples_of(headers, policy), weight)
         if query.severity:
             headers = [h for h in headers if reaches(policy.severity(h), query.severity)]
         fitting += headers
@@ -210,96 +149,6 @@ def select(held: Snapshot, policy: Policy, query: FindingQuery) -> Selection:
     )
 
 
-def fetch(stages: Stages, wanted: FetchQuery) -> FetchedFindings:
-    ids, findings = set(wanted.ids), list[StoredFinding]()
-    for stage in stages.values():
-        keys = stage.store.saved.key_of_finding
-        for key in {keys[name] for name in ids if name in keys}:
-            findings += [finding for finding in stage.findings(key) if finding.header.id in ids]
-        past = stage.store.saved.past
-        findings += [
-            unpack_finding(past[name]) for name in ids if name in past and name not in keys
-        ]
-    return FetchedFindings(findings, [place_name(place) for place in stages])
-
-
-def pool_of(stages: Stages) -> Pool | None:
-    stage = stages.get(POOL)
-    view = stage.handler.view() if stage and isinstance(stage.handler, PoolHandler) else None
-    return view and replace(view, idle=view.idle.presumed())
-
-
-def look_up(
-    stages: Stages, related_query: RelatedQuery, pool: Callable[[], Pool | None] | None = None
-) -> Related:
-    """`pool` is for a caller that keeps the pool's view, which is costly to make."""
-    saved = [stage.store.saved for stage in stages.values()]
-    headers = [
-        header for state in saved for key in related_query.ids for header in state.episodes(key)
-    ]
-    keys = set(related_query.ids)
-    past = [known.header for state in saved if keys for known in state.past.values()]
-    headers += [header for header in past if header.key in keys]
-    upkeep = upkeep_of(stages.values(), related_query.hosts)
-    view = (pool() if pool else pool_of(stages)) if related_query.moments else None
-    related = Related(headers, None, upkeep)
-    if view and view.idle.known:
-        related.idle = [view.idle.at(time, host) for time, host in related_query.moments]
-    if POOL in stages and isinstance(handler := stages[POOL].handler, PoolHandler):
-        related.managers = handler.managers()
-        related.knobs = handler.knobs_of({*related_query.configured, *related.managers.values()})
-    return related
-
-
-def order(header: FindingHeader, policy: Policy) -> tuple[Any, ...]:
-    """Worst first."""
-    return (
-        not header.open,
-        header.stands_for > 0,
-        RANK[policy.severity(header)],
-        -header.count,
-        -header.lost_seconds,
-        header.id,
-    )
-
-
-def worst_first(
-    headers: Iterable[FindingHeader], policy: Policy, most: int | None = None
-) -> list[FindingHeader]:
-    key = partial(order, policy=policy)
-    if most is None or most > _MOST_IN_HEAP:
-        return sorted(headers, key=key)[:most]
-    return heapq.nsmallest(most, headers, key=key) if most else []
-
-
-def examples_of(headers: list[FindingHeader], policy: Policy) -> list[FindingHeader]:
-    """The worst that are open come first, but the worst of all is among them."""
-    examples = worst_first(headers, policy, EXAMPLES)
-    if len(headers) > EXAMPLES and examples[0].open:
-        resolved = worst_first((header for header in headers if not header.open), policy, 1)
-        worst = worst_of([examples[0], *resolved], policy)
-        examples[-1] = examples[-1] if worst in examples else worst
-    return examples
-
-
-def worst_of(headers: Iterable[FindingHeader], policy: Policy) -> FindingHeader:
-    """Whether it is open or not. Of equals, the first."""
-    return min(headers, key=lambda header: order(header, policy)[1:-1])
-
-
-def incident_id(header: FindingHeader) -> str:
-    return _incident_id(header.detector, header.cause, header.group)
-
-
-def place_name(place: StagePartition) -> str:
-    return f"{place[0]}/{place[1]}"
-
-
-@lru_cache(maxsize=4096)
-def _incident_id(detector: str, cause: str, group: str) -> str:
-    return hashlib.sha256(f"{detector}\0{cause}\0{group}".encode()).hexdigest()[:12]
-
-
 def _by_incident(
     held: list[FindingHeader], policy: Policy, asked: FindingQuery
 ) -> dict[str, list[FindingHeader]]:
@@ -309,7 +158,7 @@ def _by_incident(
     return {
         name: headers
         for (detector, cause, group), headers in kinds.items()
-        if asked.incident in ("", name := _incident_id(detector, cause, group))
+        if asked.incident in ("", name := incident_named(detector, cause, group))
         and detector not in policy.hidden
         and asked.detector in ("", detector)
         and asked.cause in ("", cause)
@@ -348,56 +197,3 @@ def _is_found(header: FindingHeader, search: str) -> bool:
         or (bool(header.jobs) and includes(header.jobs, search))
         or header.subject.get("cluster") == search.partition(".")[0]
     )
-
-
-def _weight(headers: list[FindingHeader], policy: Policy) -> Weight:
-    seen: dict[bool, set[Severity]] = {True: set(), False: set()}
-    findings, lost = 0, 0.0
-    for header in headers:
-        seen[header.open].add(severity := policy.severity(header))
-        if severity != "info":
-            findings, lost = findings + (header.stands_for or 1), lost + header.lost_seconds
-    return Weight(_worst(seen[True]), _worst(seen[False]), findings, lost)
-
-
-def total_weight(parts: list[Weight]) -> Weight:
-    return Weight(
-        _worst(part.open for part in parts),
-        _worst(part.resolved for part in parts),
-        sum(part.findings for part in parts),
-        sum(part.lost_seconds for part in parts),
-    )
-
-
-def _worst(severities: Iterable[Severity | None]) -> Severity | None:
-    return min(filter(None, severities), key=RANK.__getitem__, default=None)
-
-
-def _group(
-    headers: list[FindingHeader], examples: list[FindingHeader], weight: Weight
-) -> PartialIncident:
-    machines: dict[str, int] = defaultdict(int)
-    for header in headers:
-        for name, count in header.machines.items():
-            machines[name] += count
-    owners: dict[str, int] = defaultdict(int)
-    for header in headers:
-        owners[header.owner] += header.stands_for or 1
-    findings = sum(owners.values())
-    owners.pop("", None)
-    return PartialIncident(
-        findings,
-        sum(map(attrgetter("open"), headers)),
-        sum(map(attrgetter("count"), headers)),
-        sum(map(attrgetter("lost_seconds"), headers)),
-        weight,
-        min(map(attrgetter("first_seen"), headers)),
-        max(map(attrgetter("last_seen"), headers)),
-        top(owners, _NAMES_PASSED_ON),
-        top(machines, _NAMES_PASSED_ON),
-        examples,
-    )
-
-
-def top(counts: Mapping[str, int], most: int) -> dict[str, int]:
-    return dict(heapq.nsmallest(most, counts.items(), key=lambda item: (-item[1], item[0])))

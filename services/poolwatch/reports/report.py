@@ -10,29 +10,21 @@ from poolwatch.model.words import duration, listed, plural, when
 from poolwatch.reports import public
 from poolwatch.reports.coincidences import changes_before, hosts_of
 from poolwatch.reports.headline import blind_spots, set_headline
+from poolwatch.reports.incidents import PartialIncident, incident_id, top, total_weight
 from poolwatch.reports.knobs import Knobs, configured_hosts, named_managers, quote_knobs
-from poolwatch.reports.outcomes import job_tally
-from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
-from poolwatch.reports.queries import (
+from poolwatch.reports.lookups import (
     FetchedFindings,
     FetchQuery,
-    FindingQuery,
-    PartialIncident,
     Related,
     RelatedQuery,
-    Selection,
-    Stages,
-    examples_of,
     fetch,
-    incident_id,
     look_up,
-    select,
-    snapshot,
-    top,
-    total_weight,
-    worst_first,
-    worst_of,
 )
+from poolwatch.reports.outcomes import job_tally
+from poolwatch.reports.partitions import Stages
+from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
+from poolwatch.reports.queries import FindingQuery, Selection, select, snapshot
+from poolwatch.reports.ranking import examples_of, worst_first, worst_of
 
 REPORT_FORMAT = 1
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import Stages, place_name
 from poolwatch.reports.silences import Silences
 
 

@@ -2,7 +2,7 @@
 
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
-from poolwatch.reports.queries import Stages
+from poolwatch.reports.partitions import Stages
 from poolwatch.state.notes import NOTES_KEPT
 
 

@@ -21,9 +21,10 @@ from poolwatch.model.words import when
 from poolwatch.reports import public
 from poolwatch.reports.job_search import JobSearch
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.lookups import Related, RelatedQuery, look_up, pool_of
 from poolwatch.reports.narrative import ending, of_job, of_job_runs, of_machine, of_reuse, of_waits
+from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import Related, RelatedQuery, Stages, look_up, place_name, pool_of
 from poolwatch.reports.report import Presenter, related_query
 from poolwatch.reports.schedds import note_schedd_down, schedds_down
 from poolwatch.reports.why_idle import Waits, of_unknown_job, waits_near, why_idle

@@ -15,7 +15,8 @@ from poolwatch.reports import public
 from poolwatch.reports.job_search import JobSearch
 from poolwatch.reports.lost_time import lost_rows
 from poolwatch.reports.outcomes import with_queue
-from poolwatch.reports.queries import FindingQuery, Stages
+from poolwatch.reports.partitions import Stages
+from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.responsibility import for_group, for_incident
 
 _MOST_SETBACKS = 20

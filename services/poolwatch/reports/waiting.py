@@ -6,7 +6,8 @@ from poolwatch.model.ids import may_be_one_host
 from poolwatch.model.pool import WaitingJob
 from poolwatch.model.routing import partition_of
 from poolwatch.reports import public, reasons
-from poolwatch.reports.queries import Stages, pool_of
+from poolwatch.reports.lookups import pool_of
+from poolwatch.reports.partitions import Stages
 
 _EXAMPLES = 5
 _NEEDS_A_CHANGE = ("job_requirements", "start_refuses", "fragmented")

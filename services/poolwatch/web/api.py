@@ -15,17 +15,16 @@ from poolwatch.model.ids import job_id, machine_name, user_name
 from poolwatch.model.span import Span, span_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import public, stories, users
-from poolwatch.reports.presence import Arrivals, arrivals
-from poolwatch.reports.queries import (
+from poolwatch.reports.lookups import (
     FetchedFindings,
     FetchQuery,
-    FindingQuery,
     Related,
     RelatedQuery,
-    Selection,
     fetch,
     look_up,
 )
+from poolwatch.reports.presence import Arrivals, arrivals
+from poolwatch.reports.queries import FindingQuery, Selection
 from poolwatch.reports.report import Draft
 from poolwatch.reports.service import Service
 from poolwatch.settings.values import convert

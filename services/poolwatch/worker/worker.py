@@ -13,7 +13,7 @@ from poolwatch.model.errors import START_ANEW, NewerFormat, UserError
 from poolwatch.model.routing import POOL, StagePartition
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
-from poolwatch.reports.queries import Stages
+from poolwatch.reports.partitions import Stages
 from poolwatch.reports.service import Lag, Service
 from poolwatch.worker.adapter import commit
 from poolwatch.worker.app import App

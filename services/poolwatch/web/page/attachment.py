@@ -12,8 +12,8 @@ from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural
 from poolwatch.reports import public
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.partitions import Stages
 from poolwatch.reports.policy import Policy
-from poolwatch.reports.queries import Stages
 from poolwatch.reports.stories import StoryReader
 from poolwatch.web.page.document import standalone_page
 from poolwatch.web.page.plain import plain_report
