@@ -8,6 +8,7 @@ build-up.
 """
 
 import argparse
+import asyncio
 import cProfile
 import os
 import pstats
@@ -22,18 +23,24 @@ from benchmarks.stream import PARTITIONS, Record, Shippers
 from poolwatch.model import wire
 from poolwatch.model.routing import POOL, STAGES, StagePartition, route
 from poolwatch.registry.plugins import load_plugins
+from poolwatch.reports.lately import LateLookUp
+from poolwatch.reports.lookups import Related, RelatedQuery
+from poolwatch.reports.service import Service
 from poolwatch.settings.schema import Settings
 from poolwatch.storage.journal import Link
+from poolwatch.worker.announcer import Announcer, Records
 from poolwatch.worker.cadence import Cadence
 from poolwatch.worker.memory import collect_rarely
 from poolwatch.worker.shard import Outbox, Shard
 
 _FULL_SIZE = 200_000
+_PUBLISHING = "publishing findings"
 
 
 class LocalWorker:
     def __init__(self) -> None:
-        self.context = load_plugins(Settings()).context()
+        plugins = load_plugins(Settings())
+        self.context = plugins.context()
         places = [(s, n) for s in STAGES for n in range(1 if s == "pool" else PARTITIONS)]
         self.shards = {place: Shard(place, self.context, [], PARTITIONS) for place in places}
         self.spent: dict[str, float] = defaultdict(float)
@@ -43,6 +50,9 @@ class LocalWorker:
         self._outbox = Outbox()
         self._next_review = 0.0
         self._cadence = Cadence(0)
+        source = Service(plugins, {p: shard.stage for p, shard in self.shards.items()}, PARTITIONS)
+        self._look_up = LateLookUp(source)
+        self._announcer = Announcer(source, lambda: self.shards, self._ask, self._send)
 
     def take(self, records: Iterable[Record], what: str = "events") -> None:
         for place, record in records:
@@ -72,10 +82,18 @@ class LocalWorker:
             if store.has_changes():
                 made = shard.stage.checkpoint()
                 self._write(place, shard.journal.change(made))
-                store.commit(made)
+                shard.commit(made)
                 if shard.journal.wants_snapshot():
                     self._write(place, shard.journal.snapshot(store.saved))
             self.spent[f"{place[0]}: checkpoints"] += time.thread_time() - began
+
+    def publish(self) -> None:
+        began = time.thread_time()
+        self._announcer.sort()
+        self.spent["noting findings"] += time.thread_time() - began
+        began = time.thread_time()
+        asyncio.run(self._announcer.announce(self.now, is_busy=True))
+        self.spent[_PUBLISHING] += time.thread_time() - began
 
     def check(self, pool: Pool, seconds: int) -> None:
         saved = [shard.stage.store.saved for shard in self.shards.values()]
@@ -86,6 +104,14 @@ class LocalWorker:
             for b in state.headers.values()
         )
         check_findings(findings, pool, seconds)
+
+    async def _ask(self, asked: RelatedQuery) -> list[Related]:
+        return [self._look_up(asked)]
+
+    async def _send(self, place: StagePartition, records: Records) -> range:
+        self.records[_PUBLISHING] += len(records)
+        start = self.shards[place].unpublished.known_to
+        return range(start, start + len(records))
 
     def _write(self, place: StagePartition, link: Link) -> None:
         if link.is_snapshot:
@@ -99,6 +125,7 @@ def build_up(worker: LocalWorker, shippers: Shippers, seconds: int) -> None:
         worker.take(records)
         worker.pass_facts()
         worker.checkpoint(of_all=True)
+    worker.publish()
 
 
 def follow(worker: LocalWorker, records: list[Record], tick: int, start: int) -> None:
@@ -108,6 +135,7 @@ def follow(worker: LocalWorker, records: list[Record], tick: int, start: int) ->
         worker.pass_facts()
     if (tick + 1) % TICKS == 0:
         worker.checkpoint(of_all=False)
+    worker.publish()
 
 
 def main() -> None:
@@ -148,10 +176,14 @@ def main() -> None:
     scale = _FULL_SIZE / pool.slots
     print(f"{shippers.events / options.seconds:,.0f} events in each second of log")
     print(f"{'per second of log':22}{'records':>8}{'CPU-s':>8}{'times ' + format(scale, 'g'):>11}")
+    # It takes a fixed share of the time, whatever the pool's size.
+    publishing = worker.spent.pop(_PUBLISHING) / options.seconds
+    published = worker.records.pop(_PUBLISHING, 0) / options.seconds
     for name, spent in [*sorted(worker.spent.items()), ("all", sum(worker.spent.values()))]:
         count = worker.records.total() if name == "all" else worker.records[name]
         each = spent / options.seconds
         print(f"{name:22}{count / options.seconds:8.0f}{each:8.3f}{each * scale:11.2f}")
+    print(f"and {_PUBLISHING}, at any size: {published:.0f} records, {publishing:.3f} CPU-s")
     worker.checkpoint(of_all=True)
     _report_state(worker, megabytes(os.getpid()) - empty)
     worker.check(pool, end)

@@ -60,6 +60,8 @@ def main() -> int:
         print(f"FAILED, with {len(result.problems)} problems:", *result.problems[:100], sep="\n  ")
         return 1
     print("Findings and counters equal those of analyze; no counter fell; nothing came twice.")
+    if system is not Run:
+        print("The last record of each id in the topic of findings equals the API's answer.")
     shutil.rmtree(folder)
     return 0
 

@@ -18,4 +18,6 @@ if __name__ == "__main__":
     journal._MOST_JOURNAL_ROWS = 6
     # Partitions take turns as in a storm, so that a kill leaves seconds of records to replay.
     cadence._WAITS = ((0, 4),)
+    # Yet findings are published as by a worker with time to spare, so that a run ends soon.
+    cadence.Cadence.is_busy = lambda self: False  # type: ignore[method-assign]
     main()

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
@@ -19,6 +19,7 @@ from poolwatch.broker.topics import Topics
 from scripts.devtools import ROOT, Kafka, Process, free_port, http_get, wait_until
 from scripts.devtools.release import python_path
 from scripts.faults.launch import CLOCK
+from scripts.faults.published import last_values
 
 _LAUNCHER = "scripts/faults/launch.py"
 _SESSION_SECONDS = 6
@@ -49,6 +50,10 @@ class System(ABC):
 
     def snapshots_deleted_up_to(self) -> list[int] | None:
         """The first offset of each partition of the changelogs, where there are any."""
+        return None
+
+    def published(self) -> dict[str, Any] | None:
+        """The last value of each id in the topic of findings, where there is one."""
         return None
 
     def wait_until_whole(self, by: Callable[[Iterable[bool]], bool] = all) -> None:
@@ -195,6 +200,9 @@ class Cluster(System):
         with closing(KafkaAdminClient(bootstrap_servers=self._kafka.brokers)) as admin:
             found = admin.list_partition_offsets(dict.fromkeys(wanted, OffsetSpec.EARLIEST))
         return [found[partition].offset for partition in wanted]
+
+    def published(self) -> dict[str, Any]:
+        return last_values(self._kafka.brokers, Topics("default").findings)
 
     def _add(self) -> None:
         self._launched += 1

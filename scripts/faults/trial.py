@@ -18,6 +18,7 @@ from typing import Any
 
 from scripts.devtools import http_get
 from scripts.faults.history import join
+from scripts.faults.published import topic_differences
 from scripts.faults.systems import System
 from scripts.faults.watch import Watch
 from scripts.faults.writer import Writer
@@ -85,6 +86,7 @@ def trial(
         expected = analyze(writer.folders)
         system.wait_until_whole()
         differences = differences_that_last(system, expected)
+        differences += unpublished(system)
         result.deleted_up_to = system.snapshots_deleted_up_to()
     result.rotations, result.counters = writer.rotations, _counters(expected)
     result.findings.update(f"{f['detector']} {f['state']}" for f in expected["findings"])
@@ -166,6 +168,18 @@ def differences_that_last(system: System, expected: dict[str, Any], unmade: int 
         if now - differed > _STEADY_SECONDS or (found and now > deadline):
             return found
         time.sleep(1)
+
+
+def unpublished(system: System) -> list[str]:
+    """Where the topic of findings differs from the API, in any field, once it has had time."""
+    deadline, url = time.monotonic() + _CATCH_UP_SECONDS, next(iter(system.servers))
+    while (topic := system.published()) is not None:
+        report = json.loads(http_get(f"{url}/api/findings?state=all&limit=5000"))
+        found = topic_differences(report["findings"], topic)
+        if not found or time.monotonic() > deadline:
+            return found
+        time.sleep(2)
+    return []
 
 
 def _findings(report: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scripts.devtools import http_get, wait_until
 from scripts.devtools.release import RELEASES, release_root
 from scripts.faults.history import overlay
 from scripts.faults.systems import Cluster, Run
-from scripts.faults.trial import analyze, differences_that_last
+from scripts.faults.trial import analyze, differences_that_last, unpublished
 from scripts.faults.writer import Writer
 
 RECORDINGS = (
@@ -53,6 +53,7 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
         system.wait_until_whole()
         banners = sum("$CondorVersion" in entry.text for entry in history)
         assert differences_that_last(system, expected, unmade=banners) == []
+        assert unpublished(system) == []
         assert system.complaints == []
     after = {finding["id"]: finding["count"] for finding in expected["findings"]}
     assert sum(count < after.get(name, 0) for name, count in before.items()) >= 3

@@ -82,6 +82,8 @@ def test_a_worker_that_may_not_create_the_topic_goes_on_and_says_what_is_missing
             missing = f"denies this user the topic {pool.topics.silences}; create it"
             assert missing in client.get(dict, "silences")["problem"]
             assert missing in worker.output()
+            no_findings = f"denies this user the topic {pool.topics.findings}; create it with 5"
+            worker.wait_until(lambda: no_findings in worker.output(), "that")
             with pytest.raises(UserError, match=missing):
                 client.post(dict, "silences", body=silence)
             allow_only(pool, "CREATE")

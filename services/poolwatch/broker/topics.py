@@ -20,7 +20,7 @@ from poolwatch.broker.connection import (
 from poolwatch.broker.replication import create_replicated, make_safe
 from poolwatch.model.errors import START_ANEW, UserError
 from poolwatch.model.events import StageName
-from poolwatch.model.routing import STAGES
+from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings
 
 log = logging.getLogger(__name__)
@@ -57,11 +57,20 @@ class Topics:
     def silences(self) -> str:
         return f"{self.group}-silences"
 
+    @property
+    def findings(self) -> str:
+        return f"{self.group}-findings"
+
     def of(self, stage: StageName) -> str:
         return f"{self.group}-{stage}"
 
     def changelog(self, stage: StageName) -> str:
         return f"{self.group}-{stage}-changelog"
+
+
+def findings_partition(place: StagePartition, partitions: int) -> int:
+    """Each partition of each stage has its own, so that its owner is the only writer there."""
+    return STAGES.index(place[0]) * partitions + place[1]
 
 
 def ensure_topics(settings: Settings, for_worker: bool) -> int:
@@ -76,18 +85,19 @@ def ensure_topics(settings: Settings, for_worker: bool) -> int:
         raise (UserError if lasting else BrokersAway)(explain(error, settings)) from None
 
 
-def ensure_silences(settings: Settings) -> None:
-    """Apart from the others, as a worker can do without it. Raises KafkaError or UserError."""
-    name, replicas = Topics(settings.pool).silences, settings.kafka.replication_factor
+def ensure_compacted(settings: Settings, name: str, partitions: int) -> None:
+    """For the topics that a worker can do without. Raises KafkaError or UserError."""
+    replicas = settings.kafka.replication_factor
     with closing(KafkaAdminClient(**client_options(settings))) as admin:
         if not _partition_counts(admin, [name]):
             with suppress(TopicAlreadyExistsError):
-                create_replicated(admin, name, 1, {"cleanup.policy": "compact"}, replicas)
-            _await_creation(admin, [name])
+                create_replicated(admin, name, partitions, {"cleanup.policy": "compact"}, replicas)
+        if (count := _await_creation(admin, [name])[name]) < partitions:
+            raise UserError(f"the topic {name} has {count} partitions; give it {partitions}")
         described = admin.describe_configs([ConfigResource("topic", name)], False, "all")
     policy = described["topic"][name].get("cleanup.policy", {}).get("value", "compact")
     if policy != "compact":
-        log.warning("Kafka will delete old silences; set cleanup.policy=compact on %s", name)
+        log.warning("Kafka will delete old records; set cleanup.policy=compact on %s", name)
 
 
 def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:

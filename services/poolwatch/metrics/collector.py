@@ -72,6 +72,7 @@ class Metrics:
         yield self._family(m.PARTITIONS, {(): len(stages)})
         yield self._family(m.PARTITIONS_EXPECTED, {(): len(source.expected())})
         yield self._family(m.PARTITIONS_AWAITING_UPGRADE, {(): source.awaiting_upgrade()})
+        yield self._family(m.UNPUBLISHED_FINDINGS, {(): source.unpublished()})
         yield self._family(m.STATE_UNSAVED, {(): source.state_unsaved})
         yield self._family(m.PAGE, {(page,): 1} if (page := source.page_url()) else {})
         yield self._family(m.BUILD, {(self._version,): 1})

@@ -332,6 +332,11 @@ PARTITIONS_AWAITING_UPGRADE = Metric(
     "gauge",
     "Partitions that this worker has stopped at a record or a changelog of a newer format.",
 )
+UNPUBLISHED_FINDINGS = Metric(
+    "unpublished_findings",
+    "gauge",
+    "Findings whose opening, end or new severity this worker has yet to send to their topic.",
+)
 STATE_UNSAVED = Metric("state_unsaved", "gauge", "1 while `run` cannot write its state file.")
 DETECTOR_ON = Metric(
     "detector_up",
@@ -402,6 +407,7 @@ ALL = (
     PARTITIONS_EXPECTED,
     PARTITIONS_AWAITING_UPGRADE,
     STATE_UNSAVED,
+    UNPUBLISHED_FINDINGS,
     DETECTOR_ON,
     DETECTOR_CHECKS,
     DETECTOR_ERRORS,

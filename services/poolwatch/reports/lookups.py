@@ -40,6 +40,9 @@ class Related(Struct):
     upkeep: dict[str, list[Upkeep]] = {}
     knobs: dict[str, dict[str, str]] = {}
     managers: dict[str, str] = {}
+    partitions: list[str] = []
+    seconds: float = 0
+    """Those that answered, and the CPU time that it took. Only `LateLookUp` gives them."""
 
 
 def fetch(stages: Stages, wanted: FetchQuery) -> FetchedFindings:

@@ -46,6 +46,10 @@ class Service:
         """How many partitions have stopped at a record or a changelog of a newer format."""
         return 0
 
+    def unpublished(self) -> int:
+        """How many findings are news that the topic of findings lacks."""
+        return 0
+
     def peers(self) -> Sequence[str]:
         """The URLs of the other workers."""
         return ()

@@ -45,6 +45,13 @@ class PastFinding(Struct, frozen=True, array_like=True, gc=False):
     packed: bytes
 
 
+class Published(Struct, frozen=True, array_like=True, gc=False):
+    """Digests of a finding's last record in the topic of findings."""
+
+    gist: int
+    value: int
+
+
 class SourceOffset(Struct, frozen=True, array_like=True, gc=False):
     """How much of a file, or of another partition's facts, has been applied."""
 
@@ -76,6 +83,8 @@ class Ledger(Struct, gc=False):
     """For each counter with open labels, the totals of the series that compete for a name."""
     past_since: datetime | None = None
     """The time of the latest past finding that has been dropped in its turn."""
+    published_to: int = 0
+    """`published` accounts for the records before this offset in the topic of findings."""
 
 
 class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
@@ -86,6 +95,7 @@ class Checkpoint(Struct, gc=False, forbid_unknown_fields=True):
     sources: dict[str, SourceOffset | None] = {}
     watermarks: dict[str, HostWatermark | None] = field(default_factory=dict, name="progress")
     past: dict[str, PastFinding | None] = {}
+    published: dict[str, Published | None] = {}
 
 
 def decode_checkpoint(data: bytes | msgspec.Raw, version: int) -> Checkpoint:
@@ -103,6 +113,7 @@ class SavedState:
         self.sources: dict[str, SourceOffset] = {}
         self.watermarks: dict[str, HostWatermark] = {}
         self.past: dict[str, PastFinding] = {}
+        self.published: dict[str, Published] = {}
         self.gauges: dict[str, float] = {}
         self._most_gauges = _FEW_GAUGES
         self.headers: dict[str, FindingHeader] = {}
@@ -132,6 +143,7 @@ class SavedState:
         _update(self.sources, checkpoint.sources)
         _update(self.watermarks, checkpoint.watermarks)
         _update(self.past, checkpoint.past)
+        _update(self.published, checkpoint.published)
 
     def parts(self, rows_each: int, bytes_each: int) -> list[Checkpoint]:
         """The whole state, in pieces that can be applied in any order."""
@@ -150,6 +162,7 @@ class SavedState:
         past = iter(self.past.items())
         while findings := dict[str, PastFinding | None](islice(past, _PAST_EACH)):
             parts.append(Checkpoint(self.ledger, past=findings))
+        parts.append(Checkpoint(self.ledger, published=dict(self.published)))
         return parts
 
     def _tally(self, entry: IndexEntry, sign: int) -> None:

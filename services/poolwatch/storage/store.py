@@ -16,6 +16,7 @@ from poolwatch.storage.checkpoint import (
     Ledger,
     PackedSubject,
     PastFinding,
+    Published,
     SavedState,
     SourceOffset,
 )
@@ -83,6 +84,8 @@ class Store(Generic[S]):
         self.watermarks.update(self.saved.watermarks)
         self.past = TrackedDict[PastFinding]()
         self.past.update(self.saved.past)
+        self.published = TrackedDict[Published]()
+        self.published.update(self.saved.published)
         if unpacked is None:
             self._open = {key: self._unpack(key) for key in self.saved.rows}
 
@@ -117,7 +120,8 @@ class Store(Generic[S]):
 
     def has_changes(self) -> bool:
         changed = self.entries.changed or self.sources.changed or self.watermarks.changed
-        return bool(changed or self.past.changed) or self.ledger != self.saved.ledger
+        others = self.past.changed or self.published.changed
+        return bool(changed or others) or self.ledger != self.saved.ledger
 
     def take_changes(self) -> Checkpoint:
         rows: dict[str, PackedSubject | None] = {
@@ -130,6 +134,7 @@ class Store(Generic[S]):
             self.sources.take_changes(),
             self.watermarks.take_changes(),
             self.past.take_changes(),
+            self.published.take_changes(),
         )
 
     def commit(self, checkpoint: Checkpoint) -> None:

@@ -15,6 +15,7 @@ from poolwatch.model.ids import job_id, machine_name, user_name
 from poolwatch.model.span import Span, span_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports import public, stories, users
+from poolwatch.reports.lately import LateLookUp
 from poolwatch.reports.lookups import (
     FetchedFindings,
     FetchQuery,
@@ -49,6 +50,7 @@ class Api:
             "select": (FindingQuery, Selector(source).select),
             "fetch": (FetchQuery, lambda asked: fetch(source.stages(), asked)),
             "look-up": (RelatedQuery, lambda asked: look_up(source.stages(), asked)),
+            "look-up-lately": (RelatedQuery, LateLookUp(source)),
             "arrivals": (str, lambda name: arrivals(source.stages(), name)),
             "user": (users.UserQuery, lambda asked: users.user_part(source.stages(), asked)),
             "story-parts": (
@@ -66,6 +68,9 @@ class Api:
             web.post("/api/internal/{query}", self._answer_peer),
             *SilenceRoutes(self._source, self._arrivals).routes(),
         ]
+
+    async def look_up_lately(self, asked: RelatedQuery) -> list[Related]:
+        return await self._ask_all(list(self._source.peers()), "look-up-lately", asked, Related)
 
     async def _arrivals(self, name: str) -> list[Arrivals]:
         return await self._ask_all(list(self._source.peers()), "arrivals", name, Arrivals)

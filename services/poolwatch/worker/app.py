@@ -59,6 +59,7 @@ class App(faust.App):
             consumer_max_fetch_size=2 << 20,
             datadir=datadir,
             producer_compression_type="zstd",
+            producer_max_batch_size=256 << 10,
             producer_max_request_size=LARGEST_MESSAGE,
             producer_request_timeout=20,
             store=STORE_URL,

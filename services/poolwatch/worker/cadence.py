@@ -22,7 +22,7 @@ class Cadence:
         self.worked = 0.0
         """Seconds spent on records so far, to which the worker adds."""
         self._earlier = deque([(now, 0.0)], maxlen=2)
-        self._turns = 0.0
+        self._turns, self._beats = 0.0, 1
         self._last_turn: dict[StagePartition, float] = {}
 
     def due(self, shards: Iterable[Shard], now: float) -> list[Shard]:
@@ -30,7 +30,8 @@ class Cadence:
         line = sorted(shards, key=lambda shard: self._last_turn.get(shard.place, 0))
         due = [shard for shard in line if shard.place == POOL]
         line = [shard for shard in line if shard.place != POOL]
-        self._turns += len(line) / self._wait(now)
+        self._beats = self._wait(now)
+        self._turns += len(line) / self._beats
         surplus = sum(shard.stage.store.surplus() for shard in line)
         for shard in line:
             if self._turns < 1 and surplus <= _MOST_SURPLUS:
@@ -40,6 +41,9 @@ class Cadence:
             self._last_turn[shard.place] = now
             due.append(shard)
         return due
+
+    def is_busy(self) -> bool:
+        return self._beats > 1
 
     def _wait(self, now: float) -> int:
         since, worked = self._earlier[0]

@@ -7,10 +7,12 @@ rows when it clears its queues. A partition with too few rows would pass for a n
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 
 from faust.types import TP
+from kafka import TopicPartition
 
-from poolwatch.broker.reading import read_range
+from poolwatch.broker.reading import open_reader, read_range
 from poolwatch.model.routing import StagePartition
 from poolwatch.settings.schema import Settings
 from poolwatch.worker.app import App
@@ -35,6 +37,12 @@ async def whole_changelogs(
         hole = next((n for n in range(firsts[changelog], end) if n not in rows), None)
         if hole is not None:
             log.info("reading %s/%d again from offset %d", *changelog, hole)
-            rows |= await asyncio.to_thread(read_range, settings, *changelog, range(hole, end))
+            rows |= await asyncio.to_thread(_read, settings, changelog, range(hole, end))
         whole[place] = [rows[offset] for offset in sorted(rows) if rows[offset]]
     return whole
+
+
+def _read(settings: Settings, changelog: TP, offsets: range) -> dict[int, bytes]:
+    with closing(open_reader(settings)) as reader:
+        rows = read_range(reader, TopicPartition(*changelog), offsets)
+        return {row.offset: row.value or b"" for row in rows}

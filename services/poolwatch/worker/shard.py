@@ -13,7 +13,9 @@ from poolwatch.model import wire
 from poolwatch.model.events import Event
 from poolwatch.model.routing import StagePartition, own_and_stray, route
 from poolwatch.model.wire import BadLine
+from poolwatch.storage.checkpoint import Checkpoint
 from poolwatch.storage.journal import Journal
+from poolwatch.worker.unpublished import Unpublished
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,7 @@ class Shard:
         self.place = place
         self.journal = Journal(place[1], partitions, rows)
         self.stage = Stage(place, context, self.journal.recovered)
+        self.unpublished = Unpublished(self.stage.store)
         self.must_seek = True
         self.last_stored = 0.0
         """When the broker stored the record that was applied last."""
@@ -91,6 +94,11 @@ class Shard:
                 self.stage.store.count(f"dead_letters|{reason}", lines)
             outbox.dead_letters += [DeadLetter(self.place, offset, line) for line in _bundled(bad)]
         self.last_stored, self._gap = stored, None
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        """Call it once the changelog has the checkpoint."""
+        self.unpublished.note(checkpoint)
+        self.stage.store.commit(checkpoint)
 
     def _follows_a_gap(self, offset: int) -> bool:
         gap = self._gap

@@ -11,7 +11,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
 from poolwatch.broker.connection import client_options, explain
-from poolwatch.broker.topics import Topics, ensure_silences
+from poolwatch.broker.topics import Topics, ensure_compacted
 from poolwatch.model.errors import UserError
 from poolwatch.reports.silences import Entry, NotStored, Silences, decode_entry
 from poolwatch.settings.schema import Settings
@@ -66,7 +66,7 @@ class SilenceTopic(Silences):
     def _follow(self) -> None:
         while True:
             try:
-                ensure_silences(self._settings)
+                ensure_compacted(self._settings, self._partition.topic, 1)
                 self._read()
             except Exception as error:  # Whatever it is, watching must go on.
                 problem = f"silences and retirements cannot be read or changed: {self._why(error)}"

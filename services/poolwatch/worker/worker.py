@@ -18,9 +18,11 @@ from poolwatch.reports.service import Lag, Service
 from poolwatch.worker.adapter import commit
 from poolwatch.worker.app import App
 from poolwatch.worker.cadence import Cadence
+from poolwatch.worker.findings_topic import FindingsTopic
 from poolwatch.worker.memory import return_free_memory
 from poolwatch.worker.recovery import whole_changelogs
 from poolwatch.worker.shard import Outbox, Shard
+from poolwatch.worker.unpublished import Queue
 from poolwatch.worker.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -73,6 +75,9 @@ class Worker(Service):
     def awaiting_upgrade(self) -> int:
         return self._unreadable + sum(shard.awaits_upgrade for shard in self._held().values())
 
+    def unpublished(self) -> int:
+        return sum(len(shard.unpublished.queues[Queue.NEWS]) for shard in self._held().values())
+
     def peers(self) -> Sequence[str]:
         workers = self._app.assignor.tables_metadata() if self._app else {}
         return [
@@ -111,6 +116,7 @@ class Worker(Service):
             self._seek_loop(app),
             self._check_loop(app),
             self._stall_loop(app),
+            FindingsTopic(self, app, self._held, self._cadence.is_busy).keep_up(),
             _tidy_loop(),
         )
         tasks = [asyncio.ensure_future(coroutine) for coroutine in work]
@@ -249,7 +255,7 @@ class Worker(Service):
             *(writer.write(s.place, s.journal.change(made)) for s, made in changed)
         )
         for shard, made in changed:
-            shard.stage.store.commit(made)
+            shard.commit(made)
         for shard in [shard for shard, _ in changed if shard.journal.wants_snapshot()][:1]:
             first = await writer.write(shard.place, shard.journal.snapshot(shard.stage.store.saved))
             if self._held() is shards:
