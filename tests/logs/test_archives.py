@@ -9,7 +9,6 @@ import pytest
 import zstandard
 
 from poolwatch.files import unpack
-from poolwatch.model.errors import UserError
 from tests.logs.reading import stamped
 
 LOG = "".join(stamped(f"slot{n}: Changing activity: Idle -> Busy") for n in range(9000)).encode()
@@ -56,18 +55,17 @@ def zip_of(content, method=zipfile.ZIP_DEFLATED):
         ),
     ],
 )
-def test_a_bomb_is_refused_before_it_fills_the_disk(bomb, unpacked, tmp_path):
-    with pytest.raises(UserError, match="unpacks to over 500 times its size"):
-        unpacked(bomb())
-    assert sum(file.stat().st_size for file in (tmp_path / "scratch").iterdir()) < len(ZEROS)
+def test_a_bomb_is_refused_and_leaves_nothing_on_the_disk(bomb, unpacked, tmp_path):
+    listing = unpacked(bomb())
+    assert "unpacks to over 500 times its size" in listing.unreadable[str(tmp_path / "input")]
+    assert listing.files == list((tmp_path / "scratch").iterdir()) == []
 
 
 def test_deep_nesting_is_refused(unpacked):
     data = LOG
     for _ in range(6):
         data = gzip.compress(data, 1)
-    with pytest.raises(UserError, match="nests archives too deeply"):
-        unpacked(data)
+    assert "nests archives too deeply" in str(unpacked(data).unreadable)
 
 
 def test_what_would_be_unpacked_in_memory_is_left_with_a_reason(unpacked):

@@ -199,9 +199,9 @@ class Analyser:
         return max(failing.items(), key=lambda item: item[1].bit_count())
 
 
-def _leaves(ad: Row, name: str, seen: frozenset[str] = frozenset()) -> Iterator[str]:
+def _leaves(ad: Row, name: str, seen: set[str] | None = None) -> Iterator[str]:
     """The clauses of an attribute. One that only names another expression gives way to that."""
-    text = expression(ad[name])
+    text, seen = expression(ad[name]), seen or set()
     if text is None:
         constant = ad[name].decode(errors="replace")
         yield "undefined" if constant == "null" else constant
@@ -209,8 +209,10 @@ def _leaves(ad: Row, name: str, seen: frozenset[str] = frozenset()) -> Iterator[
     for clause in syntax.clauses(text):
         named = syntax.lone_reference(clause)
         inner = named.name.lower() if named and named.scope != "target" else ""
-        if inner in ad and inner not in seen and expression(ad[inner]) is not None:
-            yield from _leaves(ad, inner, seen | {inner})
+        is_new = inner in ad and inner not in seen and len(seen) < syntax.DEEPEST
+        if is_new and expression(ad[inner]) is not None:
+            seen.add(inner)
+            yield from _leaves(ad, inner, seen)
         else:
             yield clause
 

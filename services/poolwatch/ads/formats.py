@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from html import unescape
 
+from poolwatch.ads import syntax
 from poolwatch.ads.library import classad
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 
 _BOM, _NO_BREAK_SPACE = "\ufeff".encode(), "\u00a0".encode()
 # What stands between ads: the tools' banners, a history file's, the typed command, a code fence.
 _BANNER = re.compile(
     rb"^(?:-- |\*\*\*|#|//|```|[^\n=\"<]{0,80}?\bcondor_(?:q|status|history)\b).*\n?", re.MULTILINE
 )
-_JSON_START = re.compile(rb'\s*(?:\[\s*\]\s*)*\[?\s*\{\s*"')
+_JSON_START = re.compile(rb'\s*+(?:\[\s*+\]\s*+)*\[?\s*+\{\s*+"')
 _XML_START = re.compile(rb"\s*(?:<\?xml|<!DOCTYPE classads|<classads>|<c>)")
 _JSON_NAME = re.compile(rb'"(\w+)"\s*:')
 _XML_NAME = re.compile(rb'<a n="(\w+)"')
 _LONG_NAME = re.compile(rb"^[ \t]*([A-Za-z_][\w.]*) = ", re.MULTILINE)
 _PARAGRAPH = re.compile(rb"^[ \t]*\S.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 _XML_AD = re.compile(rb"<(/?)c>")
+_XML_NESTING = re.compile(r"<(/?)[cl]\b[^<>/]*+>")
+_XML_EXPRESSION = re.compile(r"<e\b[^<>]*+>([^<]*+)")
 _KINDS = ({b"clusterid", b"jobstatus"}, {b"state", b"machine"}, {b"activity", b"cpus"})
 
 
@@ -58,6 +62,8 @@ def _long_ads(name: str, content: bytes) -> Iterator[str]:
     library = classad()
     for paragraph in _PARAGRAPH.finditer(content):
         lines = [line.strip().decode(errors="replace") for line in paragraph[0].split(b"\n")]
+        if any(map(syntax.is_outsize, lines)):
+            raise _outsize(name, content, paragraph.start())
         try:
             ad = library.parseNext("\n".join(lines) + "\n", library.ParserType.Old)
         except ValueError:
@@ -79,6 +85,10 @@ def _xml_ads(name: str, content: bytes) -> Iterator[str]:
         depth += -1 if tag[1] else 1
         if not depth:
             text = content[start : tag.end()].decode(errors="replace")
+            if syntax.is_too_deep(not slash for slash in _XML_NESTING.findall(text)) or any(
+                syntax.is_outsize(unescape(inner)) for inner in _XML_EXPRESSION.findall(text)
+            ):
+                raise _outsize(name, content, start)
             try:
                 yield library.parseNext(text, library.ParserType.XML).printJson()
             except (ValueError, AttributeError):
@@ -86,6 +96,11 @@ def _xml_ads(name: str, content: bytes) -> Iterator[str]:
                 raise _damaged(name, f"the ad at line {number:,} does not parse") from None
     if depth:
         raise _damaged(name, "it ends in the middle of an ad")
+
+
+def _outsize(name: str, content: bytes, start: int) -> TooLarge:
+    number = content.count(b"\n", 0, start) + 1
+    return TooLarge(f"{name} has a value that {syntax.OUTSIZE}, in the ad at line {number:,}")
 
 
 def _damaged(name: str, why: str) -> UserError:

@@ -51,7 +51,8 @@ def taken(slot: Row) -> list[str]:
     """The resources of a partitionable slot that jobs have a part of."""
     if not number(slot, "partitionableslot"):
         return []
-    return [name for name in slot if (number(slot, TOTAL + name) or 0) > (number(slot, name) or 0)]
+    shared = (name for name in slot if TOTAL + name in slot)
+    return [n for n in shared if (number(slot, TOTAL + n) or 0) > (number(slot, n) or 0)]
 
 
 def emptied(slot: Row) -> Row:

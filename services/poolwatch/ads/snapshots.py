@@ -9,17 +9,19 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from poolwatch.ads import AdsUnavailable, job_ads, jobs, slots
+from poolwatch.ads import AdsUnavailable, job_ads, jobs, slots, syntax
 from poolwatch.ads.analysis import Analyser, attributes_needed
 from poolwatch.ads.formats import to_json
 from poolwatch.ads.job_ads import JobAd, words
 from poolwatch.ads.pool import Pool, UnreadableAd
 from poolwatch.ads.table import AdTable, Reach, Row, clock, number, text
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 from poolwatch.model.events import Event, IdleAdReadEvent, SlotsPolledEvent
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.words import plural
 
+MOST_BYTES = 4 << 30
+"""Of all files together, which are held in memory. A job's ad is some 4 KB, and a slot's 8 KB."""
 # The collector's clock comes first: it is one clock, and the one that the negotiator's log shares.
 _SLOT_CLOCKS = ("lastheardfrom", "mycurrenttime")
 _JOB_FACTS = jobs.FACTS | jobs.WAIT_FACTS | job_ads.FACTS
@@ -30,6 +32,7 @@ class AdFile(NamedTuple):
     source: str
     saved: datetime
     lines: int
+    size: int
 
 
 @dataclass
@@ -45,14 +48,23 @@ class Snapshot:
 
 def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
     """Of two ads of one thing, the newer counts. A damaged file costs only its own ads."""
-    found = Snapshot()
+    found, room = Snapshot(), MOST_BYTES
     for name, path in files:
         try:
-            found.files.append(_read(name, path))
+            found.files.append(_read(name, path, room))
+            room -= found.files[-1].size
+        except MemoryError:
+            found.notes.append(f"The ads in {name} were not used: they do not fit in memory.")
         except AdsUnavailable as error:
             found.notes.append(f"The ads in {name} were not used: {error}.")
         except UserError as error:
             found.notes.append(f"Some ads were not used: {error}.")
+    found.notes += [
+        f"{file.table.name} has {plural(len(file.table.outsize), 'ad')} that went unused, for a "
+        f"value that {syntax.OUTSIZE}."
+        for file in found.files
+        if file.table.outsize
+    ]
     found.files.sort(key=lambda file: (file.source, file.table.name))
     slot_files = [file for file in found.files if "state" in file.table.attributes]
     job_files = [file for file in found.files if "jobstatus" in file.table.attributes]
@@ -72,7 +84,8 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
         f"The ads in {file.table.name} were not used: they need numbers for ClusterId, ProcId and "
         "JobStatus; save them again, unedited and without -attributes."
         for file in job_files
-        if file.source not in with_jobs and not any(map(_is_a_job, file.table.rows(jobs.FACTS)))
+        if not (file.source in with_jobs or file.table.outsize)
+        and not any(map(_is_a_job, file.table.rows(jobs.FACTS)))
     ]
     waiting = [ad for ad in found.jobs if jobs.wants_slot(ad.row)]
     if newest and now and waiting:
@@ -86,8 +99,13 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
     return found
 
 
-def _read(name: str, path: Path) -> AdFile:
+def _read(name: str, path: Path, room: int) -> AdFile:
     try:
+        if path.stat().st_size > room:
+            raise TooLarge(
+                f"{name} goes past the limit of {MOST_BYTES >> 30} GiB of ads; save fewer, with "
+                "-constraint"
+            )
         content, saved = path.read_bytes(), int(path.stat().st_mtime)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
@@ -96,6 +114,7 @@ def _read(name: str, path: Path) -> AdFile:
         source=f"ads-{hashlib.sha256(content).hexdigest()[:16]}",
         saved=datetime.fromtimestamp(saved, UTC),
         lines=len(content.splitlines()),
+        size=len(content),
     )
 
 

@@ -1,8 +1,9 @@
 """Looks at the text of ClassAd expressions. Nothing here evaluates one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 STRING = r'"(?:[^"\\]|\\.)*"'
@@ -12,6 +13,10 @@ _REFERENCE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _STRUCTURE = re.compile(rf"{STRING}|'[^']*'|=\?=|&&|\|\||[?()\[\]{{}}]")
+_BRACKET = re.compile(r"[()\[\]{}]")
+_ANY_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"?', re.DOTALL)
+DEEPEST, _LONGEST = 100, 50_000
+OUTSIZE = f"is nested over {DEEPEST} deep, or has over {_LONGEST:,} characters outside strings"
 _KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt"}
 
 
@@ -31,6 +36,22 @@ def references(text: str) -> tuple[Reference, ...]:
             scope = (match["scope"] or "").lower()
             found.setdefault((scope, name.lower()), Reference(scope, name))
     return tuple(found.values())
+
+
+def is_outsize(text: str) -> bool:
+    """Whether it is past the limits. HTCondor's library can overflow its stack on such a one."""
+    if len(text) <= DEEPEST:
+        return False
+    return len(_ANY_STRING.sub("", text)) > _LONGEST or is_nested_too_deep(text)
+
+
+def is_nested_too_deep(text: str) -> bool:
+    return is_too_deep(mark in "([{" for mark in _BRACKET.findall(_ANY_STRING.sub("", text)))
+
+
+def is_too_deep(opening: Iterable[bool]) -> bool:
+    """`opening` says of each bracket whether it opens."""
+    return any(depth > DEEPEST for depth in accumulate(1 if opens else -1 for opens in opening))
 
 
 def functions(text: str) -> set[str]:

@@ -14,14 +14,14 @@ from typing import Any
 import msgspec
 
 from poolwatch.ads import syntax
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 
 Row = dict[str, bytes]
 """An ad: lower-cased attribute names, and values as JSON."""
 
 _LIST = msgspec.json.Decoder(list[msgspec.Raw])
 _AD = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_EXPRESSION = re.compile(rb'"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
+_EXPRESSION = re.compile(rb'(?<!\\)"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
 _SEAM = re.compile(rb"\n\]\s*\[\s*(?=\{)")
 _EMPTY_LIST = re.compile(rb"^\[\s*\]", re.MULTILINE)
 
@@ -35,14 +35,19 @@ class AdTable:
         self._spellings: set[str] = set()
         self.expressions: dict[str, set[bytes]] = defaultdict(set)
         """For each attribute, the different values that hold an expression."""
+        self.outsize: set[int] = set()
+        """The ads that are left out for a value past the limits, by their places in the file."""
         previous: dict[str, msgspec.Raw] = {}
-        for ad in self._decoded():
+        for place, ad in enumerate(self._decoded()):
             # Most values repeat those of the ad before, and comparing is cheaper than searching.
             for key in [key for key, raw in ad.items() if raw != previous.get(key)]:
                 self._spellings.add(key)
-                if b"/Expr(" in (text := bytes(ad[key])):
+                if len(text := bytes(ad[key])) > syntax.DEEPEST and _is_outsize(text):
+                    self.outsize.add(place)
+                elif b"/Expr(" in text:
                     self.expressions[key.lower()].add(text)
-            previous = ad
+            previous = previous if place in self.outsize else ad
+        self._ads = [ad for place, ad in enumerate(self._ads) if place not in self.outsize]
         self.attributes = {key.lower() for key in self._spellings}
 
     def rows(self, names: Set[str]) -> Iterator[Row]:
@@ -59,20 +64,22 @@ class AdTable:
             return []
         try:
             return _LIST.decode(content)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             pass
         try:  # Output for several schedds is one list after another.
             return _LIST.decode(_SEAM.sub(b",", _EMPTY_LIST.sub(b"", content)))
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, RecursionError) as error:
             raise self._damaged(error) from None
 
     def _decoded(self) -> Iterator[dict[str, msgspec.Raw]]:
         try:
             yield from map(_AD.decode, self._ads)
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> UserError:
+        if isinstance(error, RecursionError):
+            return TooLarge(f"{self.name} has an ad that is nested over {syntax.DEEPEST} deep")
         return UserError(
             f"{self.name} is not a whole JSON list of ads ({error}); "
             "save the output of `condor_status -json` or `condor_q -json` again"
@@ -123,9 +130,16 @@ class Reach:
         return names
 
 
+@lru_cache(maxsize=1024)
+def _is_outsize(raw: bytes) -> bool:
+    if raw[:1] in b"[{" and syntax.is_nested_too_deep(raw.decode(errors="replace")):
+        return True
+    return b"/Expr(" in raw and any(map(syntax.is_outsize, expressions(raw)))
+
+
 def expressions(raw: bytes) -> list[str]:
     """The text of each expression in a value, which may be a list or a nested ad."""
-    return [literal(b'"%s"' % inner) for inner in _EXPRESSION.findall(raw)]
+    return [literal(b'"%s"' % inner) or "" for inner in _EXPRESSION.findall(raw)]
 
 
 def expression(raw: bytes) -> str | None:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from poolwatch.config_check.config import Config
-from poolwatch.config_check.limits import MOST_HOSTS, TooLarge, read_limited
+from poolwatch.config_check.limits import MOST_HOSTS, read_limited
 from poolwatch.config_check.loader import Loader
 from poolwatch.config_check.pasted import pasted_settings
 from poolwatch.config_check.reader import is_config, read_file, resembles_config
 from poolwatch.config_check.statements import DUMP_HEADER, decode, encoding_slip
 from poolwatch.config_check.versions import Version
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 
 log = logging.getLogger(__name__)
 
@@ -72,8 +72,11 @@ def _read(source: _Source) -> bytes:
 
 def _pasted(source: _Source, content: bytes) -> list[str] | None:
     text = decode(content)
-    # A dump is a whole host's, whatever prompt or title stands above it.
-    pasted = None if DUMP_HEADER.search(text) else pasted_settings(text.encode())
+    try:
+        # A dump is a whole host's, whatever prompt or title stands above it.
+        pasted = None if DUMP_HEADER.search(text) else pasted_settings(text.encode())
+    except TooLarge as error:
+        raise TooLarge(f"{source.name}: {error}") from None
     if pasted == []:
         raise UserError(f"{source.name} is text with no line of configuration in it; {_HINT}")
     if pasted:

@@ -2,16 +2,12 @@
 
 from typing import BinaryIO
 
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge
 
 MOST_BYTES = 16 * 2**20
 MOST_HOSTS = 5_000
 LONGEST_VALUE = 30_000
 _FOR_ONE_HOST = {"lines": 50_000, "included files": 1_000, "characters of expanded text": 10**8}
-
-
-class TooLarge(UserError):
-    """An input is past a limit. The others can still be checked."""
 
 
 class Budget:

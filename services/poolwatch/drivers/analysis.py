@@ -9,7 +9,7 @@ import msgspec
 
 from poolwatch.ads.joining import ADS
 from poolwatch.ads.snapshots import Snapshot
-from poolwatch.drivers.coverage import Coverage
+from poolwatch.drivers.coverage import Coverage, unread
 from poolwatch.drivers.dag_nodes import DagNodes
 from poolwatch.drivers.excerpts.reader import ExcerptReader
 from poolwatch.drivers.zones import MOST_NOTES, OddHost
@@ -139,9 +139,8 @@ def _read(
         too_few = shortfalls(plugins, pipeline.stages)
         read = coverage.describe(logs, plugins, [*too_few, *ads.notes])
         odd_hosts = _with_choices(coverage.zones.odd_hosts(), logs, read.last)
-        unreadable = len(logs.catalogue.unreadable)
+        blind_spots = unread(logs, plugins)
     _add_ad_files(read, ads)
-    blind_spots = [f"{plural(unreadable, 'file')} could not be read."] * bool(unreadable)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
     blind_spots += ["A plugin may have counted too few: see the notes."] * bool(too_few)
     if nameless := coverage.without_job:

@@ -66,7 +66,7 @@ class Coverage:
             _shown(skip.found.shown): _shown(skip.reason) for skip in catalogue.skipped.values()
         }
         notes = [
-            *(f"{_shown(path)}: {why}." for path, why in catalogue.unreadable.items()),
+            *(f"{_shown(path)}: {_shown(why)}." for path, why in catalogue.unreadable.items()),
             *catalogue.notes[:_MOST_NOTES],
             *self.zones.notes(),
             *(
@@ -113,6 +113,20 @@ class Coverage:
         return notes
 
 
+def unread(logs: SavedLogs, plugins: Plugins) -> list[str]:
+    """What was refused or passed over, and so stands against an all-clear."""
+    refused = len(logs.catalogue.unreadable)
+    refused += sum("--time-format" in skip.reason for skip in logs.catalogue.skipped.values())
+    dropped = sum(file.parser.counts.dropped for files in logs.by_host.values() for file in files)
+    spots = {
+        f"{plural(refused, 'file')} could not be read.": refused,
+        f"{plural(dropped, 'line')} went unread for being too long.": dropped,
+        "A file with several logs in it was read only in part.": logs.mixtures(),
+        "A pattern gave up on some lines.": any(p.search.gave_up for p in plugins.patterns),
+    }
+    return [spot for spot, applies in spots.items() if applies]
+
+
 def _damage(file: public.FileRead) -> str:
     name = os.path.basename(file.path)
     if file.dropped:
@@ -127,6 +141,7 @@ def _plugin_notes(plugins: Plugins) -> list[str]:
     notes = [
         f"The plugin {problem.name} did not run: {problem.reason}." for problem in plugins.problems
     ]
+    notes += [pattern.search.complaint for pattern in plugins.patterns if pattern.search.gave_up]
     for found in plugins.detectors.values():
         if (health := found.health).errors:
             off = ", and was switched off" if health.switched_off else ""

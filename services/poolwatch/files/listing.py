@@ -12,7 +12,8 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.rotation import family_of
 
 STANDARD_INPUT = "-"
-_DEEPEST = 8
+MOST_FILES = 500_000
+_DEEPEST = 64
 
 
 class Pasted(NamedTuple):
@@ -129,9 +130,17 @@ def _walk(
         seen.add(inode)
         if stat.S_ISREG(status.st_mode):
             yield Found(path, path, folders, inode, status.st_size, status.st_mtime)
-        elif stat.S_ISDIR(status.st_mode) and len(folders) < _DEEPEST:
+        elif stat.S_ISDIR(status.st_mode) and len(folders) >= _DEEPEST:
+            listing.unreadable[path] = f"it is over {_DEEPEST} folders down; give it as a path"
+        elif stat.S_ISDIR(status.st_mode):
             inside = folders if top else (*folders, os.path.basename(path))
             for name in sorted(os.listdir(path)):
+                if len(seen) > MOST_FILES:
+                    listing.unreadable[path] = (
+                        f"it was read only up to the limit of {MOST_FILES:,} files; give fewer "
+                        "at a time"
+                    )
+                    break
                 if name[0] != ".":
                     yield from _walk(os.path.join(path, name), inside, listing, seen)
     except FileNotFoundError:

@@ -17,7 +17,7 @@ from poolwatch.logs.paste.lines import FENCE, Line, is_prose, lines_of
 from poolwatch.logs.paste.mail import MOST_MAIL_BYTES, is_mail, is_page
 from poolwatch.logs.recognise import foreign_kinds, has_usual_name, looks_like_daemon_log
 from poolwatch.logs.stamps import TimeFormat
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.routing import SUBMIT_LOGS
 
@@ -52,8 +52,11 @@ def split_pastes(listing: Listing, scratch: Path, form: TimeFormat) -> list[Past
         # The catalogue says what cannot be read, and takes what is past a limit for one log.
         with suppress(OSError, UserError):
             few = unusual <= _FEW_FILES and not has_usual_name(found.name)
-            if paste := _read(found, form, few, alone=len(listing.files) == 1):
-                pastes[found] = paste
+            try:
+                if paste := _read(found, form, few, alone=len(listing.files) == 1):
+                    pastes[found] = paste
+            except TooLarge as error:
+                listing.unreadable[found.shown] = f"it was read as plain text, as {error}"
     writer = _Writer(scratch, form, list(pastes.values()))
     listing.files = [
         log
@@ -78,7 +81,12 @@ def _read(found: Found, form: TimeFormat, few: bool, alone: bool) -> Paste | Non
             return None
     elif not (is_encoded or alone or _may_quote_a_log(content)):
         return None
-    lines = lines_of(content)
+    try:
+        lines = lines_of(content)
+    except TooLarge:
+        if _may_quote_a_log(content):
+            raise
+        return None
     if sum(len(line.text) for line in lines) > MOST_BYTES:
         return None
     entries, others = find_entries(lines, form)

@@ -49,9 +49,9 @@ class SavedLogs:
     def require_logs(self, settings_will_do: bool = False) -> None:
         if self.by_host or (settings_will_do and any(p.settings for p in self.pastes)):
             return
-        reasons = dict(self.catalogue.unreadable)
-        reasons |= {skip.found.shown: skip.reason for skip in self.catalogue.skipped.values()}
+        reasons = {skip.found.shown: skip.reason for skip in self.catalogue.skipped.values()}
         reasons |= {paste.found.shown: NOT_A_LOG for paste in self.pastes}
+        reasons |= self.catalogue.unreadable
         telling = [(path, why) for path, why in reasons.items() if why not in (NOT_A_LOG, EMPTY)]
         where = ", ".join(
             "standard input" if path == STANDARD_INPUT else path for path in self._paths[:3]

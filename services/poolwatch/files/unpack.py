@@ -13,20 +13,22 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from poolwatch.files.listing import STANDARD_INPUT, Found, Listing, found_at, list_files
+from poolwatch.files.listing import MOST_FILES, STANDARD_INPUT, Found, Listing, found_at, list_files
 from poolwatch.logs.decoding import utf16_form
 from poolwatch.logs.paste.mail import MOST_MAIL_BYTES, attachments, is_mail
-from poolwatch.model.errors import UserError
+from poolwatch.model.errors import TooLarge, UserError
 
 MOST_BYTES = 64 << 30
-MOST_FILES = 500_000
 MOST_EXPANSION = 500
 """Real logs shrink 10 to 40 times. The limit applies once an archive has given `FREE_BYTES`."""
 FREE_BYTES = 128 << 20
+_BOMB = (
+    f"it unpacks to over {MOST_EXPANSION} times its size or {MOST_BYTES >> 30} GiB, which no real "
+    "log does; unpack it yourself if it is what it should be"
+)
 _MEMBER_BYTES = 16 << 10
 """What each member of an archive is charged, so that countless empty ones are refused too."""
 _DEEPEST = 4
@@ -60,7 +62,7 @@ def unpack(paths: Sequence[str], scratch: Path) -> Listing:
             name = "standard input" if path == STANDARD_INPUT else path
             listing.files.append(unpacker.spool(stream, name))
     for found in listing.files:
-        files += unpacker.plain(found)
+        files += unpacker.within_limits(found)
     listing.files = files
     return listing
 
@@ -68,7 +70,7 @@ def unpack(paths: Sequence[str], scratch: Path) -> Listing:
 class _Unpacker:
     def __init__(self, scratch: Path, listing: Listing) -> None:
         self._scratch, self._listing = scratch, listing
-        self._numbers = count()
+        self._copies = 0
         self._allowance = MOST_BYTES
         self._archive = ""
 
@@ -76,22 +78,36 @@ class _Unpacker:
         self._archive, self._allowance = name, MOST_BYTES
         status = os.fstat(stream.fileno())
         modified = status.st_mtime if stat.S_ISREG(status.st_mode) else time.time()
-        return found_at(self._copy(_blocks(stream), name), name, (), modified)
+        try:
+            return found_at(self._copy(_blocks(stream), name), name, (), modified)
+        except TooLarge:
+            raise TooLarge(f"{name} is over {MOST_BYTES >> 30} GiB; give it as a file") from None
 
-    def plain(self, found: Found, depth: int = 0) -> list[Found]:
-        if depth == 0:
-            self._archive = found.shown
-            self._allowance = min(max(found.size * MOST_EXPANSION, FREE_BYTES), MOST_BYTES)
+    def within_limits(self, found: Found) -> list[Found]:
+        """Nothing of a file that is past a limit, so that the others have room."""
+        self._archive, before = found.shown, self._copies
+        self._allowance = min(max(found.size * MOST_EXPANSION, FREE_BYTES), MOST_BYTES)
+        try:
+            return self._plain(found, 0)
+        except TooLarge as error:
+            self._listing.unreadable[found.shown] = str(error)
+            for number in range(before, self._copies):
+                (self._scratch / str(number)).unlink(missing_ok=True)
+            self._copies = before
+            return []
+
+    def _plain(self, found: Found, depth: int) -> list[Found]:
         inner: list[Found] = []
         try:
             with _Guarded(io.FileIO(found.path)) as stream:
                 head = stream.read(512)
                 if not is_packed(head):
-                    if is_mail(head) and found.size <= MOST_MAIL_BYTES and depth < _DEEPEST:
-                        return [found, *self._attached(found, head + stream.read(), depth)]
+                    if is_mail(head) and depth < _DEEPEST:
+                        content = head + stream.read(min(found.size, MOST_MAIL_BYTES))
+                        return [found, *self._attached(found, content, depth)]
                     return [found]
                 if depth >= _DEEPEST:
-                    raise UserError(f"{self._archive} nests archives too deeply; unpack it first")
+                    raise TooLarge("it nests archives too deeply; unpack it first")
                 stream.seek(0)
                 for member in self._open(found, stream, head):
                     inner.append(member)  # What came before any damage is kept.
@@ -99,12 +115,17 @@ class _Unpacker:
             self._listing.unreadable[found.shown] = _reason(error)
         if depth:
             os.unlink(found.path)
-        return [plain for member in inner for plain in self.plain(member, depth + 1)]
+        return [plain for member in inner for plain in self._plain(member, depth + 1)]
 
     def _attached(self, mail: Found, content: bytes, depth: int) -> Iterator[Found]:
-        for name, data in attachments(content):
+        try:
+            attached = list(attachments(content))
+        except TooLarge as error:  # It may be a log that only begins as a mail does.
+            self._listing.unreadable[mail.shown] = f"it was read as plain text, as {error}"
+            return
+        for name, data in attached:
             self._spend(_MEMBER_BYTES)
-            yield from self.plain(self._member(mail, name, iter([data]), mail.modified), depth + 1)
+            yield from self._plain(self._member(mail, name, iter([data]), mail.modified), depth + 1)
 
     def _open(self, found: Found, stream: "_Guarded", head: bytes) -> Iterator[Found]:
         if _is_tar(head):
@@ -162,15 +183,14 @@ class _Unpacker:
         for block in blocks:
             size += len(block)
             if size > FREE_BYTES and size > packed.tell() * MOST_EXPANSION:
-                raise self._too_large()
+                raise TooLarge(_BOMB)
             yield block
 
     def _copy(self, blocks: Iterator[bytes], shown: str) -> Path:
-        if (number := next(self._numbers)) >= MOST_FILES:
-            raise UserError(
-                f"{self._archive} holds over {MOST_FILES:,} files; give fewer at a time"
-            )
-        target = self._scratch / str(number)
+        if self._copies >= MOST_FILES:
+            raise TooLarge(f"it goes past the limit of {MOST_FILES:,} files; give fewer at a time")
+        target = self._scratch / str(self._copies)
+        self._copies += 1
         with open(target, "wb", buffering=0) as out:
             while block := self._next_block(blocks, shown):
                 self._spend(len(block))
@@ -198,14 +218,7 @@ class _Unpacker:
 
     def _check(self, size: int) -> None:
         if size > self._allowance:
-            raise self._too_large()
-
-    def _too_large(self) -> UserError:
-        return UserError(
-            f"{self._archive} unpacks to over {MOST_EXPANSION} times its size or "
-            f"{MOST_BYTES >> 30} GiB, which no real log does; unpack it yourself if it is what it "
-            "should be"
-        )
+            raise TooLarge(_BOMB)
 
 
 class _Guarded(io.BufferedReader):

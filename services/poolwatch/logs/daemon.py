@@ -164,7 +164,7 @@ class DaemonParser(Parser):
 
     def _searches(self) -> list[Callable[[str], object]]:
         """A message is given to `_note_patterns` if one of these finds something in it."""
-        return [pattern.regex.search for pattern in self.patterns]
+        return [pattern.search for pattern in self.patterns]
 
     def _message(self, at: Origin) -> str:
         header = self._stamps().match("\n" + at[5])

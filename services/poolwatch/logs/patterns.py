@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from zlib import crc32
 
+from poolwatch.logs.searching import BoundedSearch
 from poolwatch.model import events as e
 from poolwatch.model.events import DetectorKind, Origin
 
@@ -24,13 +25,19 @@ class LinePattern:
         described = "\0".join((self.name, self.regex.pattern, self.kind, self.log))
         return crc32(described.encode(errors="replace"))
 
+    @cached_property
+    def search(self) -> BoundedSearch:
+        """Use this on a log's text, and `regex` only for its source and its groups' names."""
+        return BoundedSearch(self.name, self.regex.pattern)
+
     def applies_to(self, log: str) -> bool:
         return self.log in ("", log) or (self.log, log) == ("negotiator", "match")
 
     def fields(self, message: str) -> dict[str, str] | None:
         """Its named groups, if the message fits."""
-        found = self.regex.search(message)
-        return found and {k: value for k, value in found.groupdict().items() if value is not None}
+        if (found := self.search(message)) is None:
+            return None
+        return {name: value for name in self.regex.groupindex if (value := found[name]) is not None}
 
     def event(
         self, at: Origin, fields: dict[str, str], job: str, schedd: str, log: str = ""

@@ -13,3 +13,7 @@ class NewerFormat(UserError):
 
     def __init__(self, what: str, version: int) -> None:
         super().__init__(f"{what} has format {version}, from a newer poolwatch; upgrade")
+
+
+class TooLarge(UserError):
+    """An input is past a limit. The others can still be used."""

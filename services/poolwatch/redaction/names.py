@@ -52,6 +52,12 @@ _PATH_OR_NUMBER = (
     r"""["']?(?:(?:~|\.\.?)?/[a-z._-]{2,30}[/'"]|[a-z]{2,10}://"""
     rf"|(?:[\w-]{{1,60}}+\.(?:use|top|json|jwt|pem|txt)|\d{{1,5}}){_END})"
 )
+# Nothing marks the end of a bare password, so its words go on until the message seems to.
+_MORE_WORDS = (
+    r"(?>(?: (?!(?i:was|were|is|has|does|did|could|cannot|not|failed|refused|rejected|denied"
+    r"|expired|invalid|incorrect|for|from|while)\b)"
+    r"""[^\s,;:=|"'(<\[{-][^\s,;:=|"]*+(?![:=]))*)"""
+)
 _SENTENCE = r"(?:[A-Z]?[a-z'/-]{1,15}|[A-Z]{2,5})[:,]? ++[\w(/'\"]"
 _RANDOM = (
     r"""["']?(?:[\w+-]{1,12}[/+_.-]){0,3}?"""
@@ -80,7 +86,11 @@ def _without_values(text: str) -> str:
 
 
 def _value_after(found: re.Match[str]) -> re.Match[str] | None:
-    pattern = f"{_COOKIES}|" * found["name"].lower().endswith("cookie") + _VALUE
+    name = found["name"].lower()
+    pattern = f"{_COOKIES}|" * name.endswith("cookie") + _VALUE
+    if re.search(rf"(?:{_PASSWORD})$", name) and found["sign"].strip() in (":", "="):
+        # In `PASSWORD=a b`, as in a shell, the space ends the value.
+        pattern += _MORE_WORDS * (found["sign"] != "=")
     return re.compile(pattern, re.ASCII | re.MULTILINE).match(found.string, found.end())
 
 

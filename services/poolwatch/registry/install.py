@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 
 from poolwatch.engine.detectors.installed import BIT, Installed
 from poolwatch.logs.patterns import LinePattern
+from poolwatch.logs.searching import checked
 from poolwatch.model import changes
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS, DetectorKind
@@ -200,9 +201,8 @@ def patterns_of(found: Installed) -> list[LinePattern]:
                 f"{', '.join(LOG_KINDS)}"
             )
         try:
-            regex = re.compile(pattern.regex)
-            regex.search("")  # One of bytes would fail only in the shipper.
-        except (re.error, TypeError) as error:
+            regex = checked(pattern.regex)
+        except ValueError as error:
             raise BrokenPlugin(f"the pattern {name} is not a regular expression: {error}") from None
         if found.kind == "job" and lacks_job(regex, pattern.log):
             raise BrokenPlugin(

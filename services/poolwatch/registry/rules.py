@@ -1,10 +1,10 @@
 """Detectors that are written in TOML: a pattern, a subject, a count, a window and a message."""
 
-import re
 import string
 from collections.abc import Iterator
 from typing import Any
 
+from poolwatch.logs.searching import checked
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LOG_KINDS
 from poolwatch.model.history import burst
@@ -87,8 +87,8 @@ def _check(rule: Rule) -> list[str]:
     """The names of the fields that its notes may have."""
     where = f"the rule {rule.name}"
     try:
-        regex = re.compile(rule.pattern)
-    except re.error as error:
+        regex = checked(rule.pattern)
+    except ValueError as error:
         raise UserError(f"the pattern of {where} is not a regular expression: {error}") from None
     if rule.log and rule.log not in LOG_KINDS:
         raise unknown_name(f"log in {where}:", rule.log, LOG_KINDS)

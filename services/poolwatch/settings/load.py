@@ -14,6 +14,7 @@ from poolwatch.settings.schema import Settings
 from poolwatch.settings.values import convert, split_list
 
 _TABLES_ONLY = {"detectors", "silences", "rules"}
+_MOST_CHARACTERS = 4 << 20
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
@@ -46,7 +47,7 @@ def secret(value: str, file: str, name: str) -> str:
     if not file:
         return value
     try:
-        content = Path(file).read_text(encoding="utf-8-sig").strip()
+        content = _text_of(Path(file)).strip()
     except (OSError, UnicodeError) as error:
         problem = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
         raise UserError(f"cannot read {name}_file {file}: {problem}; check the path") from None
@@ -76,17 +77,27 @@ def host_and_port(address: str, name: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
+def _text_of(file: Path) -> str:
+    with file.open(encoding="utf-8-sig") as stream:
+        text = stream.read(_MOST_CHARACTERS + 1)
+    if len(text) > _MOST_CHARACTERS:
+        raise UserError(f"{file} is over the limit of 4 MiB for settings; check the path")
+    return text
+
+
 def _read_file(file: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(_text_of(file))
     except OSError as error:
         raise UserError(f"cannot read {file}: {error.strerror}; check --config") from None
     except UnicodeError:
         raise UserError(f"{file} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {error}") from None
+    except (ValueError, RecursionError):
+        raise UserError(f"{file} has a value that is too long or nested too deep") from None
     _check_placement(values)
     folders = values.get("plugin_dirs")
     if isinstance(folders := split_list(folders) if isinstance(folders, str) else folders, list):

@@ -8,6 +8,7 @@ from poolwatch.files.log_file import LogFile
 from poolwatch.files.pastes import Paste
 from poolwatch.logs.paste.entries import Entry, find_entries
 from poolwatch.logs.paste.lines import lines_of
+from poolwatch.model.errors import TooLarge
 from poolwatch.model.words import plural
 from poolwatch.redaction import redact
 from poolwatch.reports import public
@@ -27,7 +28,7 @@ def entries_of(files: Sequence[LogFile], pastes: Sequence[Paste]) -> dict[LogFil
     chosen = {}
     for file in files:
         if file.found and file.at.kind != "events":
-            with suppress(OSError), file.found.open() as stream:
+            with suppress(OSError, TooLarge), file.found.open() as stream:
                 if entries := pasted.get(file.found.path):
                     chosen[file] = entries
                 elif b"STARTING UP" not in (content := stream.read()):

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from poolwatch.logs.decoding import decode
 from poolwatch.logs.paste.mail import Body, bodies
+from poolwatch.model.errors import TooLarge
 
+_MOST_LINES = 100_000
 _QUOTES = re.compile(r"(?: {0,3}>)+ ?|\| ?(?=\d)")
 _TIME = re.compile(r"\d\d:\d\d:\d\d")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -29,6 +31,10 @@ class Line(NamedTuple):
 def lines_of(content: bytes) -> list[Line]:
     """The lines of an encoded mail are numbered as they are shown."""
     encoded = bodies(content)
+    breaks = sum(body.text.count("\n") for body in encoded or ())
+    breaks = content.count(b"\n") if encoded is None else breaks
+    if breaks > _MOST_LINES:
+        raise TooLarge(f"the text is over {_MOST_LINES:,} lines; give its parts as files")
     placed = _plain(content) if encoded is None else _decoded(encoded, content)
     lines = []
     for number, (offset, whole) in enumerate(placed, 1):

@@ -6,11 +6,17 @@ from html.parser import HTMLParser
 from typing import TYPE_CHECKING, NamedTuple
 
 from poolwatch.logs.decoding import decode
+from poolwatch.model.errors import TooLarge
 
 if TYPE_CHECKING:
     from email.message import Message
 
 MOST_MAIL_BYTES = 64 << 20
+_MOST_MAIL_LINES = 1_000_000
+_LONGEST_PAGE = 8 << 20
+_MOST_GROUPS = 200
+"""Of parts in one mail. They may nest, and the library reads each a level further down."""
+_GROUP = re.compile(rb"(?i)^content-type:\s*+(?:multipart|message)/", re.MULTILINE)
 _FIRST_HEADER = re.compile(
     rb"From \S+ .*\d\d:\d\d|(?i:From|To|Subject|Date|Received|Return-Path|Delivered-To|Reply-To"
     rb"|Message-ID|MIME-Version|Content-Type|Authentication-Results|(?:X|ARC|DKIM|List)-[\w-]+):\s"
@@ -74,7 +80,14 @@ def _payload(part: "Message") -> bytes:
 def _parts(content: bytes) -> Iterator["Message"]:
     from email import message_from_bytes
 
+    if len(content) > MOST_MAIL_BYTES or content.count(b"\n") > _MOST_MAIL_LINES:
+        raise TooLarge(
+            f"a mail is over {MOST_MAIL_BYTES >> 20} MiB or {_MOST_MAIL_LINES:,} lines; save the "
+            "logs from it"
+        )
     for mail in filter(None, _NEXT_MAIL.split(content)):
+        if len(_GROUP.findall(mail)) > _MOST_GROUPS:
+            raise TooLarge(f"a mail has over {_MOST_GROUPS} groups of parts; save the logs from it")
         yield from _leaves(message_from_bytes(mail))
 
 
@@ -90,6 +103,8 @@ def _leaves(part: "Message") -> Iterator["Message"]:
 
 
 def _text_of_page(html: str) -> str:
+    if len(html) > _LONGEST_PAGE:
+        raise TooLarge(f"a web page is over {_LONGEST_PAGE >> 20} MiB; save the logs from it")
     reader = _PageReader()
     reader.feed(html)
     reader.close()
