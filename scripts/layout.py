@@ -11,6 +11,8 @@ from poolwatch.engine.stage import HANDLERS
 from poolwatch.logs.recognise import PARSERS
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.model import wire
+from poolwatch.state.jobs.listing import JobListing
+from poolwatch.state.machines.listing import MachineListing
 from poolwatch.storage.checkpoint import Checkpoint
 from poolwatch.storage.journal import ChangelogRow
 from poolwatch.storage.positions import Position
@@ -28,6 +30,8 @@ def roots() -> dict[str, Any]:
             for name, kind in HANDLERS.items()
             for prefix, other in kind.other_types.items()
         },
+        "listing of a job": JobListing,
+        "listing of a machine": MachineListing,
         "position": Position,
         "parser counts": type(parsers["events"].counts),
         **{f"memory of {kind}": type(parser.memory) for kind, parser in parsers.items()},

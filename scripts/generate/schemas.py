@@ -11,7 +11,7 @@ import msgspec
 from poolwatch.model import wire
 from poolwatch.model.findings import Severity
 from poolwatch.registry.install import settings_of
-from poolwatch.reports import public
+from poolwatch.reports import public, tables
 from poolwatch.reports.report import REPORT_FORMAT
 from poolwatch.settings.schema import Settings
 from scripts.generate import built_in
@@ -37,6 +37,9 @@ def schemas() -> dict[str, Schema]:
         f"report.{version}.json": _of("report", public.Report),
         f"finding.{version}.json": _of("finding", public.Finding),
         f"story.{version}.json": _of("stories", public.Stories),
+        f"slots.{version}.json": _of("slots", tables.SlotTable),
+        f"machines.{version}.json": _of("machines", tables.MachineTable),
+        f"jobs.{version}.json": _of("jobs", tables.JobTable),
         "settings.v1.json": _settings(),
     }
 

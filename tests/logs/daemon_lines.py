@@ -32,6 +32,7 @@ RUN = a(e.RunStartedEvent, job="7.0", machine=EP, slot="slot1")
 RUN_BY_ADDRESS = a(e.RunStartedEvent, job="7.0", machine="192.0.2.7", slot="")
 
 # Each case is messages, one to a line, and then the events that they give.
+WITHDRAWN = a(e.SlotAdEvent, what="withdrawn")
 CASES = {
     "startd": [
         ("attempt to connect to <192.0.2.2:9618> failed: No route to host (connect errno = 113).\n"
@@ -269,10 +270,18 @@ CASES = {
     "collector": [
         (f'StartdAd     : Inserting ** "< vm1@{EP} , 192.0.2.7 >"',
          a(e.AdHeardEvent, machine=EP, daemon="STARTD", ad=f"vm1@{EP}", new=True,
-             address="192.0.2.7")),
+             address="192.0.2.7"),
+         a(e.SlotAdEvent, machine=EP, slot="vm1", what="heard", address="192.0.2.7")),
         (f'MachineSlotAd: Inserting ** "< {SLOT} >"', a(e.AdHeardEvent, machine=EP,
-            daemon="STARTD")),
-        (f'MachineSlotAd: Inserting ** "< slot1_2@{EP} >"',),
+            daemon="STARTD"), a(e.SlotAdEvent, what="heard")),
+        (f'MachineSlotAd: Inserting ** "< slot1_2@{EP} >"', a(e.SlotAdEvent, slot="slot1_2")),
+        (f'MachinePvtAd : Inserting ** "< slot1_2@{EP} >"',),
+        (f'MachineSlotAd: Updating ... "< slot1@big@{EP} >"',
+         a(e.SlotAdEvent, machine=EP, slot="slot1@big", what="heard")),
+        (f'\t\t**** Removed(1) Machine ad(s): "< slot1_2@{EP} >"', WITHDRAWN),
+        (f'\t\t**** Removed(1) MachinePrivate ad(s): "< slot1_2@{EP} >"',),
+        ("** condor_collector (CONDOR_COLLECTOR) STARTING UP", a(e.DaemonStartedEvent),
+         a(e.SlotAdsLapsedEvent, unless_heard_since=None)),
         ('SubmittorAd  : Inserting ** "< ada@xap.example.org , 192.0.2.1 >"',),
         (f'MasterAd     : Updating ... "< {EP} >"', a(e.AdHeardEvent, daemon="MASTER", new=False),
          a(e.CollectorHeardEvent)),
@@ -280,19 +289,19 @@ CASES = {
          + f'\n\t\t**** Removing stale ad: "< {SLOT} , 192.0.2.7 >"' * 2
          + "\nHousekeeper:  Done cleaning",
          a(e.CollectorAliveEvent), a(e.AdExpiredEvent, machine=EP, daemon="STARTD", ad=SLOT),
-         a(e.SweepEndedEvent, machine=EP, machines=1)),
+         a(e.SlotAdEvent, what="expired"), a(e.SweepEndedEvent, machine=EP, machines=1)),
         (f'{SWEEP}\n\tCleaning MasterAds ...\n\t\t**** Removing stale ad: "< {EP} >"',
          a(e.CollectorAliveEvent), a(e.AdExpiredEvent, daemon="MASTER")),
         (f'{SWEEP}\n\tCleaning SubmittorAds ...\n\t\t**** Removing stale ad: "< ada@x >"',
          a(e.CollectorAliveEvent)),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removing stale ad: "< vm1@{EP} , 192.0.2.7 >"',
-         a(e.AdWithdrawnEvent, machine=EP, daemon="STARTD")),
+         a(e.AdWithdrawnEvent, machine=EP, daemon="STARTD"), WITHDRAWN),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) ad(s): "< {SLOT} , 192.0.2.7 >"',
-         a(e.AdWithdrawnEvent, ad=SLOT)),
+         a(e.AdWithdrawnEvent, ad=SLOT), WITHDRAWN),
         (f'Got INVALIDATE_STARTD_ADS\n\t\t**** Removed(1) stale ad(s): "< {SLOT} , 192.0.2.7 >"',
-         a(e.AdWithdrawnEvent, ad=SLOT)),
+         a(e.AdWithdrawnEvent, ad=SLOT), WITHDRAWN),
         (f'\t\t**** Removed(1) Machine (sim) ad: "< {SLOT} >"', a(e.AdWithdrawnEvent,
-            daemon="STARTD")),
+            daemon="STARTD"), WITHDRAWN),
         (f'Got INVALIDATE_MASTER_ADS\n\t\t**** Invalidating ad: "< {EP} >"',
          a(e.AdWithdrawnEvent, daemon="MASTER")),
         (f"DaemonCore: PERMISSION DENIED to unknown user from host {OLD} for command 0 "

@@ -14,6 +14,7 @@ _COMMANDS = (
     "demo",
     "analyze",
     "explain",
+    "list",
     "parse",
     "check-config",
     "run",
@@ -35,7 +36,8 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(importlib.import_module(f"poolwatch.cli.{name}"), name)
+        module = importlib.import_module(f"poolwatch.cli.{name}")
+        command: click.Command = getattr(module, "list_" if name == "list" else name)
         return command
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Generic
 
 from poolwatch.engine.context import Context
@@ -54,6 +54,10 @@ class Handler(ABC, Generic[S]):
     @abstractmethod
     def detector_states(self, state: S) -> list[dict[str, DetectorState]]:
         """What detectors have said of the subject, by their names."""
+
+    def listing(self, key: str, state: S) -> Sequence[object]:
+        """What the tables show of the subject."""
+        return ()
 
     def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
         return

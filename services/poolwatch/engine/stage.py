@@ -6,7 +6,9 @@ Applying the same records to the same checkpoint gives the same state and the sa
 from collections.abc import Iterable
 from typing import Any
 
-from poolwatch.engine.context import Context
+from msgspec.msgpack import encode as _encode
+
+from poolwatch.engine.context import NEVER, Context
 from poolwatch.engine.duplicates import Duplicates
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.jobs import JobHandler
@@ -93,7 +95,15 @@ class Stage:
         self.handler.catch_up()
         self._retention.resolve_orphans()
         self._retention.keep_dropped()
-        return self.store.take_changes()
+        # Saved logs are seldom listed, so there it is left until somebody asks.
+        return self.store.take_changes(self.listing if self.context.findings < NEVER else None)
+
+    def listing(self, key: str, state: Any) -> bytes:
+        try:
+            return _encode(self.handler.listing(key, state))
+        except Exception:
+            self._work.fault(key)
+            return _encode(())
 
     def review(self) -> None:
         self.handler.review()

@@ -20,6 +20,7 @@ from poolwatch.metrics import definitions as m
 from poolwatch.metrics import plugins as of_plugins
 from poolwatch.metrics.alerts import Alert, Notifications, alerts_of, muted
 from poolwatch.metrics.definitions import Metric
+from poolwatch.metrics.tables import job_waits, oldest_idle_job, slot_gauges
 from poolwatch.model.findings import RANK, FindingHeader, Severity
 from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
 from poolwatch.model.subjects import Subject
@@ -63,6 +64,12 @@ class Metrics:
         for metric in of_plugins.stored(source.plugins):
             yield self._stored(metric, stages)
         yield from map(self._family, (m.OWNER_LOST, m.GROUP_LOST), lost_by(stages))
+        for metric, samples in (
+            *slot_gauges(stages, source.policy().retired),
+            oldest_idle_job(stages),
+        ):
+            yield self._family(metric, samples)
+        yield job_waits(stages, self._pool)
         yield from self._negotiation(stages)
         yield from self._shippers(stages)
         yield from self._detectors()

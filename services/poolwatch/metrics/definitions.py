@@ -124,6 +124,14 @@ STORED = (
         "slots",
         _each("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR"),
     ),
+    Metric(
+        "evictions_beside_idle_slots_total",
+        "counter",
+        "Evictions that came while some slot is known to have stood idle, by StartLogs or polls.",
+        (),
+        "evictions_beside_idle_slots",
+        "pool",
+    ),
     Metric("matches_total", "counter", "Matches that the negotiator made.", (), "matches", "pool"),
     Metric(
         "rejections_total",
@@ -275,6 +283,37 @@ OWNER_LOST = Metric(
 GROUP_LOST = Metric(
     "group_lost_seconds", "gauge", "The same by accounting group.", ("group", "days")
 )
+SLOTS_ADVERTISED = Metric(
+    "slots_advertised",
+    "gauge",
+    "Slots whose ads are in the collector, as condor_status lists them.",
+)
+DYNAMIC_SLOTS_ADVERTISED = Metric(
+    "dynamic_slots_advertised", "gauge", "Those of the advertised slots that are dynamic."
+)
+SLOTS_MISSING = Metric(
+    "slots_missing", "gauge", "Slots whose ads have expired in the collector, and are not yet back."
+)
+MACHINES_ADVERTISED = Metric("machines_advertised", "gauge", "Machines with an advertised slot.")
+MACHINES_MISSING = Metric(
+    "machines_missing", "gauge", "Machines with missing slots, and none that is advertised."
+)
+SLOT_COUNT_COMPLETE = Metric(
+    "slot_count_complete",
+    "gauge",
+    "0 while slots that joined before the CollectorLog began may be lacking in those, else 1.",
+)
+JOB_WAIT = Metric(
+    "job_wait_seconds",
+    "histogram",
+    "How long jobs waited from their submit or release to their first run, by job event logs.",
+    ("partition",),
+)
+OLDEST_IDLE_JOB = Metric(
+    "oldest_idle_job_timestamp_seconds",
+    "gauge",
+    "When the job that has been idle for longest became so. Take the `min` over workers.",
+)
 CYCLE_SECONDS = Metric(
     "negotiation_cycle_seconds", "histogram", "How long negotiation cycles took."
 )
@@ -393,6 +432,14 @@ ALL = (
     OWNER_LOST,
     GROUP_LOST,
     *STORED,
+    SLOTS_ADVERTISED,
+    DYNAMIC_SLOTS_ADVERTISED,
+    SLOTS_MISSING,
+    MACHINES_ADVERTISED,
+    MACHINES_MISSING,
+    SLOT_COUNT_COMPLETE,
+    JOB_WAIT,
+    OLDEST_IDLE_JOB,
     CYCLE_SECONDS,
     LAST_CYCLE,
     LAST_EVENT,

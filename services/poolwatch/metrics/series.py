@@ -10,9 +10,12 @@ LINKS = "pool:poolwatch_links:info"
 SITE_LINKS = "poolwatch_links_info"
 """A site records this one itself, to say where its docs and its findings page are."""
 
-_CYCLES = definitions.CYCLE_SECONDS.name
+_CYCLES, _WAITS = definitions.CYCLE_SECONDS.name, definitions.JOB_WAIT.name
 MOVING = {
     **{m.name: definitions.labels_of(m) for m in definitions.STORED if m.type == "counter"},
+    f"{_WAITS}_bucket": ("pool", "partition", "le"),
+    f"{_WAITS}_sum": ("pool", "partition"),
+    f"{_WAITS}_count": ("pool", "partition"),
     f"{_CYCLES}_bucket": ("pool", "le"),
     f"{_CYCLES}_sum": ("pool",),
     f"{_CYCLES}_count": ("pool",),

@@ -429,6 +429,28 @@ class AdWithdrawnEvent(AdEvent, tag="ad_withdrawn"):
     """The daemon took its ad back on purpose."""
 
 
+class SlotAdEvent(Event, tag="slot_ad"):
+    """The collector on this host has taken or dropped the ad of a slot, even of a dynamic one.
+
+    `slot` is the ad's name without `@machine`. Only some of an ad's updates are sent.
+    """
+
+    route = BY_MACHINE
+    added_in = 2
+    machine: str
+    slot: str
+    what: Literal["heard", "expired", "withdrawn"]
+    address: str = ""
+
+
+class SlotAdsLapsedEvent(Event, tag="slot_ads_lapsed"):
+    """The collector on this host holds no slot ads, but for those heard since the given time."""
+
+    route = None
+    added_in = 2
+    unless_heard_since: Time | None = None
+
+
 class SweepEndedEvent(Event, tag="sweep_ended"):
     """The sweep that dropped ads of `machine` hit `machines` machines in all."""
 

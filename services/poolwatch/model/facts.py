@@ -101,6 +101,14 @@ class RunTimeSpent(Fact, tag="fact.run_time_spent"):
     added: RunTime
 
 
+class JobsEvicted(Fact, tag="fact.jobs_evicted"):
+    """The time of each eviction, in seconds since the epoch by its submit host's clock."""
+
+    route = TO_POOL
+    added_in = 2
+    seconds: list[int]
+
+
 class RunTimeLost(Fact, tag="fact.run_time_lost"):
     """Of one owner, on the day of `time`. `seconds` has the names of the counters of lost time."""
 

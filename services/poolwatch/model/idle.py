@@ -103,7 +103,10 @@ class IdleSlots:
         use = self._machines.get(host.lower())
         if use is None or use.offset is None:
             return self.during(time - MOST_SKEW, time + MOST_SKEW) or self._polled(time, time)
-        time -= use.offset
+        return self.at_moment(time - use.offset)
+
+    def at_moment(self, time: datetime) -> int:
+        """Slots that were idle at `time`."""
         starts, ends = self._edges
         return max(bisect_right(starts, time) - bisect_left(ends, time), self._polled(time, time))
 

@@ -7,7 +7,17 @@ from operator import attrgetter
 from typing import Any
 from zlib import crc32
 
-from poolwatch.model.events import Event, FileReadEvent, NotedEvent, Route, StageName, Watermark
+from msgspec.structs import replace
+
+from poolwatch.model.events import (
+    Event,
+    FileReadEvent,
+    NotedEvent,
+    Route,
+    SlotAdsLapsedEvent,
+    StageName,
+    Watermark,
+)
 from poolwatch.model.wire import ALL_TYPES
 
 STAGES: tuple[StageName, ...] = ("slots", "jobs", "pool")
@@ -63,6 +73,10 @@ def route(events: Iterable[Event], partitions: int) -> dict[StagePartition, list
         elif isinstance(event, Watermark):
             for place in _places_of_watermark(event, partitions):
                 routed[place].append(event)
+        elif isinstance(event, SlotAdsLapsedEvent):
+            # Copies have no file, so that the line is counted once.
+            for number in range(partitions):
+                routed["slots", number].append(replace(event, file="") if number else event)
     return routed
 
 

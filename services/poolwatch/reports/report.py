@@ -27,6 +27,8 @@ from poolwatch.reports.queries import FindingQuery, Selection, select, snapshot
 from poolwatch.reports.ranking import examples_of, worst_first, worst_of
 
 REPORT_FORMAT = 1
+# The parts of a histogram, and a lower bound that depends on when each log arrived.
+_ONLY_METRICS = ("job_wait", "evictions_beside_idle_slots")
 
 # An ad takes up to two lifetimes to expire, and a lease longer, after the fault behind both.
 _SAME_TIME = timedelta(hours=1)
@@ -322,7 +324,8 @@ def _counters(selections: Sequence[Selection]) -> dict[str, float | dict[str, fl
     totals: dict[str, float] = {}
     for selection in selections:
         for key, value in selection.counters.items():
-            totals[key] = totals.get(key, 0) + value
+            if not key.startswith(_ONLY_METRICS):
+                totals[key] = totals.get(key, 0) + value
     counters: dict[str, float | dict[str, float]] = {}
     for key, total in sorted(totals.items()):
         name, _, labels = key.partition("|")

@@ -35,6 +35,8 @@ class PackedSubject(Struct, frozen=True, array_like=True, gc=False):
     packed: bytes
     format: int = 1
     """That of `packed`. A subject is upgraded when it is unpacked, so a start waits for none."""
+    listing: bytes | None = None
+    """What the tables show of it, packed apart. None if that has not been made yet."""
 
 
 class PastFinding(Struct, frozen=True, array_like=True, gc=False):
@@ -76,7 +78,8 @@ class Ledger(Struct, gc=False):
     news: datetime = FOREVER
     """The earliest time that those changes are about."""
     whole_since: dict[str, datetime] = {}
-    """For each kind of the pool's rows, the time from which nothing has been dropped."""
+    """For each kind of the pool's rows, the time from which nothing has been dropped. In the slot
+    stage, `slot_ads` has the time from which all that a collector holds is known."""
     has_forgotten: bool = False
     """Whether a finding was ever dropped for age."""
     label_totals: dict[str, dict[str, float]] = {}

@@ -1,6 +1,6 @@
 """One partition's state: what is being worked on, and what the last checkpoint made safe."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -123,9 +123,14 @@ class Store(Generic[S]):
         others = self.past.changed or self.published.changed
         return bool(changed or others) or self.ledger != self.saved.ledger
 
-    def take_changes(self) -> Checkpoint:
+    def take_changes(self, listing: Callable[[str, S], bytes] | None = None) -> Checkpoint:
+        states = self._open
         rows: dict[str, PackedSubject | None] = {
-            key: PackedSubject(entry, _pack(self._open[key]), FORMAT) if entry else None
+            key: PackedSubject(
+                entry, _pack(states[key]), FORMAT, listing(key, states[key]) if listing else None
+            )
+            if entry
+            else None
             for key, entry in self.entries.take_changes().items()
         }
         return Checkpoint(

@@ -23,7 +23,8 @@ from poolwatch.web.replies import problem
 
 _LARGEST_REQUEST = 16 << 20
 _PATHS = (
-    "/, /api/findings, /api/jobs/ID, /api/machines/NAME, /api/users/NAME, /api/silences or /metrics"
+    "/, /api/findings, /api/slots, /api/jobs, /api/jobs/ID, /api/machines, /api/machines/NAME, "
+    "/api/users/NAME, /api/silences or /metrics"
 )
 _CHANGING = ("/api/silences", "/api/retired")
 _HEADERS = {

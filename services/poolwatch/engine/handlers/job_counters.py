@@ -1,5 +1,6 @@
 """Counts what jobs have done, each thing once, and tells the other stages of it."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from zlib import crc32
@@ -13,6 +14,10 @@ from poolwatch.state.jobs.accounts import amounts, succeeded, trouble_of
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.tally import less
 
+WAIT_BUCKETS = (60, 300, 900, 3600, 4 * 3600, 24 * 3600)
+WAITS = [f"job_waits|{bound}" for bound in (*WAIT_BUCKETS, "+Inf")]
+"""The counters of the jobs that waited for up to each bound, and for more than the one before."""
+
 
 class JobCounters:
     def __init__(self, count: Callable[[str, float], None]) -> None:
@@ -20,6 +25,7 @@ class JobCounters:
         self._facts: list[f.Fact] = []
         self._run_time: dict[datetime, RunTime] = {}
         self._lost: dict[tuple[object, ...], f.RunTimeLost] = {}
+        self._evicted: dict[str, f.JobsEvicted] = {}
 
     def take_facts(self) -> list[f.Fact]:
         facts, self._facts = self._facts, []
@@ -29,11 +35,19 @@ class JobCounters:
         if self._lost:
             facts += self._lost.values()
             self._lost = {}
+        if self._evicted:
+            facts += self._evicted.values()
+            self._evicted = {}
         return facts
 
     def count_starts(self, queued: QueuedJob) -> None:
         if (starts := queued.starts()) > queued.counted.get("runs_started", 0):
             self._count_up(queued, {"runs_started": starts})
+        if starts and not queued.wait_counted and (wait := queued.first_wait()) is not None:
+            queued.wait_counted = True
+            if not queued.counted_before:
+                self._count(WAITS[bisect_left(WAIT_BUCKETS, wait)], 1)
+                self._count("job_wait_seconds", wait)
 
     def settle(self, job: Job, queued: QueuedJob, calm: bool) -> None:
         """Unless it is `calm`, the logs may have more to say of its last runs and holds."""
@@ -42,6 +56,8 @@ class JobCounters:
         runs = list(job.runs if calm else job.runs[:-2])
         added = self._count_up(queued, amounts(queued, runs, job.holds if calm else job.holds[:-2]))
         self._add_run_time(added, runs)
+        if evictions := added.get("runs_ended|evicted"):
+            self._add_evictions(job, [run for run in runs if run.evicted][-round(evictions) :])
         if lost := [counter for counter in added if "lost_seconds|" in counter]:
             self._add_lost(job, {counter: added[counter] for counter in lost}, runs)
         trouble = trouble_of(job, runs, queued.submitted)
@@ -81,6 +97,13 @@ class JobCounters:
                 queued.counted[counter], added[counter] = total, gain
                 self._count(counter, gain)
         return added
+
+    def _add_evictions(self, job: Job, runs: list[Run]) -> None:
+        for run in runs:
+            if (fact := self._evicted.get(job.schedd)) is None:
+                origin = f.origin(run.time, job.schedd)
+                fact = self._evicted[job.schedd] = f.JobsEvicted(*origin, [])
+            fact.seconds.append(int(run.time.timestamp()))
 
     def _add_lost(self, job: Job, seconds: dict[str, float], runs: list[Run]) -> None:
         time = next((run.time for run in reversed(runs) if run.lost), job.now)

@@ -29,6 +29,7 @@ from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.accounts import add_causes
 from poolwatch.state.jobs.episodes import note_trimmed
 from poolwatch.state.jobs.full_disks import disks_found_full
+from poolwatch.state.jobs.listing import JobListing, job_listings
 from poolwatch.state.jobs.number import JobNumber
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.runs import STARTER_FAILED
@@ -68,6 +69,9 @@ class JobHandler(Handler[JobNumber]):
 
     def detector_states(self, state: JobNumber) -> list[dict[str, DetectorState]]:
         return state.detector_states_by_job()
+
+    def listing(self, key: str, state: JobNumber) -> list[JobListing]:
+        return job_listings(key, state)
 
     def fold(self, event: e.Event) -> None:
         time = event.time

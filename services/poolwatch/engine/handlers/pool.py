@@ -12,9 +12,11 @@ from poolwatch.engine.detectors.checks import ids_in, periods, summarise
 from poolwatch.engine.detectors.episodes import OWN_TIME, Scope
 from poolwatch.engine.detectors.installed import WAKES, Installed
 from poolwatch.engine.handler import Handler, Workspace
+from poolwatch.engine.handlers.pool_evictions import PoolEvictions
 from poolwatch.engine.handlers.pool_rows import PoolRows
 from poolwatch.model import changes
 from poolwatch.model import events as e
+from poolwatch.model.facts import JobsEvicted, MachineUsed
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.model.pool import Pool
 from poolwatch.model.routing import MANAGER_LOGS
@@ -53,6 +55,7 @@ class PoolHandler(Handler[rows.PoolRow]):
     def __init__(self, work: Workspace[rows.PoolRow]) -> None:
         self._store, self._context, self._checks = work.store, work.context, work.checks
         self._rows = PoolRows(work)
+        self._evictions = PoolEvictions(work)
         keys = (key.partition("/") for key in self._store.entries)
         self._stored_detectors = [name for kind, _, name in keys if kind == "verdict"]
         """The detectors that had findings at the start, even those that were removed."""
@@ -95,6 +98,7 @@ class PoolHandler(Handler[rows.PoolRow]):
     def review(self) -> None:
         """Pool detectors look at everything, so they run once for many records."""
         ledger, store = self._store.ledger, self._store
+        self._evictions.review()
         if not (self._context.runner.of_kind["pool"] or self._stored_detectors):
             ledger.pending, ledger.news = 0, FOREVER
             self._trim()
@@ -169,6 +173,10 @@ class PoolHandler(Handler[rows.PoolRow]):
         self._store.ledger.pending |= WAKES[changes.Negotiated if manages else changes.Change]
 
     def fold(self, event: e.Event) -> None:
+        if type(event) is JobsEvicted:
+            self._evictions.add(event)
+            return
+        self._evictions.has_news |= isinstance(event, (MachineUsed, e.SlotsPolledEvent))
         self._rows.fold(event)
 
 

@@ -28,8 +28,10 @@ from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.keys import KeyState
+from poolwatch.state.machines import slot_ads
 from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
-from poolwatch.state.machines.ads import DEFAULT_LIFETIME
+from poolwatch.state.machines.ads import DEFAULT_LIFETIME, Ads
+from poolwatch.state.machines.listing import MachineListing, machine_listings
 from poolwatch.state.machines.machine import MachineState
 from poolwatch.state.machines.misses import MissSample
 from poolwatch.state.machines.skew import is_far
@@ -93,12 +95,21 @@ class SlotHandler(Handler[MachineState]):
     def detector_states(self, state: MachineState) -> list[dict[str, DetectorState]]:
         return [state.detector_states]
 
+    def listing(self, key: str, state: MachineState) -> list[MachineListing]:
+        return [] if key.startswith(ROW_PREFIX) else machine_listings(state)
+
     def fold(self, event: e.Event) -> None:
         kind = type(event)
         if kind in _SLOT_EVENTS:
             key = event.host.lower()
             machine = self._subjects.touched.get(key) or self._machine(key, event)
             woken = machine.apply_slot_event(event)
+        elif type(event) is e.SlotAdEvent:
+            self._fold_slot_ad(event)
+            return
+        elif type(event) is e.SlotAdsLapsedEvent:
+            self._lapse_slot_ads(event)
+            return
         elif type(event) is f.KeyNoted:
             self._keys.fold(event)
             return
@@ -138,6 +149,26 @@ class SlotHandler(Handler[MachineState]):
         if event.time > machine.changed and event.host:
             machine.changed, machine.host = event.time, event.host.lower()
         self._subjects.woken[key] |= WAKES[woken]
+
+    def _fold_slot_ad(self, event: e.SlotAdEvent) -> None:
+        """Only the tables read it, so it wakes no detector."""
+        key, store = event.machine, self._store
+        # Dynamic slots are many, and change nothing in the index entry.
+        if "_" in event.slot and (machine := store.get(key)):
+            store.put(key, machine, store.entries[key])
+        else:
+            machine = self._machine(key, event)
+        ads = machine.ads.get(event.host) or machine.ads.setdefault(event.host, Ads())
+        slot_ads.apply(ads.slot_ads, event)
+
+    def _lapse_slot_ads(self, event: e.SlotAdsLapsedEvent) -> None:
+        store, touched = self._store, self._subjects.touched
+        store.ledger.whole_since.setdefault("slot_ads", event.time)
+        for key in sorted({*store.entries, *touched}):
+            machine = None if key.startswith(ROW_PREFIX) else touched.get(key) or store.get(key)
+            ads = machine and machine.ads.get(event.host)
+            if ads and slot_ads.lapse(ads.slot_ads, event):
+                self._subjects.touch(key)
 
     def _pass_on_miss(self, machine: MachineState, event: e.CollectorMissedEvent) -> None:
         machine.collector_misses = machine.collector_misses or MissSample()
@@ -231,6 +262,9 @@ class SlotHandler(Handler[MachineState]):
         if state.holders:
             # An address is named only when a daemon starts, maybe months before it is needed.
             keep = 26 * WEEK
+        for ads in state.ads.values():
+            if ads.holds_in_silence():
+                keep = 26 * WEEK
         keep = max(keep, self._context.findings) if headers else keep
         return IndexEntry(
             state.host, state.changed, self._work.arrived, keep, tuple(due), gauges, headers

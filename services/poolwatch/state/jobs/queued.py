@@ -73,6 +73,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
     """By key detector, the notes that it makes of the job's present history."""
     woken_without_owner: int = 0
     """The changes that detectors must see again once some log names the owner."""
+    wait_counted: bool = False
 
     @property
     def since(self) -> datetime:
@@ -193,6 +194,17 @@ class QueuedJob(Struct, array_like=True, gc=False):
             starts = log.starts - (log.kind == "schedd" and log.state == "running")
             most = starts if starts > most else most
         return most
+
+    def first_wait(self) -> float | None:
+        """The seconds from its submit, or its release before that run, to its first run."""
+        for log in self.logs.values():
+            if log.kind == "events" and log.runs and self.submitted and not self.horizon:
+                start = self.final[0].started if self.final else log.runs[0].start
+                ready = self.submitted
+                for line in log.other_lines:
+                    ready = line.time if ready < line.time <= start else ready
+                return max((start - ready).total_seconds(), 0) if log.runs[0].began else None
+        return None
 
     def runs(self, startd_runs: list[StartdRun], doubtful: set[int]) -> list[Run]:
         aligned = align(self.logs.values())

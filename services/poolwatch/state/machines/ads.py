@@ -8,6 +8,7 @@ from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.state.histories import INSTANT
+from poolwatch.state.machines.slot_ads import SlotAds, current
 from poolwatch.state.machines.slots import parent_of
 
 DEFAULT_LIFETIME = timedelta(minutes=15)
@@ -57,6 +58,7 @@ class Ads(Struct, array_like=True, gc=False):
     """The daemons whose updates are all logged. Before 23.5 only an ad's first one is."""
     pulse: tuple[datetime, timedelta | None] | None = None
     """As `heard`, of the startd's own ad. A slot's is also sent at each change of state."""
+    slot_ads: SlotAds = {}
 
     def expire(self, event: e.AdExpiredEvent) -> bool:
         """Whether the ad is news: each one is logged again for its private twin."""
@@ -86,6 +88,7 @@ class Ads(Struct, array_like=True, gc=False):
         return True
 
     def end_sweep(self, event: e.SweepEndedEvent) -> None:
+        self.slot_ads = current(self.slot_ads, event.time)
         if self.outages:
             self.outages[-1].machines = max(self.outages[-1].machines, event.machines)
 
@@ -121,6 +124,10 @@ class Ads(Struct, array_like=True, gc=False):
         self.heard.pop(event.daemon, None)
         self.pulse = None if event.daemon == "STARTD" else self.pulse
         return self._come_back(event)
+
+    def holds_in_silence(self) -> bool:
+        """Whether it has slot ads of which its log will say nothing until they go."""
+        return not self.every_update and any(ad.state == "held" for ad in self.slot_ads.values())
 
     def missing(self, daemon: str) -> bool:
         return any(

@@ -316,6 +316,12 @@ class DetectorRow(Row, tag="verdict"):
     """That of one detector, by its name."""
 
 
+class EvictionRow(Row, tag="evictions"):
+    """Evictions at whose time no slot is yet known to have been idle, by their second."""
+
+    seconds: dict[int, int] = {}
+
+
 PoolRow = (
     NegotiatorRow
     | UseRow
@@ -330,6 +336,7 @@ PoolRow = (
     | StretchRow
     | CollectorRow
     | ConfigurationRow
+    | EvictionRow
 )
 
 

@@ -30,7 +30,7 @@ def machine(old: list[Any], key: str) -> list[Any]:
         changed,
         host,
         _slots(slots),
-        {collector: _ads(known) for collector, known in ads.items()},
+        {collector: _ads(known, changed) for collector, known in ads.items()},
         {name: _daemon(daemon) for name, daemon in daemons.items()},
         _episodes(policy_errors),
         _items(update_errors),
@@ -102,10 +102,17 @@ def _slots(old: list[Any]) -> list[Any]:
     return old
 
 
-def _ads(old: list[Any]) -> list[Any]:
-    outages, total, heard, slots, _horizon, *rest = old
+def _ads(old: list[Any], changed: Any) -> list[Any]:
+    outages, total, heard, slots, _horizon, every_update, pulse = old
     numbers = enumerate(outages, total - len(outages) + 1)
-    return [[[*outage, number] for number, outage in numbers], heard, slots, *rest]
+    slot_ads = {}
+    for _lines, _lifetime, _heard, _interval, swept, ads, back, *_ in outages:
+        for ad in ads.get("STARTD", ()) if "STARTD" not in back else ():
+            if "@" in ad or not every_update:  # Otherwise it is the startd's own.
+                slot_ads[ad.rpartition("@")[0]] = ["expired", swept]
+    slot_ads |= {ad.rpartition("@")[0]: ["held", changed] for ad in slots}
+    outages = [[*outage, number] for number, outage in numbers]
+    return [outages, heard, slots, every_update, pulse, slot_ads]
 
 
 def _daemon(old: list[Any]) -> list[Any]:

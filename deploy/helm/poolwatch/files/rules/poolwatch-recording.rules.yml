@@ -18,6 +18,8 @@ groups:
     expr: max by (pool, cause, partition) (poolwatch_holds_total)
   - record: pool_partition:poolwatch_ads_expired_total:max
     expr: max by (pool, daemon, partition) (poolwatch_ads_expired_total)
+  - record: pool_partition:poolwatch_evictions_beside_idle_slots_total:max
+    expr: max by (pool, partition) (poolwatch_evictions_beside_idle_slots_total)
   - record: pool_partition:poolwatch_matches_total:max
     expr: max by (pool, partition) (poolwatch_matches_total)
   - record: pool_partition:poolwatch_rejections_total:max
@@ -40,6 +42,12 @@ groups:
     expr: max by (pool, stage, partition) (poolwatch_records_lost_total)
   - record: pool_partition:poolwatch_internal_errors_total:max
     expr: max by (pool, stage, partition) (poolwatch_internal_errors_total)
+  - record: pool_partition:poolwatch_job_wait_seconds_bucket:max
+    expr: max by (pool, partition, le) (poolwatch_job_wait_seconds_bucket)
+  - record: pool_partition:poolwatch_job_wait_seconds_sum:max
+    expr: max by (pool, partition) (poolwatch_job_wait_seconds_sum)
+  - record: pool_partition:poolwatch_job_wait_seconds_count:max
+    expr: max by (pool, partition) (poolwatch_job_wait_seconds_count)
   - record: pool_partition:poolwatch_negotiation_cycle_seconds_bucket:max
     expr: max by (pool, le) (poolwatch_negotiation_cycle_seconds_bucket)
   - record: pool_partition:poolwatch_negotiation_cycle_seconds_sum:max

@@ -1,0 +1,68 @@
+"""Counts the evictions that came while slots stood idle.
+
+The StartLog that shows an idle slot may arrive after the eviction, so an eviction waits in a row
+until some slot is known to have been idle then, or the row is dropped.
+"""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from poolwatch.engine.handler import Workspace
+from poolwatch.model.facts import JobsEvicted
+from poolwatch.model.idle import MOST_SKEW, IdleSlots, MachineUse, Poll
+from poolwatch.state.pool import rows
+from poolwatch.storage.checkpoint import IndexEntry
+
+_PREFIX, _PERIOD, _KEPT = "evictions/", 600, 2 * 3600
+# The slot that a job is evicted from becomes idle itself, so look at a moment before.
+_JUST_BEFORE = 5
+
+
+class PoolEvictions:
+    def __init__(self, work: Workspace[rows.PoolRow]) -> None:
+        self._work, self._store = work, work.store
+        self._keys = {key for key in self._store.entries if key.startswith(_PREFIX)}
+        self.has_news = True
+
+    def add(self, fact: JobsEvicted) -> None:
+        entry = IndexEntry(fact.host, fact.time, self._work.arrived, _KEPT)
+        for second in fact.seconds:
+            row = self._store.get(key := f"{_PREFIX}{second // _PERIOD}")
+            row = row if isinstance(row, rows.EvictionRow) else rows.EvictionRow()
+            row.seconds[second] = row.seconds.get(second, 0) + 1
+            self._store.put(key, row, entry)
+            self._keys.add(key)
+        self.has_news = True
+
+    def review(self) -> None:
+        store = self._store
+        waiting = {k: row for k in self._keys if isinstance(row := store.get(k), rows.EvictionRow)}
+        self._keys = set(waiting)
+        if not (waiting and self.has_news):
+            return
+        self.has_news = False
+        idle = self._idle_since(_moment(min(min(row.seconds) for row in waiting.values())))
+        for key, row in waiting.items() if idle.known else ():
+            if shown := [second for second in row.seconds if idle.at_moment(_moment(second))]:
+                store.count("evictions_beside_idle_slots", sum(map(row.seconds.pop, shown)))
+                if row.seconds:
+                    store.put(key, row, store.entries[key])
+                else:
+                    store.drop(key)
+
+    def _idle_since(self, time: datetime) -> IdleSlots:
+        """Leaves out the earlier spells, which in a large pool are most of the work."""
+        uses, polls = list[tuple[str, MachineUse]](), list[Poll]()
+        for key, row in self._store.unpacked():
+            if isinstance(row, rows.UseRow) and (use := row.use).spells:
+                since = time + (use.offset or -MOST_SKEW)
+                spells = tuple([s for s in use.spells if s.until is None or s.until >= since])
+                uses.append((key, replace(use, spells=spells)))
+            elif isinstance(row, rows.PollRow):
+                polls = row.polls
+        return IdleSlots(uses, polls)
+
+
+def _moment(second: int) -> datetime:
+    return datetime.fromtimestamp(second - _JUST_BEFORE, UTC)
