@@ -20,7 +20,14 @@ from poolwatch.files.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT
 from poolwatch.files.saved import saved_logs
 from poolwatch.logs.collector import _PULSE
 from poolwatch.model import wire
-from poolwatch.model.events import CollectorHeardEvent, Event, FileReadEvent, StageName, Watermark
+from poolwatch.model.events import (
+    CollectorHeardEvent,
+    Event,
+    FileReadEvent,
+    SlotAdsLapsedEvent,
+    StageName,
+    Watermark,
+)
 from poolwatch.model.routing import StagePartition, key_of, partition_of, route
 from poolwatch.registry.plugins import load_plugins
 from poolwatch.settings.schema import Settings
@@ -37,8 +44,8 @@ class _Line:
 
     form: str
     offset: int
-    stages: tuple[tuple[StageName, str], ...]
-    """Where it goes, and which of the names picks the partition."""
+    stages: tuple[tuple[StageName, str | int], ...]
+    """Where it goes: the partition, or which of the names picks it."""
     is_pulse: bool
     """The parser gives at most one such in each pulse, however many machines there are."""
 
@@ -78,7 +85,7 @@ def _parsed() -> dict[Piece, _Parsed]:
             before = [w for w in written[event.host, event.file] if w[0] <= event.offset]
             start, piece, turn = before[-1]
             if turn is not None:
-                found[piece].turns[turn].append(_line_of(event, event.offset - start))
+                found[piece].turns[turn].extend(_lines_of(event, event.offset - start))
     return found
 
 
@@ -92,17 +99,23 @@ def _rehearsal() -> Iterator[tuple[str, int | None]]:
                 yield step, turn
 
 
-def _line_of(event: Event, offset: int) -> _Line:
+def _lines_of(event: Event, offset: int) -> list[_Line]:
+    if isinstance(event, SlotAdsLapsedEvent):  # Each partition gets its own copy.
+        copies = route([event], PARTITIONS).items()
+        return [_Line(_form(copy), offset, (place,), False) for place, [copy] in copies]
+    stages = tuple((stage, _key_of(event, stage)) for stage, _ in route([event], 1))
+    return [_Line(_form(event), offset, stages, isinstance(event, CollectorHeardEvent))]
+
+
+def _form(event: Event) -> str:
     form, replaced = _POSITION.subn("\0", wire.encode([event])[0].decode())
     assert replaced == 1, "the wire format has changed"
-    form = blanked(form).replace("\0", '"source":"%(source)s","offset":%(offset)d')
-    stages = tuple((stage, _key_of(event, stage)) for stage, _ in route([event], 1))
-    return _Line(form, offset, stages, isinstance(event, CollectorHeardEvent))
+    return blanked(form).replace("\0", '"source":"%(source)s","offset":%(offset)d')
 
 
-def _key_of(event: Event, stage: StageName) -> str:
+def _key_of(event: Event, stage: StageName) -> str | int:
     if stage != "slots":
-        return "job" if stage == "jobs" else ""
+        return "job" if stage == "jobs" else 0
     return next(key for key, name in RECORDED.items() if name == key_of(event))
 
 
@@ -199,8 +212,9 @@ class Shippers:
                         names["offset"] = file.size + line.offset
                         text = line.form % names
                         for stage, key in line.stages:
-                            number = partition_of(str(names[key]), PARTITIONS) if key else 0
-                            host.waiting[stage, number].append(text)
+                            if isinstance(key, str):
+                                key = partition_of(str(names[key]), PARTITIONS)
+                            host.waiting[stage, key].append(text)
                     file.size += known.size
                     file.lines += piece.lines
                     file.logged, host.logged = tick, max(host.logged, tick)

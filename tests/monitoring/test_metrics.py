@@ -91,9 +91,10 @@ def test_the_list_has_every_metric_with_its_labels():
     service.plugins.detectors["mine"].health.notes_missed["some"] = 101
     now = datetime.now(UTC)
     service.feed([e.Watermark(now, "bare", "", "", 0, "", "clock", now, ("startd",), patterns=())])
-    histogram = definitions.CYCLE_SECONDS.name
+    service.feed([e.JobSubmittedEvent(now, "ap", "log", "new", 0, "", "1.0", "events")])
+    histograms = [metric.name for metric in definitions.ALL if metric.type == "histogram"]
     exported = {
-        (histogram if name.startswith(histogram) else name, frozenset(sample.labels) - {"le"})
+        (next(filter(name.startswith, histograms), name), frozenset(sample.labels) - {"le"})
         for sample in samples(service.scrape())
         if (name := sample.name.removeprefix("poolwatch_")) != sample.name
     }

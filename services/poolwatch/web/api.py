@@ -60,7 +60,7 @@ class Api:
         ]
 
     async def look_up_lately(self, asked: RelatedQuery) -> list[Related]:
-        return await self._ask_all(list(self._source.peers()), "look-up-lately", asked, Related)
+        return await self._peers.ask(list(self._source.peers()), "look-up-lately", asked, Related)
 
     async def _arrivals(self, name: str) -> list[Arrivals]:
         return await self._peers.ask(list(self._source.peers()), "arrivals", name, Arrivals)
