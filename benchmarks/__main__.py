@@ -11,12 +11,13 @@ from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import Figure
-from benchmarks.rows import batches, event_log, growth, idle, keys, latency, mtail, storm
+from benchmarks.rows import batches, event_log, growth, idle, keys, latency, mtail, relay, storm
 from scripts.devtools import ToolError
 
 ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "mtail": mtail.measure,
     "event-log": event_log.measure,
+    "relay": relay.measure,
     "batches": batches.measure,
     "storm": storm.measure,
     "latency": latency.measure,

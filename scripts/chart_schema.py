@@ -103,6 +103,7 @@ def _values() -> Schema:
             stateHostPath=_matching("^/"),
             **pod,
         ),
+        relay=_table(topic=_TEXT, replicas={"type": "integer", "minimum": 0}, **pod),
         serviceMonitor=_table(
             enabled=_SWITCH, labels=_TEXT_MAP, interval=_matching("^([0-9]+(ms|s|m|h))+$")
         ),

@@ -42,6 +42,17 @@ def systemd_analyze() -> Path:
     return cached("systemd", _unpack_systemd) / "systemd-analyze"
 
 
+def rsyslog() -> Path:
+    """The folder of `rsyslogd`, which finds its modules and omkafka by itself."""
+    return cached("rsyslog", _unpack_rsyslog)
+
+
+def _unpack_rsyslog(into: Path) -> None:
+    _unpack(into, "install", "--download-only", "--reinstall", "rsyslog", "rsyslog-kafka")
+    modules = into / f"usr/lib/{sysconfig.get_config_var('MULTIARCH')}/rsyslog"
+    _write_launcher(into, "usr/sbin/rsyslogd", RSYSLOG_MODDIR=f"{modules}/")
+
+
 def _unpack_chromium(into: Path) -> None:
     # Unlike `download`, this also brings the libraries that the system lacks.
     packages = ["chromium", "chromium-common", "fonts-dejavu-core"]

@@ -58,6 +58,14 @@ def test_defaults_install_and_upgrade_to_everything_under_the_restricted_profile
     assert service["metadata"]["labels"][monitor["spec"]["jobLabel"]] == "poolwatch"
 
 
+def test_relays_install_under_the_restricted_profile(cluster):
+    values = {"relay": {"topic": "condor-lines"}, "settings": {"timezone": ["UTC"]}}
+    release = Release(cluster, "restricted", values)
+    relay, _ = map(cluster.admit_pod_of, release.all("deployments"))
+    assert "--topic=condor-lines" in relay["spec"]["containers"][0]["args"]
+    assert not selects(release.only("services", "api/v1")["spec"]["selector"], relay)
+
+
 def test_an_upgrade_keeps_the_token_and_each_install_has_its_own(cluster):
     def token(release):
         secrets = release.all("secrets", "api/v1")

@@ -13,7 +13,7 @@ from poolwatch.model import wire
 from tests.logs import daemon_lines, job_events, other_lines
 from tests.logs.reading import feed, new_parser, stamped
 
-KINDS = sorted(PARSERS.keys() - {"match"})
+KINDS = sorted(PARSERS.keys() - {"forwarded", "match"})
 ZONE = ZoneInfo("Europe/Paris")
 _STAMPS = ("03/02/26 08:00:0", "10/25/26 02:30:0", "12/31 23:59:5", "1/1 00:00:0", "177243840")
 _AD = {"EventTime": "2026-03-02T08:00:00", "Cluster": 7, "Proc": 0, "HoldReason": "<why>"}

@@ -112,6 +112,24 @@ shipper:
   tolerations: []
   affinity: {}
 
+# For logs that rsyslog, Filebeat, Fluent Bit or Vector already puts in Kafka.
+# It needs settings.timezone.
+relay:
+  # The topic with their lines. If it is empty, there are no relays.
+  topic: ""
+  # Of use up to the number of that topic's partitions.
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  extraEnv: []
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 # These two need the Prometheus Operator. kube-prometheus-stack by default selects only objects
 # with the label `release: <its own release name>`.
 serviceMonitor:

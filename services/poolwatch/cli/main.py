@@ -19,6 +19,7 @@ _COMMANDS = (
     "check-config",
     "run",
     "ship",
+    "relay",
     "worker",
     "silence",
     "retire",

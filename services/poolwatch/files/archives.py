@@ -1,4 +1,4 @@
-"""Lets a follower read the files that logrotate has compressed, through plain copies."""
+"""Lets a follower read compressed files and archives, through plain copies."""
 
 import os
 import re
@@ -18,6 +18,9 @@ from poolwatch.model.errors import UserError
 from poolwatch.model.rotation import family_of
 
 _COMPRESSED = re.compile(r"(.+)(?<!\.tar)\.(?:gz|xz|bz2|zst)")
+_BUNDLE = re.compile(r".+\.(?:zip|tgz|txz|tbz2?|tar(?:\.(?:gz|xz|bz2|zst))?)", re.IGNORECASE)
+_MOST_BUNDLES = 50
+"""Unpacked at a time. The others wait for the next poll."""
 _DAY = 24 * 3600
 # Workers remember every file for this long, so one that is sent again does no harm.
 _REMEMBERED = 7 * _DAY
@@ -29,10 +32,16 @@ _Version = tuple[tuple[int, int], int, float]
 
 @dataclass
 class _Copy:
+    name: str
     folder: str
-    plain: Found | None
+    plain: list[Found]
+    """Their names and folders go on from those of the packed file."""
     problem: str
     made: float
+    is_bundle: bool
+    """An archive of several files, as opposed to one that logrotate has compressed."""
+    has_waited: bool = False
+    """It has been listed, for long enough that its writer must have finished."""
 
 
 class Archives:
@@ -49,6 +58,7 @@ class Archives:
             shutil.rmtree(scratch, ignore_errors=True)
         self._copies: dict[_Version, _Copy] = {}
         self._done: set[_Version] = set()
+        self._seen: set[_Version] = set()
         self._reached: dict[str, datetime] = {}
         """For each log, the start of the newest file that had been begun."""
         self._since = time.time() - _REMEMBERED
@@ -65,7 +75,10 @@ class Archives:
     def with_copies(self, listing: Listing) -> Listing:
         """The listing with a copy in place of each compressed file that may have news."""
         packed = {f: named[1] for f in listing.files if (named := _COMPRESSED.fullmatch(f.path))}
+        packed |= {found: "" for found in listing.files if _BUNDLE.fullmatch(found.path)}
         versions = set(map(_version, packed))
+        seen, self._seen = self._seen, versions
+        bundles = sum(copy.is_bundle and not copy.problem for copy in self._copies.values())
         self._done &= versions
         for version in self._copies.keys() - versions:
             self._discard(version)
@@ -78,12 +91,25 @@ class Archives:
             being_written = source in paths and family_of(source) != source
             if being_written or _version(found) in self._done or self._is_too_old(found):
                 continue
-            if not (copy := self._copy_of(found)):
+            if not source and _version(found) not in self._copies:
+                # One that is being written is not unpacked anew at each poll.
+                if _version(found) not in seen or bundles >= _MOST_BUNDLES:
+                    continue
+                bundles += 1
+            if not (copy := self._copy_of(found, is_bundle=not source)):
                 listing.vanished.append(found.path)
                 continue
-            if copy.plain:
-                copy.plain = copy.plain._replace(shown=found.shown, folders=found.folders)
-                listing.files.append(copy.plain)
+            copy.has_waited = time.monotonic() - copy.made >= _WRITING_SECONDS
+            if copy.is_bundle and copy.problem and not copy.has_waited:
+                continue  # Its writer may only have paused.
+            listing.files += [
+                plain._replace(
+                    shown=found.shown + plain.shown,
+                    folders=found.folders + plain.folders,
+                    is_whole=copy.is_bundle,
+                )
+                for plain in copy.plain
+            ]
             if copy.problem:
                 listing.unreadable[found.shown] = copy.problem
         return listing
@@ -94,23 +120,28 @@ class Archives:
             return
         readers = {file.found.path: file for file in self._catalogue.files.values() if file.found}
         for version, copy in list(self._copies.items()):
-            file = readers.get(copy.plain.path) if copy.plain else None
-            waited = time.monotonic() - copy.made >= _WRITING_SECONDS
-            if (file and (file.has_more or file.pending or file.error)) or (
-                copy.problem and not waited
+            files = [readers[plain.path] for plain in copy.plain if plain.path in readers]
+            if any(file.has_more or file.pending or file.error for file in files) or (
+                copy.problem and not copy.has_waited
             ):
                 continue
-            if file and copy.problem:
-                what = f"{file.at.name} is damaged, so only its start was read"
-                self._catalogue.gaps.append(file.gap_after(printable(what)))
-            if copy.plain:  # Otherwise it is tried again: there may be room or permission by now.
+            if files and copy.problem:
+                what = f"{copy.name} is damaged, so only its start was read"
+                self._catalogue.gaps.append(files[-1].gap_after(printable(what)))
+            if copy.plain or not copy.problem:
                 self._done.add(version)
+            elif copy.is_bundle:
+                continue  # It stays on the list of unreadable files until it changes.
             self._discard(version)
 
     def _is_too_old(self, found: Found) -> bool:
         """By its time of change, which spares unpacking years of them at each start."""
         if found.family in self._unfinished:
             return False
+        if _BUNDLE.fullmatch(found.path):
+            # `mv` and `rsync` keep a file's time of change, but not its inode's.
+            with suppress(OSError):
+                return max(found.modified, os.stat(found.path).st_ctime) < self._since
         reached = self._reached.get(found.family)
         # A log's times may be a day off, through its zone.
         return found.modified < (reached.timestamp() - 2 * _DAY if reached else self._since)
@@ -119,12 +150,12 @@ class Archives:
         reached = self._reached.get(file.family)
         return bool(reached and _COMPRESSED.fullmatch(file.at.name) and file.at.first < reached)
 
-    def _copy_of(self, found: Found) -> _Copy | None:
+    def _copy_of(self, found: Found, is_bundle: bool) -> _Copy | None:
         """None if it was rotated meanwhile."""
         version = _version(found)
         if version in self._copies:
             return self._copies[version]
-        copy = self._copies[version] = _Copy("", None, "", time.monotonic())
+        copy = self._copies[version] = _Copy(found.name, "", [], "", time.monotonic(), is_bundle)
         try:
             if self._scratch:
                 self._scratch.mkdir(mode=0o700, exist_ok=True)
@@ -132,10 +163,10 @@ class Archives:
             unpacked = unpack([found.path], Path(copy.folder))
             if list(map(_version, list_files([found.path]).files)) != [version]:
                 raise FileNotFoundError
-            copy.plain = next((f for f in unpacked.files if f.shown == found.path), None)
-            copy.problem = unpacked.unreadable.get(found.path, "")
-            if not (copy.plain or copy.problem):
-                copy.plain = found  # An archive of several files, which the catalogue skips.
+            copy.plain = [
+                f._replace(shown=f.shown.removeprefix(found.path)) for f in unpacked.files
+            ]
+            copy.problem = next(iter(unpacked.unreadable.values()), "")
         except FileNotFoundError:
             self._discard(version)
             return None

@@ -1,6 +1,5 @@
 """Knows which file is which, through renames, copies, truncation and reuse of inodes."""
 
-import hashlib
 import os
 import time
 from collections import defaultdict
@@ -11,15 +10,17 @@ from zlib import crc32
 
 from poolwatch.files.clocks import Clocks
 from poolwatch.files.day_order import settle_day_order
-from poolwatch.files.hosts import HostNames, Zones
+from poolwatch.files.hosts import HostNames, Zones, digest, source_of
 from poolwatch.files.listing import Found, Listing
 from poolwatch.files.log_file import PREFIX, LogFile, header_checksum, printable
 from poolwatch.files.overlaps import mark_repeats
 from poolwatch.files.unpack import is_packed
 from poolwatch.files.years import Years
+from poolwatch.logs.forwarded.parser import FORWARDED, ForwardedParser
+from poolwatch.logs.forwarded.records import is_forwarded
 from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.recognise import PARSERS, Head, looks_like_daemon_log, recognise
+from poolwatch.logs.recognise import PARSERS, SAMPLE, Head, looks_like_daemon_log, recognise
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.logs.system import SYSLOG, first_line
 from poolwatch.model.events import Event
@@ -29,7 +30,6 @@ from poolwatch.model.words import listed
 from poolwatch.settings.schema import Settings
 from poolwatch.storage.positions import Position
 
-SAMPLE = 64 * 1024
 NOT_A_LOG = "not an HTCondor log"
 EMPTY = "empty"
 _REMEMBER_GONE = 3600
@@ -60,7 +60,12 @@ class Catalogue:
         self._system_logs = {os.path.basename(path) for path in settings.system_logs}
         self._years = Years(settings.year)
         self._patterns, self._everything, self._live = patterns, everything, live
-        self.files = {position.source: self._open(position) for position in positions}
+        self.sink: Callable[[list[bytes], str], list[Event]] = lambda records, host: []
+        """Takes the records of a forwarder's files that are followed."""
+        by_source = {position.source: position for position in positions}
+        self.streams = by_source.pop(FORWARDED, None)
+        """The state of the logs in those files. It is of no one file."""
+        self.files = {source: self._open(position) for source, position in by_source.items()}
         self._by_alias = {file.at.alias: file for file in self.files.values()}
         self.is_history: Callable[[LogFile], bool] = lambda file: False
         """Whether a new file is from before all that is still of interest."""
@@ -122,7 +127,8 @@ class Catalogue:
 
     def _reconcile(self) -> None:
         """Settle how the files' stamps are to be read, and which entries another file has too."""
-        new, self._undated, files = self._undated, {}, list(self.files.values())
+        new, self._undated = self._undated, {}
+        files = [file for file in self.files.values() if file.at.kind != FORWARDED]
         self._date(new)
         settle_day_order(files, self._form, self._live)
         if swapped := [file.parser.file for file in new if file.at.day_first]:
@@ -141,8 +147,8 @@ class Catalogue:
             self._by_alias.pop(file.at.alias, None)
             file.found = None
         self.notes += list(self._clocks.notes)[told:]
-        if new:
-            self.notes += mark_repeats(list(new), files, self._parser)
+        if logs := [file for file in new if file.at.kind != FORWARDED]:
+            self.notes += mark_repeats(logs, files, self._parser)
         for file in new:
             file.position()  # What is saved before their events go out must hold all this.
 
@@ -153,7 +159,7 @@ class Catalogue:
             if file.found:
                 at, clock = file.at, file.parser.clock
                 clock.last = self._years.start_of(
-                    file.found, at.host, stamp, clock.form, at.kind == "events"
+                    file.found.path, file.found.modified, at.host, stamp, clock.form, at.kind
                 )
                 at.first = clock.last = clock.read(stamp) or clock.last
                 at.states_zone = clock.form.states_zone(stamp)
@@ -185,20 +191,24 @@ class Catalogue:
     def _find_alias(self, file: LogFile, found: Found) -> None:
         """For a stored position that has none."""
         at, (head, _) = file.at, self._recognise(found) or (None, None)
-        if head and _source_of(at.host, found, head) == at.source:
+        if head and source_of(at.host, found.name, head) == at.source:
             at.own_name, at.states_zone = head.host, self._form.states_zone(head.stamp)
             at.alias_host = self._hosts.other_name(at.host, found, head)
-            at.alias = at.alias_host and _source_of(at.alias_host, found, head)
+            at.alias = at.alias_host and source_of(at.alias_host, found.name, head)
             self._by_alias[at.alias] = file
 
     def _recognise(self, found: Found) -> tuple[Head, bytes] | None:
         try:
             with found.open() as stream:
                 data = sample = stream.read(min(SAMPLE, found.size))
-                if self._live:  # Its first line may be half written.
+                if self._live and not found.is_whole:  # Its first line may be half written.
                     sample = data[: data.rfind(b"\n") + 1]
                 if {found.name, family_of(found.name)} & self._system_logs:
                     return self._recognise_system_log(found, sample)
+                if self._live and is_forwarded(sample, self._form):
+                    # By its time of change, a forwarder's file is read after its earlier ones.
+                    first = sample.partition(b"\n")[0].decode("latin-1")
+                    return Head(FORWARDED, first, str(int(found.modified)), ""), data[:PREFIX]
                 kind = found.pasted.kind if found.pasted else ""
                 head = recognise(sample, found.name, self._form, kind)
                 if head is None and found.size > SAMPLE and not is_packed(data):
@@ -263,8 +273,8 @@ class Catalogue:
 
     def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
         alias_host = self._hosts.other_name(host, found, head)
-        source = _source_of(host, found, head)
-        alias = alias_host and _source_of(alias_host, found, head)
+        source = source_of(host, found.name, head)
+        alias = alias_host and source_of(alias_host, found.name, head)
         while True:
             twin = self.files.get(alias) or (None if "." in host else self._by_alias.get(source))
             for file in self.files.get(source), twin:
@@ -276,7 +286,7 @@ class Catalogue:
                     return
             if source not in self.files:
                 break
-            source, alias = _digest(source), alias and _digest(alias)
+            source, alias = digest(source), alias and digest(alias)
         position = Position(
             source=source,
             host=host,
@@ -310,7 +320,7 @@ class Catalogue:
     def _parser(self, at: Position) -> Parser:
         form = self._form.day_first if at.day_first else self._form
         form = SYSLOG if at.kind == "system" else form
-        return PARSERS[at.kind](
+        parser = PARSERS[at.kind](
             at.host,
             printable(at.name),
             at.source,
@@ -318,6 +328,9 @@ class Catalogue:
             [pattern for pattern in self._patterns if pattern.applies_to(at.kind)],
             self._everything,
         )
+        if isinstance(parser, ForwardedParser):
+            parser.sink = lambda records, host: self.sink(records, host)
+        return parser
 
     def _lose(self, file: LogFile) -> None:
         at = file.at
@@ -333,26 +346,19 @@ class Catalogue:
     def logs_by_host(self) -> dict[str, list[LogFile]]:
         by_host: dict[str, list[LogFile]] = defaultdict(list)
         for file in self.files.values():
-            if file.found:
+            if file.found and file.at.kind != FORWARDED:
                 by_host[file.at.host].append(file)
         return by_host
 
-
-def _source_of(host: str, found: Found, head: Head) -> str:
-    # Logs of one kind on one host start alike only if they are per slot or per job.
-    many = head.kind in ("starter", "other", "system") or head.is_users
-    return _digest(
-        "\0".join((host.lower(), head.kind, family_of(found.name) * many, head.identity))
-    )
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+    def positions(self, as_saved: bool = False) -> list[Position]:
+        """Where to go on from: now that all that was handed out is safe, or as it last was."""
+        files = [file.saved if as_saved else file.position() for file in self.files.values()]
+        return [*files, self.streams] if self.streams else files
 
 
 def _in_keeping(head: Head, kind: str | None, data: bytes) -> Head:
     """The first lines of a new file say less of its kind than the file before it did."""
-    if "system" in (head.kind, kind):
+    if "system" in (head.kind, kind) or FORWARDED in (head.kind, kind):
         return head
     if kind is None or kind == "other" or "events" in (head.kind, kind) or b"STARTING UP" in data:
         return head
@@ -386,7 +392,7 @@ def _why_not(data: bytes) -> str:
     if not data.strip():
         return EMPTY
     if is_packed(data):
-        return "an archive or in UTF-16, which only saved logs may be"
+        return "in UTF-16, or an archive without the usual end to its name"
     if looks_like_daemon_log(data):
         return "it has HTCondor's messages but no time stamps that can be read; give --time-format"
     return NOT_A_LOG

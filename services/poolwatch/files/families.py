@@ -79,4 +79,6 @@ def _in_order(members: list[LogFile]) -> list[LogFile]:
     gone = sorted(
         (f for f in members if f.at.gone), key=lambda f: (f.at.first, f.at.gone, age_of(f.at.name))
     )
-    return gone + sorted((f for f in members if not f.at.gone), key=lambda f: age_of(f.at.name))
+    return gone + sorted(
+        (f for f in members if not f.at.gone), key=lambda f: (age_of(f.at.name), f.at.first)
+    )

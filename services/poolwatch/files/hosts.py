@@ -1,5 +1,7 @@
 """Which host wrote a log, and in which time zone."""
 
+import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,6 +15,7 @@ from poolwatch.files.listing import Found
 from poolwatch.logs.recognise import Head
 from poolwatch.model.errors import UserError
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.rotation import family_of
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 
 _HOST_NAME = re.compile(
@@ -59,6 +62,9 @@ class HostNames:
     def of(self, found: Found, head: Head) -> str:
         if found.pasted and found.pasted.host and not (head.host and found.folders):
             return found.pasted.host
+        if sender := found.forwarded and found.forwarded[0]:
+            names = self._full_names.get(sender, ())
+            return next(iter(names)) if len(names) == 1 else sender
         if self._given:
             return self._given
         job_log = head.is_users
@@ -107,13 +113,24 @@ class HostNames:
         """What else the file may have been shipped as: its host's short or full name, if known."""
         host = host.lower()
         folder = next(filter(_HOST_NAME.fullmatch, reversed(found.folders)), host).lower()
-        if folder != host and not self._given:
+        if folder != host and not (self._given or found.forwarded):
             return folder
         if "." in host:
             return host.partition(".")[0] if _HOST_NAME.fullmatch(host) else ""
         if head.host.startswith(f"{host}."):
             return head.host
         return next(iter(names)) if len(names := self._full_names.get(host, ())) == 1 else ""
+
+
+def source_of(host: str, name: str, head: Head) -> str:
+    """What a file is known by, wherever and however it is read."""
+    # Logs of one kind on one host start alike only if they are per slot or per job.
+    many = head.kind in ("starter", "other", "system") or head.is_users
+    return digest("\0".join((host.lower(), head.kind, family_of(name) * many, head.identity)))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
 def _role(kind: str) -> str:
@@ -138,11 +155,17 @@ class Zones:
 
     def of(self, host: str) -> tzinfo:
         host, known = host.lower(), self.by_host
-        return known.get(host) or known.get(host.partition(".")[0]) or known.get("") or self._local
+        own = known.get(host) or known.get(host.partition(".")[0])
+        # syslog gives only a host's short name.
+        own = own or next(
+            (zone for name, zone in known.items() if name.startswith(f"{host}.")), None
+        )
+        return own or known.get("") or self._local
 
     def unused(self, hosts: Iterable[str]) -> list[str]:
         names = {name for host in hosts for name in (host.lower(), host.lower().partition(".")[0])}
-        return sorted(self.by_host.keys() - names - {""})
+        short = {host.lower() for host in hosts}
+        return sorted(n for n in self.by_host.keys() - names - {""} if n.split(".")[0] not in short)
 
     @cached_property
     def _local(self) -> tzinfo:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from poolwatch.logs.forwarded.pieces import Offsets
 from poolwatch.model.errors import UserError
 from poolwatch.model.rotation import family_of
 
@@ -40,6 +41,10 @@ class Found(NamedTuple):
     size: int
     modified: float
     pasted: Pasted | None = None
+    forwarded: tuple[str, Offsets] | None = None
+    """For a plain log that was made of a forwarder's records: the host that they name, if any."""
+    is_whole: bool = False
+    """It is out of an archive, and so will not grow."""
 
     @property
     def name(self) -> str:

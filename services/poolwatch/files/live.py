@@ -14,10 +14,12 @@ from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths, list_f
 from poolwatch.files.locate import own_logs
 from poolwatch.files.log_file import LogFile
 from poolwatch.files.merge import Batch, read_all
+from poolwatch.files.streams import Streams
 from poolwatch.files.watermarks import watermark_of
+from poolwatch.logs.forwarded.parser import FORWARDED
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model.errors import UserError
-from poolwatch.model.events import Event, LogGapEvent
+from poolwatch.model.events import Event, LogGapEvent, Watermark
 from poolwatch.model.rotation import family_of
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.settings.schema import Settings
@@ -61,6 +63,9 @@ class LiveLogs:
         self.host = settings.host or socket.getfqdn().lower()
         self.catalogue = Catalogue(settings, self.host, patterns, positions, live=True)
         self._archives = Archives(self.catalogue, scratch)
+        saved = self.catalogue.streams.streams if self.catalogue.streams else b""
+        self._streams = Streams(settings, patterns, self.host, "forwarded files", saved)
+        self.catalogue.sink = self._streams.take
         self.pause = _FASTEST_POLL
         """Seconds to wait before the next poll."""
         self._roots = [os.path.abspath(path) for path in paths]
@@ -74,6 +79,7 @@ class LiveLogs:
         self._gone: list[str] = []
         """Folders that were given, and are no longer there."""
         self._complained: set[str] = set()
+        self._is_forwarded_too = False
 
     def poll(self, save: Callable[[list[Position]], None] | None = None) -> Iterator[list[Event]]:
         """What is new. Each batch must be made safe before `positions` is saved.
@@ -98,7 +104,13 @@ class LiveLogs:
             self._archives.release()
 
     def positions(self) -> list[Position]:
-        return [file.position() for file in self.catalogue.files.values()]
+        if not self._streams.is_empty:
+            self.catalogue.streams = Position(
+                source=FORWARDED, host=self.host, kind=FORWARDED, folder="", name="",
+                first=datetime.fromtimestamp(0, UTC), prefix=(0, 0), inode=(0, 0),
+                streams=self._streams.save(),
+            )  # fmt: skip
+        return self.catalogue.positions()
 
     def folders(self) -> dict[str, str]:
         """For each host, the folder of one of its daemons' logs."""
@@ -110,7 +122,7 @@ class LiveLogs:
         known = set(files)
         settled = self.catalogue.update(listing, self._roots, self._list if patient else None)
         if save and files.keys() - known:
-            save([file.saved for file in files.values()])
+            save(self.catalogue.positions(as_saved=True))
         self._listing, self._unsettled = (listing, 0) if settled else (None, self._unsettled + 1)
         self._by_host = self.catalogue.logs_by_host() or {self.host: []}
         self._folders = {
@@ -139,15 +151,29 @@ class LiveLogs:
             if type(gap) is LogGapEvent:
                 log.warning("gap in the logs of %s: %s", gap.host, gap.text)
         for file in batch.files:
-            self._unreported.setdefault(file.at.host, {})[file] = None
+            if file.at.kind == FORWARDED:
+                file.report()  # Each of its logs has made a report of its own.
+            else:
+                self._unreported.setdefault(file.at.host, {})[file] = None
         busy = {event.host for event in events}
         unreadable = len(self.catalogue.unreadable) + len(self._gone)
+        # A host has one watermark: that of its own files, or else that of its forwarded logs.
+        for event in self._streams.tick(caught_up=batch.complete and not batch.reached):
+            if type(event) is not Watermark or not self._by_host.get(event.host):
+                if type(event) is Watermark and event.host == self.host:
+                    event.unreadable, self._is_forwarded_too = unreadable, True
+                events.append(event)
         for host, files in self._by_host.items():
+            if self._is_forwarded_too and not files:
+                continue
             central = any(f.at.kind in SUBMIT_LOGS or f.at.kind in MANAGER_LOGS for f in files)
             unreported = self._unreported.get(host, {})
             wait = _HEARTBEAT if central else _REPORT_LINES if unreported else _EXECUTE_HEARTBEAT
+            # A glidein has gone by the time its logs come, and is not to be missed.
+            has_ended = bool(files) and all(f.found and f.found.is_whole for f in files)
             if (
                 host in busy
+                or has_ended
                 or unreadable != self._unreadable
                 or clock - self._marked.get(host, -wait) >= wait
             ):
@@ -160,6 +186,8 @@ class LiveLogs:
                 if batch.reached or not batch.complete:
                     reached = batch.reached or min((f.reached for f in files), default=now)
                     watermark = watermark_of(host, files, min(reached, now), "log")
+                elif has_ended:
+                    watermark = watermark_of(host, files, max(f.reached for f in files), "end")
                 else:
                     watermark = watermark_of(host, files, now, "clock")
                 watermark.unreadable = unreadable

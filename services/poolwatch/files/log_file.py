@@ -113,6 +113,8 @@ class LogFile:
         events = [e for e in events if not self._repeats(e.offset)] if at.repeats else events
         if self.found.pasted:
             _put_back(events, self.found.pasted)
+        elif self.found.forwarded:
+            self.found.forwarded[1].put_back(events, self.parser, at.kind, at.offset)
         self.pending += events
         if not used:
             self.drained_at = self.found.size

@@ -11,6 +11,7 @@ from itertools import count
 from poolwatch.files.catalogue import Catalogue
 from poolwatch.files.families import missing_between, predecessors
 from poolwatch.files.log_file import LogFile
+from poolwatch.logs.forwarded.parser import FORWARDED
 from poolwatch.logs.parser import Ending
 from poolwatch.model.events import Event
 from poolwatch.model.history import EPISODE_GAP, FOREVER
@@ -89,6 +90,7 @@ class _Merge:
         if not file.started:
             self._start(file)
         superseded = file in self._after and file.found is not None and _is_long_idle(file)
+        superseded |= file.found is not None and file.found.is_whole
         try:
             unchanged = file.read(
                 self._block, Ending.PAUSE if self._live and not superseded else Ending.END
@@ -144,7 +146,9 @@ class _Merge:
         batch = self._batch
         for file in list(self._holding):
             pending, ready = file.pending, len(file.pending)
-            if until and file is not slowest and pending and pending[-1].time > until:
+            # A forwarder's files share one state, which fits their positions only if none waits.
+            waits = file is not slowest and file.at.kind != FORWARDED
+            if until and waits and pending and pending[-1].time > until:
                 # Wild dates can mislead the search, but the first event must go when it is due.
                 ready = bisect_right(pending, until, key=lambda event: event.time)
                 ready = ready or int(pending[0].time <= until)

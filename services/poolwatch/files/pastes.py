@@ -48,7 +48,7 @@ def split_pastes(listing: Listing, scratch: Path, form: TimeFormat) -> list[Past
     """Put each paste's logs in its place in the listing."""
     unusual = sum(not has_usual_name(found.name) for found in listing.files)
     pastes = {}
-    for found in listing.files:
+    for found in (found for found in listing.files if not found.forwarded):
         # The catalogue says what cannot be read, and takes what is past a limit for one log.
         with suppress(OSError, UserError):
             few = unusual <= _FEW_FILES and not has_usual_name(found.name)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from poolwatch.files.catalogue import EMPTY, NOT_A_LOG, Catalogue
+from poolwatch.files.forwarded import split_forwarded
 from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths
 from poolwatch.files.merge import read_all
 from poolwatch.files.pastes import Paste, split_pastes
@@ -108,7 +109,7 @@ class SavedLogs:
         return notes
 
     def positions(self) -> list[Position]:
-        return [file.position() for file in self.catalogue.files.values()]
+        return self.catalogue.positions()
 
     def events(self) -> Iterator[list[Event]]:
         """What the logs say, without the watermarks and totals that an engine needs."""
@@ -156,5 +157,6 @@ def saved_logs(
     catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
     with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
         listing = unpack(paths, Path(scratch))
+        catalogue.notes += split_forwarded(listing, Path(scratch), settings)
         pastes = split_pastes(listing, Path(scratch), TimeFormat(settings.time_format))
         yield SavedLogs(catalogue, listing, paths, pastes)

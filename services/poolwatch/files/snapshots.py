@@ -6,9 +6,10 @@ from pathlib import Path
 from poolwatch.ads.formats import is_ads
 from poolwatch.ads.joining import Joiner
 from poolwatch.ads.snapshots import Snapshot, read_snapshots
-from poolwatch.files.catalogue import NOT_A_LOG, SAMPLE, Catalogue
+from poolwatch.files.catalogue import NOT_A_LOG, Catalogue
 from poolwatch.files.listing import Found
 from poolwatch.files.saved import SavedLogs
+from poolwatch.logs.recognise import SAMPLE
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
 

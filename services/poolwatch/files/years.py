@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import chain, groupby
 
-from poolwatch.files.listing import Found
 from poolwatch.logs.stamps import TimeFormat, first_day
 
 _DAYS = {
@@ -33,10 +32,10 @@ class Years:
                 self._dated[key] = max(time, self._dated.get(key, time))
 
     def start_of(
-        self, found: Found, host: str, stamp: str, form: TimeFormat, is_event_log: bool
+        self, path: str, changed: float, host: str, stamp: str, form: TimeFormat, kind: str
     ) -> datetime:
         """A time within a day of the file's first line."""
-        modified = datetime.fromtimestamp(min(max(found.modified, 1e8), 7e9), UTC)
+        modified = datetime.fromtimestamp(min(max(changed, 1e8), 7e9), UTC)
         parsed = form.parse(stamp)
         if parsed is None:
             return modified
@@ -45,7 +44,7 @@ class Years:
         near = self._dated.get(host) or self._dated.get("")
         if near is None and self._guessed and abs(self._guessed[0] - modified) < _DAY:
             near = self._guessed[1]  # Files that were copied together belong together.
-        days = chain([(parsed[0].month, parsed[0].day)], _days_in(found.path, is_event_log))
+        days = chain([(parsed[0].month, parsed[0].day)], _days_in(path, kind == "events"))
         day = first_day(days, near, self._given, modified)
         now = datetime.now(UTC)
         if (

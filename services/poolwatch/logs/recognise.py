@@ -10,6 +10,7 @@ from poolwatch.logs.collector import CollectorParser
 from poolwatch.logs.daemon import DaemonParser
 from poolwatch.logs.dagman import DagmanParser
 from poolwatch.logs.event_log import HEADER, EventLogParser
+from poolwatch.logs.forwarded.parser import FORWARDED, ForwardedParser
 from poolwatch.logs.master import MasterParser
 from poolwatch.logs.negotiator import NegotiatorParser
 from poolwatch.logs.parser import Parser
@@ -21,10 +22,13 @@ from poolwatch.logs.startd import StartdParser
 from poolwatch.logs.starter import StarterParser
 from poolwatch.logs.system import SystemParser
 
+SAMPLE = 64 * 1024
+"""How much of a file's start tells what it is."""
 PARSERS: dict[str, type[Parser]] = {
     "collector": CollectorParser,
     "dagman": DagmanParser,
     "events": EventLogParser,
+    FORWARDED: ForwardedParser,
     "master": MasterParser,
     "match": NegotiatorParser,
     "negotiator": NegotiatorParser,
@@ -192,7 +196,7 @@ def kind_by_votes(text: str, usual: str | None) -> str | None:
     """The daemon's log that `text` is most like. `usual` is what it is said to be."""
     if banner := _BANNER.search(text):
         daemon = banner[1].lower()
-        return daemon if daemon in PARSERS else "other"
+        return daemon if daemon in PARSERS and daemon != FORWARDED else "other"
     votes = _votes(text[:16_000]) or _votes(text)
     general = votes.pop("other", 0)
     if votes["negotiator"] or usual == "negotiator":

@@ -21,6 +21,8 @@ from poolwatch.settings.schema import Settings
 log = logging.getLogger(__name__)
 
 _ACK_SECONDS = 20
+_Place = tuple[str, int]
+"""A topic and a partition."""
 
 
 class _Producer(KafkaProducer):  # type: ignore[misc]
@@ -35,6 +37,8 @@ class Publisher:
         self._topics = Topics(settings.pool)
         self.partitions = ensure_topics(settings, for_worker=False)
         self._producer: Any = None
+        self._offset = 0
+        """Of the record that was last acknowledged."""
 
     def publish(self, routed: Mapping[StagePartition, list[Event]]) -> bool:
         """False if it was stopped first.
@@ -42,21 +46,26 @@ class Publisher:
         A partition has one record in flight at a time. If a later one got in while an earlier one
         failed, workers would take the earlier one's second try for a duplicate.
         """
+        places = [(self._topics.of(stage), number) for stage, number in routed]
         for wave in zip_longest(*map(wire.records, routed.values())):
-            if not self._deliver({p: r for p, r in zip(routed, wave, strict=True) if r}):
+            if not self._deliver({p: r for p, r in zip(places, wave, strict=True) if r}):
                 return False
         return True
+
+    def keep(self, place: _Place, key: str, record: bytes) -> int | None:
+        """Write to a compacted topic. Returns the offset, or None if it was stopped first."""
+        return self._offset if self._deliver({place: record}, key.encode()) else None
 
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
             producer.close(timeout=1)
 
-    def _deliver(self, records: dict[StagePartition, bytes]) -> bool:
+    def _deliver(self, records: dict[_Place, bytes], key: bytes | None = None) -> bool:
         failing_since = None
         while True:
             try:
-                self._send(records)
+                self._send(records, key)
             except (KafkaError, OSError) as error:
                 self.close()
                 problem = explain(error, self._settings)
@@ -72,7 +81,7 @@ class Publisher:
                     log.info("the brokers are back")
                 return True
 
-    def _send(self, records: dict[StagePartition, bytes]) -> None:
+    def _send(self, records: dict[_Place, bytes], key: bytes | None) -> None:
         """Removes each record that is acknowledged."""
         self._producer = self._producer or _Producer(
             **client_options(self._settings),
@@ -86,7 +95,7 @@ class Publisher:
             metrics_enabled=False,
         )
         sent = {
-            place: self._producer.send(self._topics.of(place[0]), record, partition=place[1])
+            place: self._producer.send(place[0], record, key, partition=place[1])
             for place, record in records.items()
         }
         deadline = time.monotonic() + _ACK_SECONDS + 5
@@ -97,5 +106,5 @@ class Publisher:
                 except KafkaError:
                     if future.is_done or self._stop.is_set() or time.monotonic() > deadline:
                         raise
-            future.get(timeout=1)
+            self._offset = future.get(timeout=1).offset
             del records[place]

@@ -59,6 +59,8 @@ class Position(Struct, kw_only=True):
     """Another name that its host may be given, under which its source would be `alias`."""
     checksum: int = 0
     """Of a daemon log's first kibibyte, once it has one. Two hosts' first lines may be alike."""
+    streams: bytes = b""
+    """Of all forwarded logs, in a position of its own. Their unfinished entries are redacted."""
 
 
 class _Version(Struct):

@@ -1,4 +1,4 @@
-{{/* What worker and shipper pods share. "component" is the key of the pod's own values. */}}
+{{/* What worker, shipper and relay pods share. "component" is the key of the pod's own values. */}}
 
 {{- define "poolwatch.podMetadata" -}}
 {{- $own := get .root.Values .component -}}
