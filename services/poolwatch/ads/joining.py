@@ -55,9 +55,9 @@ class Joiner:
 
     def _observe(self, events: list[e.Event]) -> None:
         for event in events:
-            if isinstance(event, e.Watermark):
+            if type(event) is e.Watermark:
                 self._marks[event.host.lower()] = event
-            elif isinstance(event, e.JobEvent) and event.job in self._logged:
+            elif getattr(event, "job", "") in self._logged and isinstance(event, e.JobEvent):
                 seen = self._logged[event.job].setdefault(event.host.lower(), _Logged(event.time))
                 seen.last = max(seen.last, event.time)
                 seen.has_event_log |= event.log == "events"

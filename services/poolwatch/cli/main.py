@@ -60,6 +60,8 @@ def main() -> None:
     except UserError as error:
         message = "".join(c if c.isprintable() else " " for c in str(error))
         sys.exit(f"poolwatch: {message}")
+    finally:
+        gc.freeze()  # Spares the collections at exit.
 
 
 def _set_up_logging() -> None:

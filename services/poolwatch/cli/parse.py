@@ -1,6 +1,5 @@
 """`poolwatch parse`"""
 
-import gc
 import logging
 import sys
 from typing import Any
@@ -43,11 +42,9 @@ def parse(paths: tuple[str, ...], plugins: bool, **flags: Any) -> None:
         logs.require_logs()
         for events in logs.events():
             for start in range(0, len(events), _EVENTS_PER_WRITE):
-                lines = wire.encode(events[start : start + _EVENTS_PER_WRITE])
-                sys.stdout.buffer.write(b"\n".join([*lines, b""]))
+                sys.stdout.buffer.write(wire.as_lines(events[start : start + _EVENTS_PER_WRITE]))
             if not sys.stdout.isatty():
                 progress(logs.done, logs.size)
         sys.stdout.flush()
         for problem in logs.problems():
             log.warning("%s", problem)
-    gc.freeze()  # Spares the collection at exit.

@@ -35,14 +35,16 @@ class Coverage:
 
     def observe(self, events: list[e.Event]) -> None:
         for event in events:
-            kind = type(event)
-            if kind in (e.RunStartedEvent, e.SlotActivatedEvent, e.MatchedEvent):
-                self.zones.observe(event)
-                if isinstance(event, e.RunStartedEvent):
-                    self._machines.add(event.machine)
+            if type(event) is e.RunStartedEvent:
+                self.zones.observe(event, event.machine)
+                self._machines.add(event.machine)
+            elif type(event) is e.SlotActivatedEvent:
+                self.zones.observe(event, event.host.lower())
+            elif type(event) is e.MatchedEvent:
+                self.zones.observe(event, event.machine)
             elif type(event) is e.JobOtherEvent:
                 self.without_job += event.job == NO_JOB
-            elif kind is e.LogGapEvent:
+            elif type(event) is e.LogGapEvent:
                 self._gaps.append(f"There is a gap in the logs of {event.host}: {event.text}.")
 
     def describe(self, logs: SavedLogs, plugins: Plugins, notes: list[str]) -> public.Input:

@@ -48,16 +48,12 @@ class ZoneCheck:
         self._one_in = 1
         self._offsets: dict[tuple[str, str], list[timedelta]] = defaultdict(list)
 
-    def observe(self, event: e.Event) -> None:
-        host = event.host.lower()
-        if isinstance(event, e.SlotActivatedEvent):
-            key = event.job, host
-        elif isinstance(event, e.RunStartedEvent | e.MatchedEvent):
-            key = event.job, event.machine
-        else:
+    def observe(
+        self, event: e.SlotActivatedEvent | e.RunStartedEvent | e.MatchedEvent, machine: str
+    ) -> None:
+        if self._one_in > 1 and crc32(event.job.encode()) % self._one_in:
             return
-        if crc32(event.job.encode()) % self._one_in:
-            return
+        host, key = event.host.lower(), (event.job, machine)
         seen = self._first_seen.get(key)
         if seen is None:
             self._first_seen[key] = {host: event.time}

@@ -42,23 +42,30 @@ class Duplicates:
         if self._positions:
             for source, position in self._positions.items():
                 known = self._sources.get(source) or _UNSEEN
-                position = position if position > known.position else known.position
-                self._sources.put(source, replace(known, position=position, arrived=arrived))
+                if position > known.position or arrived != known.arrived:
+                    position = position if position > known.position else known.position
+                    self._sources.put(source, replace(known, position=position, arrived=arrived))
             self._positions = {}
 
-    def new_lines(self, event: FileReadEvent, arrived: float) -> list[int]:
+    def new_lines(self, event: FileReadEvent, arrived: float) -> tuple[int, int, int]:
         """The lines read, unrecognised and dropped that no earlier report has counted."""
         known = self._known(event)
         position, before = known.position, known.read or event.earlier
+        if (applied := self._positions.get(event.source, position)) > position:
+            position = applied
         if event.elsewhere:
             position = max(position, (event.offset << _INDEX_BITS) - 1)
             now = before = max(before, event.earlier)
         elif (now := (event.lines, event.unrecognised, event.dropped))[0] < before[0]:
             now = before
         self._sources.put(
-            event.source, replace(known, position=position, arrived=arrived, read=now)
+            event.source, SourceOffset(position, arrived, now, known.alias, known.checksum)
         )
-        return [new - old if new > old else 0 for new, old in zip(now, before, strict=True)]
+        return (
+            now[0] - before[0],
+            now[1] - before[1] if now[1] > before[1] else 0,
+            now[2] - before[2] if now[2] > before[2] else 0,
+        )
 
     def expire(self, arrived: float) -> None:
         sources = self._sources

@@ -22,7 +22,6 @@ from poolwatch.model.events import (
     NotedEvent,
     StageName,
     Watermark,
-    log_label,
 )
 from poolwatch.model.findings import StoredFinding
 from poolwatch.model.routing import StagePartition
@@ -123,10 +122,14 @@ class Stage:
         return host
 
     def _count_lines(self, event: FileReadEvent) -> None:
-        amounts = self._duplicates.new_lines(event, self._work.arrived)
-        for counter, amount in zip(_LINE_COUNTERS[log_label(event.log)], amounts, strict=True):
-            if amount:
-                self.store.count(counter, amount)
+        read, unrecognised, dropped = self._duplicates.new_lines(event, self._work.arrived)
+        names = _LINE_COUNTERS.get(event.log) or _LINE_COUNTERS["other"]
+        if read:
+            self.store.count(names[0], read)
+        if unrecognised:
+            self.store.count(names[1], unrecognised)
+        if dropped:
+            self.store.count(names[2], dropped)
 
     def _take_facts(self, offset: int) -> list[Event]:
         work = self._work

@@ -40,11 +40,12 @@ class Subjects(Generic[S]):
         self, advanced: Collection[str], finish_one: Callable[[str, S, int], IndexEntry]
     ) -> None:
         """Call `finish_one` once for each subject that was touched or is due, and store it."""
-        work, rung = self._work, list[str]()
+        work = self._work
+        rung: list[str] = []
         for host in advanced:
             rung += self.timers.rung(host, self._store.watermarks[host])
         # Sorted, as facts are numbered in this order and must be the same on replay.
-        for key in sorted(rung):
+        for key in sorted(rung) if rung else ():
             self.touch(key)
         if not self.touched:
             return

@@ -77,16 +77,20 @@ class DaemonParser(Parser):
 
     def _scan(self, base: int) -> None:
         text = self._text
-        uniform = self._uniform_header()
-        self._spans_days = not uniform
-        if uniform:
+        if uniform := self._uniform_header():
+            self._spans_days = False
             self._scan_lines(base, *uniform)
-        else:
-            stamp = self.clock.form.pattern
-            for start, end in pairwise([1, *_second_headers(text), len(text)]):
-                self._text, self._dated = "\n" + text[start:end], 0
-                headerless = list(_headerless_pattern(stamp).finditer(self._text))
-                self._scan_lines(base + start - 1, _header(stamp), headerless)
+            return
+        stamp = self.clock.form.pattern
+        for start, end in pairwise([1, *_second_headers(text), len(text)]):
+            self._text, self._dated = "\n" + text[start:end], 0
+            self._newlines = text.count("\n", start, end)
+            uniform = self._uniform_header()
+            self._spans_days = not uniform
+            self._scan_lines(
+                base + start - 1,
+                *uniform or (_header(stamp), list(_headerless_pattern(stamp).finditer(self._text))),
+            )
 
     def _uniform_header(self) -> tuple[str, list[re.Match[str]]] | None:
         """A far cheaper pattern for this block's headers, and its lines that have none.

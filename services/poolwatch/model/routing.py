@@ -35,7 +35,7 @@ STAGE_OF_KIND: dict[str, StageName] = {
 
 def _key_getter(route: Route) -> Callable[[Any], str]:
     if route.key == "host":
-        return lambda event: str(event.host.lower())
+        return lambda event: event.host.lower()
     return attrgetter(route.key) if route.key else lambda event: ""
 
 
@@ -49,7 +49,7 @@ _ROUTES = {
 
 def key_of(event: Event) -> str:
     """The job, machine or address that the event is about."""
-    return event.subject if isinstance(event, NotedEvent) else _ROUTES[type(event)][1](event)
+    return event.subject if type(event) is NotedEvent else _ROUTES[type(event)][1](event)
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +64,8 @@ def route(events: Iterable[Event], partitions: int) -> dict[StagePartition, list
         if known := _ROUTES.get(type(event)):
             stage, key, may_be_for_pool = known
             # The pool's key is empty, and the checksum of that is 0.
-            routed[stage, crc32(key(event).encode()) % partitions].append(event)
+            number = crc32(key(event).encode()) % partitions if partitions > 1 else 0
+            routed[stage, number].append(event)
             if may_be_for_pool and event.is_also_for_pool():
                 routed[POOL].append(event)
         elif isinstance(event, NotedEvent):

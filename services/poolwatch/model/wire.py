@@ -6,7 +6,8 @@ goes on with all that it understands, and waits for its upgrade only at a line t
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from functools import reduce
+from functools import cache, reduce
+from itertools import groupby
 from operator import attrgetter, or_
 from typing import Any
 
@@ -31,10 +32,8 @@ ALL_TYPES = tuple(_leaves(Event))
 FORMAT = 2
 """The highest that this release reads."""
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
-_ENDINGS = {kind: b',"v":%d}' % kind.added_in for kind in ALL_TYPES}
-_TIME = attrgetter("time")
+_ADDED_IN = attrgetter("added_in")
 _encoder = msgspec.json.Encoder()
-_decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, ALL_TYPES))
 
 
 class BadLine(msgspec.Struct):
@@ -46,37 +45,49 @@ class BadLine(msgspec.Struct):
 
 
 def encode(events: Iterable[Event]) -> list[bytes]:
-    events = list(events)
-    lines = _encoder.encode_lines(events).split(b"\n")
+    return as_lines(events).splitlines()
+
+
+def as_lines(events: Iterable[Event]) -> bytes:
+    """One line for each event, with its newline."""
     # Fields that have their default are left out, but every line must state its version.
-    return [line[:-1] + _ENDINGS[type(event)] for event, line in zip(events, lines, strict=False)]
+    return b"".join(
+        _encoder.encode_lines(run).replace(b"}\n", b',"v":%d}\n' % version)
+        for version, run in groupby(events, _ADDED_IN)
+    )
 
 
 def records(events: Iterable[Event]) -> Iterator[bytes]:
-    record, size = list[bytes](), 0
-    for line in encode(events):
-        if record and size + len(line) > RECORD_LIMIT:
-            yield b"\n".join(record)
-            record, size = [], 0
-        record.append(line)
-        size += len(line) + 1
-    if record:
-        yield b"\n".join(record)
+    lines, start = as_lines(events), 0
+    while start < len(lines):
+        end = lines.rfind(b"\n", start, start + RECORD_LIMIT + 1)
+        end = end if end > 0 else lines.index(b"\n", start)
+        yield lines[start:end]
+        start = end + 1
+
+
+@cache
+def _decoder() -> msgspec.json.Decoder[Any]:
+    """It is slow to make, and only workers need it."""
+    return msgspec.json.Decoder(reduce(or_, ALL_TYPES))
 
 
 def decode(record: bytes) -> tuple[list[Event], list[BadLine]]:
     """The events of a record. A bad line does not cost the good ones beside it."""
     try:
-        events = _decoder.decode_lines(record)
-        times = list(map(_TIME, events))
-        if times and min(times) > _EARLIEST and max(times) < _LATEST:
-            return events, []
+        events = _decoder().decode_lines(record)
+        for event in events:
+            if not _EARLIEST < event.time < _LATEST:
+                break
+        else:
+            if events:
+                return events, []
     except (ValueError, RecursionError):
         pass
     events, bad = [], []
     for line in filter(bytes.strip, record.split(b"\n")):
         try:
-            event = _decoder.decode(line)
+            event = _decoder().decode(line)
             if not _EARLIEST < event.time < _LATEST:
                 raise ValueError(f"no log was written in the year {event.time.year}")
             events.append(event)

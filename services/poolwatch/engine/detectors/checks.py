@@ -39,7 +39,9 @@ class Checks:
         own_host: str,
     ) -> list[Installed]:
         """The detectors that those changes wake, or whose time has come."""
-        due = []
+        due: list[Installed] = []
+        if not (detector_states or woken & self._runner.wakes_of_kind[kind]):
+            return due
         for found in self._runner.of_kind[kind]:
             if found.wakes & woken:
                 due.append(found)

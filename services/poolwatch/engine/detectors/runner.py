@@ -55,8 +55,10 @@ class Runner:
         self.pool, self._complete = pool, complete
         self.detectors = [found for found in detectors if found.enabled]
         self.of_kind: dict[DetectorKind, list[Installed]] = {k: [] for k in get_args(DetectorKind)}
+        self.wakes_of_kind = dict.fromkeys(self.of_kind, 0)
         for found in self.detectors:
             self.of_kind[found.kind].append(found)
+            self.wakes_of_kind[found.kind] |= found.wakes
         self.guard = Guard(time_limit)
         self.watcher: Callable[[Check], None] | None = None
         self.logs_failures = True

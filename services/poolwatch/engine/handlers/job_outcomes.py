@@ -38,6 +38,8 @@ class JobOutcomes:
         self._changes: dict[tuple[_Place, JobEnding], _Change] = {}
 
     def take_facts(self) -> list[f.OutcomesChanged]:
+        if not self._facts:
+            return []
         for (place, ending), change in self._changes.items():
             self._facts[place].changes.append(change.outcomes(ending))
         facts = list(self._facts.values())

@@ -45,7 +45,7 @@ _EARLIER_JOBS_KEPT = 2
 _ANYTHING = WAKES[changes.RunEvicted] | WAKES[changes.RunLost] | WAKES[changes.RunFailed]
 _ANYTHING |= WAKES[changes.RunStarted] | WAKES[changes.JobHeld] | WAKES[changes.Noted]
 _ANYTHING |= WAKES[changes.RunRequeued] | WAKES[changes.JobSuspended]
-_NOTHING_TO_SETTLE = (e.JobSubmittedEvent, e.JobDescribedEvent, e.JobSuspendedEvent)
+_NOTHING_TO_SETTLE = {e.JobSubmittedEvent, e.JobDescribedEvent, e.JobSuspendedEvent}
 _GAUGES = {state: ((f"jobs|{state}", 1.0),) for state in ("idle", "running", "held")}
 
 
@@ -93,9 +93,9 @@ class JobHandler(Handler[JobNumber]):
                     woken = changes.RunLost
                 if queued.standing:
                     self._unsettle(queued, time)
-            elif not isinstance(event, _NOTHING_TO_SETTLE):
+            elif type(event) not in _NOTHING_TO_SETTLE:
                 self._unsettle(queued, time)
-        elif isinstance(event, f.StartdRunEnded | e.StarterFailedEvent):
+        elif isinstance(event, (f.StartdRunEnded, e.StarterFailedEvent)):
             key = event.job
             number = self._number(key)
             woken = number.add_startd_run(_startd_run_of(event))

@@ -93,9 +93,9 @@ class JobLog(Struct, array_like=True, gc=False):
         self.changed = event.time
         last = self.runs[-1] if self.runs else None
         running = last if last and last.outcome == "running" else None
-        if isinstance(event, e.RunStartedEvent):
+        if type(event) is e.RunStartedEvent:
             return self._start(event, running)
-        if isinstance(event, e.RunEndedEvent):
+        if type(event) is e.RunEndedEvent:
             return self._end(event, running)
         if isinstance(event, e.RunDisturbedEvent):
             self._disturb(event, running)

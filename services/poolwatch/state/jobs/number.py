@@ -155,7 +155,8 @@ class JobNumber(Struct, array_like=True, gc=False):
 
         An address that differs proves little, as hosts have several and NAT hides them.
         """
-        startd_runs, doubtful = list[StartdRun](), set[int]()
+        startd_runs: list[StartdRun] = []
+        doubtful: set[int] = set()
         schedd, own, candidates = queued.schedd, queued.address, self.startd_runs
         if self.earlier:
             since, until = queued.since - OUT_OF_REACH, queued.until + OUT_OF_REACH

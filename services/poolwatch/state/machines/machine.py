@@ -119,17 +119,17 @@ class MachineState(Struct, array_like=True, gc=False):
         if event.time != self.activity.latest:
             self.activity.add(event.time)
         slots = self._slots_of(event) if self.other_startds else self.slots
-        if isinstance(event, e.SlotChangedEvent):
+        if type(event) is e.SlotChangedEvent:
             if slots.change(event):
                 self.skew.note(self.skew.claims, event.time, parent_of(event.slot))
-        elif isinstance(event, e.SlotSignalledEvent):
+        elif type(event) is e.SlotSignalledEvent:
             slots.signal(event)
             if event.what not in ("released", "starter_exited"):
                 self._note(event)
-        elif isinstance(event, e.SlotActivatedEvent):
+        elif type(event) is e.SlotActivatedEvent:
             slots.activate(event)
             self._note(event)
-        elif isinstance(event, e.SlotSizedEvent):
+        elif type(event) is e.SlotSizedEvent:
             slots.size(event)
         return changes.SlotChanged
 

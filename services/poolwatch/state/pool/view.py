@@ -35,30 +35,30 @@ def pool_view(
     stretches: list[Stretch] = []
     sums: dict[str, list[Sums]] = {"day": [], "batch": [], "minute": []}
     for key, row in state:
-        subject = key.partition("/")[2]
-        if isinstance(row, rows.UseRow):
+        kind, _, subject = key.partition("/")
+        if type(row) is rows.UseRow:
             uses[subject] = row.use
-        elif isinstance(row, rows.TroubleRow):
+        elif type(row) is rows.TroubleRow:
             troubled.append(row.job)
-        elif isinstance(row, rows.WaitingRow):
+        elif type(row) is rows.WaitingRow:
             waiting.append(row.job)
-        elif isinstance(row, rows.ClusterRow):
+        elif type(row) is rows.ClusterRow:
             schedd, _, cluster = subject.rpartition("/")
             if row.cluster.successes:
                 clusters[schedd, cluster] = row.cluster
             if row.since:
                 renewed[schedd, cluster] = row.since
-        elif isinstance(row, rows.NegotiatorRow) and row.cycle:
+        elif type(row) is rows.NegotiatorRow and row.cycle:
             negotiators.append(_negotiator(subject, row, watermarks.get(subject)))
-        elif isinstance(row, rows.CollectorRow):
+        elif type(row) is rows.CollectorRow:
             collectors[subject] = row
-        elif isinstance(row, rows.PollRow):
+        elif type(row) is rows.PollRow:
             polls = row.polls
-        elif isinstance(row, rows.GeneralRow):
+        elif type(row) is rows.GeneralRow:
             general = row
-        elif isinstance(row, rows.SumsRow):
-            sums[key.partition("/")[0]].append(row.sums)
-        elif isinstance(row, rows.StretchRow):
+        elif type(row) is rows.SumsRow:
+            sums[kind].append(row.sums)
+        elif type(row) is rows.StretchRow:
             stretches += (_stretch(s, now, watermarks.get(s.host)) for s in row.stretches)
     stretches.sort(key=lambda stretch: (stretch.first.time, stretch.name, in_order(stretch.last)))
     if renewed:
