@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tests.support.engine import Replay
 from tests.support.logs import AP, CM, sinful
 
 NODES = [f"node{number}.pool.test" for number in range(40)]
@@ -143,6 +144,20 @@ def test_an_expired_ad_is_the_cause_only_if_the_rejections_began_with_it(logs, e
     logs.sweep(expiry, [f"slot1@{NODES[0]}"])
     rejections(logs, 20)
     assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
+
+
+def test_a_wait_keeps_its_cause_when_the_machine_drops_out_again_and_again(logs):
+    idle_from_the_start(logs)
+    rejections(logs, 20)
+    for time in 900, *range(3000, 3000 + 30 * 1800, 1800):
+        logs.sweep(time, [f"slot1@{NODES[0]}"])
+        logs.insert(max(time + 900, 2800), f"slot1@{NODES[0]}")
+    events, replay = logs.events(), Replay()
+    late = [event for event in events if event.file == "NegotiatorLog"]
+    replay.feed([event for event in events if event not in late], size=5)
+    replay.feed(late)
+    causes = [f.cause for f in replay.report().findings if f.detector == "unmatched_job"]
+    assert causes == ["slot_ad_stale"]
 
 
 def cycles_then_silence(logs, collector_until):

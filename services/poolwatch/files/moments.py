@@ -57,8 +57,10 @@ class Moments:
             return False
         while job not in other._runs and other._scan():
             pass
+        if job not in other._runs:
+            return False
         own = self._seconds(self._runs[job][:1], self.file.new_clock())
-        theirs = self._seconds(other._runs.get(job, [])[:1], other.file.new_clock())
+        theirs = self._seconds(other._runs[job][:1], other.file.new_clock())
         return bool(own and theirs) and abs(own[0] - theirs[0]) <= _SLACK
 
     def match(self, other: "Moments", clock: Clock | None = None) -> Match | None:
@@ -98,6 +100,8 @@ class Moments:
     def _scan(self) -> bool:
         """Take in the next block. False at the end of the file."""
         assert self.file.found
+        if self._offset >= self.file.found.size:
+            return False
         with self.file.found.open() as stream:
             stream.seek(self._offset)
             data = stream.read(self._block)

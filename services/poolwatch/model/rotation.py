@@ -15,6 +15,7 @@ def family_of(name: str) -> str:
     return found[1] if found else name
 
 
+@lru_cache(maxsize=4096)
 def age_of(name: str) -> tuple[int, int]:
     """Sorts the files of one log from oldest to newest, as far as their names tell."""
     found = _ROTATED.fullmatch(name)

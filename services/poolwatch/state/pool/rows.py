@@ -25,6 +25,8 @@ _FEWEST_GAPS = 4
 _WAITS_KEPT = 8
 _LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
 # Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
+_ABSENCES_KEPT = 96
+"""A day of drop-outs, where ads have the default lifetime."""
 _MOST_UNSEEN = 2048
 _LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
@@ -182,6 +184,15 @@ class UseRow(Row, tag="use"):
     use: MachineUse
 
     def trim(self) -> datetime:
+        return max(self._trim_absences(), self._trim_spells())
+
+    def _trim_absences(self) -> datetime:
+        if not (dropped := self.use.absences[:-_ABSENCES_KEPT]):
+            return BEGINNING
+        self.use = replace(self.use, absences=self.use.absences[-_ABSENCES_KEPT:])
+        return dropped[-1].until or dropped[-1].line.time
+
+    def _trim_spells(self) -> datetime:
         """A job's rejections may arrive late, and only long spells can have lain beside them."""
         closed = [(spell, spell.until) for spell in self.use.spells if spell.until]
         if len(closed) <= _LATEST_SPELLS_KEPT + _LONGEST_SPELLS_KEPT:
@@ -370,7 +381,15 @@ def matched(job: WaitingJob, event: e.MatchedEvent) -> WaitingJob | None:
 def used(known: MachineUse | None, update: MachineUse) -> MachineUse:
     closed = [spell for use in (known, update) if use for spell in use.spells if spell.until]
     still_open = [spell for spell in update.spells if not spell.until]
-    return replace(update, spells=(*closed[-_MOST_UNSEEN:], *still_open))
+    # A machine that keeps dropping out forgets the first times, which may explain a job's wait.
+    first = update.absences[0].line.time if update.absences else BEGINNING
+    before = known.absences if known else ()
+    earlier = [gone for gone in before if gone.until and gone.line.time < first]
+    return replace(
+        update,
+        spells=(*closed[-_MOST_UNSEEN:], *still_open),
+        absences=(*earlier, *update.absences),
+    )
 
 
 def news_in(known: MachineUse | None, update: MachineUse, time: datetime) -> datetime:
