@@ -125,20 +125,21 @@ class EventLogParser(Parser):
             if time is None:
                 self._unrecognised(position, body)
                 continue
+            job = _job_id(ids)
             if code == 40:
-                runs.transferred(_job_id(ids), TRANSFER_STEPS.get(title.strip(), 0), time)
+                runs.transferred(job, TRANSFER_STEPS.get(title.strip(), 0), time)
                 if text.startswith(_QUEUED, body) and (queued := _LONG_QUEUED.match(text, body)):
                     line = f"{excerpt(text[position:body])}\n{queued[0].strip()}"
                     at = (time, host, file, source, base + position, line)
                     self._queued(at, "input" in title, int(queued[1]))
             elif code == 6 and (memory := MEMORY_USAGE.match(text, body)):
-                runs.measured(_job_id(ids), int(memory[1]))
+                runs.measured(job, int(memory[1]))
             elif code == 3:
-                runs.checkpointed(_job_id(ids), time)
+                runs.checkpointed(job, time)
             meaningful = code in MEANINGFUL_CODES
             if not (meaningful or everything or patterns):
                 continue
-            job, offset, line = _job_id(ids), base + position, text[position:body]
+            offset, line = base + position, text[position:body]
             address = _routine_title(title) if body - position < 500 else None
             if address is None or patterns or "-" in job:
                 line = excerpt(line)

@@ -151,7 +151,7 @@ class OpenRuns(Struct):
             run.transferring = time
         elif step in (3, 6):
             since, run.transferring = run.transferring or time, None
-            seconds = _seconds(since, time) if since != time else 0.0
+            seconds = _seconds(since, time) if since is not time else 0.0
             if step == 3:
                 run.input_seconds = seconds
             else:

@@ -44,7 +44,7 @@ class _Memory(ClaimedMemory):
 
 class StartdParser(ClaimedParser):
     daemon = "STARTD"
-    prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d++(?>[_.]\d++|))(?>\[[\d.]++\]|):[ \t]++|)"
+    prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d[\d_.]*+)[\[\d.\]]*+:[ \t]++|)"
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

@@ -7,8 +7,7 @@ goes on with all that it understands, and waits for its upgrade only at a line t
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache, reduce
-from itertools import groupby
-from operator import attrgetter, or_
+from operator import or_
 from typing import Any
 
 import msgspec
@@ -32,7 +31,7 @@ ALL_TYPES = tuple(_leaves(Event))
 FORMAT = 2
 """The highest that this release reads."""
 PUBLIC_TYPES = tuple(kind for kind in ALL_TYPES if not issubclass(kind, facts.Fact))
-_ADDED_IN = attrgetter("added_in")
+_ENDINGS = {kind: b',"v":%d}\n' % kind.added_in for kind in ALL_TYPES}
 _encoder = msgspec.json.Encoder()
 
 
@@ -50,11 +49,13 @@ def encode(events: Iterable[Event]) -> list[bytes]:
 
 def as_lines(events: Iterable[Event]) -> bytes:
     """One line for each event, with its newline."""
-    # Fields that have their default are left out, but every line must state its version.
-    return b"".join(
-        _encoder.encode_lines(run).replace(b"}\n", b',"v":%d}\n' % version)
-        for version, run in groupby(events, _ADDED_IN)
-    )
+    lines, append = bytearray(), _encoder.encode_into
+    for event in events:
+        append(event, lines, -1)
+        # Fields that have their default are left out, but every line must state its version.
+        lines.pop()
+        lines += _ENDINGS[type(event)]
+    return bytes(lines)
 
 
 def records(events: Iterable[Event]) -> Iterator[bytes]:
