@@ -1,6 +1,7 @@
 """Daemons that are dead, stuck or out of reach, and ads that expire."""
 
 import time
+from dataclasses import replace
 
 from scripts.lab.faults._moves import LONG_BACKOFF, job_on, settled
 from scripts.lab.pool import CM, FAULTY, HEALTHY, OTHER_AP, Pool, on
@@ -178,3 +179,11 @@ def schedd_killed(pool: Pool) -> Fault:
     fault = _job_behind(pool)
     pool.signal(OTHER_AP, "condor_schedd", "KILL")
     return fault
+
+
+@trial("schedd_unreachable:host_unreachable", config=_IMPATIENT, limit=75)
+def submit_host_dead(pool: Pool) -> Fault:
+    """A submit host with idle jobs loses power."""
+    fault = _job_behind(pool)
+    pool.power_off(OTHER_AP)
+    return replace(fault, person={"Power the host on": lambda: pool.power_on(OTHER_AP)})
