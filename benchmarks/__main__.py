@@ -11,7 +11,18 @@ from benchmarks import page
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import Figure
-from benchmarks.rows import batches, event_log, growth, idle, keys, latency, mtail, relay, storm
+from benchmarks.rows import (
+    batches,
+    event_log,
+    growth,
+    held,
+    idle,
+    keys,
+    latency,
+    mtail,
+    relay,
+    storm,
+)
 from scripts.devtools import ToolError
 
 ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
@@ -23,6 +34,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "latency": latency.measure,
     "idle": idle.measure,
     "keys": keys.measure,
+    "held": held.measure,
     "long-analyze": growth.of_analyze,
     "long-worker": growth.of_worker,
 }

@@ -1,17 +1,11 @@
-"""Ten times the log of one pool, in `analyze` and in a worker.
-
-A virtual core's speed varies by far more than the 10% that is at stake. So the short log is run
-again and again beside the long one, on the same core.
-"""
+"""Ten times the log of one pool, in `analyze` and in a worker."""
 
 import json
 import shutil
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from statistics import mean
 
 from kafka import KafkaAdminClient
 
@@ -20,6 +14,7 @@ from benchmarks.checks import check_findings
 from benchmarks.feed import Wave, waves
 from benchmarks.generator import TICKS, Pool, Timetable, write_logs
 from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, on_one_core, run
+from benchmarks.scaling import TIMES, mean_of, side_by_side
 from benchmarks.stream import PARTITIONS, Shippers
 from benchmarks.workers import Workers, workers
 from poolwatch.broker.topics import Topics
@@ -28,13 +23,12 @@ from poolwatch.settings.schema import Settings
 
 _HOUR = 3600
 """The shorter log. It is longer than finished jobs are kept, so memory has reached its level."""
-_TIMES = 10
 _LEVEL = 1.1
 _SECONDS_AT_ONCE = 30
 
 
 def of_analyze(bench: Bench) -> list[Figure]:
-    pool, folders = _pool(bench), {s: bench.folder() for s in (10, _HOUR, _TIMES * _HOUR)}
+    pool, folders = _pool(bench), {s: bench.folder() for s in (10, _HOUR, TIMES * _HOUR)}
     for seconds, folder in folders.items():
         write_logs(Timetable.whole(pool), range(seconds * TICKS), folder)
 
@@ -45,19 +39,10 @@ def of_analyze(bench: Bench) -> list[Figure]:
         check_findings(json.loads(report.read_text())["findings"], pool, seconds)
         return usage
 
-    with on_one_core(), ThreadPoolExecutor(1) as beside:
-        running, starts, shorts = beside.submit(analyze, _TIMES * _HOUR), [], list[Usage]()
-        while not (shorts and running.done()):
-            starts.append(analyze(10))
-            shorts.append(analyze(_HOUR))
-    longer = _size(folders[_TIMES * _HOUR]) / _size(folders[_HOUR])
+    short, long = side_by_side(analyze, 10, _HOUR)
+    longer = _size(folders[TIMES * _HOUR]) / _size(folders[_HOUR])
     for folder in folders.values():
         shutil.rmtree(folder)
-    start = _mean(starts).cpu_seconds
-    short, long = (
-        Usage(usage.cpu_seconds - start, usage.megabytes)
-        for usage in (_mean(shorts), running.result())
-    )
     return _figures("`analyze`", short, long, longer)
 
 
@@ -69,7 +54,7 @@ def of_worker(bench: Bench) -> list[Figure]:
     first_hour = _waves_of_hour(shippers, 0)
     lines_of_first_hour = shippers.lines
     with _worker_that_keeps_times(bench) as old:
-        for hour in range(_TIMES):
+        for hour in range(TIMES):
             this_hour = _waves_of_hour(shippers, hour) if hour else first_hour
             with _worker_that_keeps_times(bench) as young:
                 began = old.cpu_seconds(), young.cpu_seconds()
@@ -82,8 +67,8 @@ def of_worker(bench: Bench) -> list[Figure]:
                 shorts.append(Usage(young.cpu_seconds() - began[1], young.highest_megabytes()))
                 young.check(pool, _HOUR)
         long = Usage(sum(hours), old.highest_megabytes())
-        old.check(pool, _TIMES * _HOUR)
-    return _figures("a worker", _mean(shorts), long, shippers.lines / lines_of_first_hour)
+        old.check(pool, TIMES * _HOUR)
+    return _figures("a worker", mean_of(shorts), long, shippers.lines / lines_of_first_hour)
 
 
 def _waves_of_hour(shippers: Shippers, hour: int) -> list[list[Wave]]:
@@ -108,10 +93,6 @@ def _size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob("*/*"))
 
 
-def _mean(usages: list[Usage]) -> Usage:
-    return Usage(mean(u.cpu_seconds for u in usages), mean(u.megabytes for u in usages))
-
-
 def _pool(bench: Bench) -> Pool:
     slots = bench.size(200, 100)
     return Pool(slots, looping=slots // 50)
@@ -121,7 +102,7 @@ def _create_topics_that_keep_times(settings: Settings) -> None:
     """A worker ages jobs by when their records were stored, so those times must span the hours."""
     configs = {
         "message.timestamp.type": "CreateTime",
-        "message.timestamp.after.max.ms": str(2 * _TIMES * _HOUR * 1000),
+        "message.timestamp.after.max.ms": str(2 * TIMES * _HOUR * 1000),
     }
     with closing(KafkaAdminClient(bootstrap_servers=settings.brokers)) as admin:
         for stage in STAGES:
@@ -136,7 +117,7 @@ def _figures(where: str, short: Usage, long: Usage, longer: float) -> list[Figur
     cpu = (
         f"{short.cpu_seconds:.1f} and {long.cpu_seconds:.1f} CPU-s, for {longer:.1f} times the log"
     )
-    times = long.cpu_seconds / short.cpu_seconds * _TIMES / longer
+    times = long.cpu_seconds / short.cpu_seconds * TIMES / longer
     memory = f"{short.megabytes:.0f} and {long.megabytes:.0f} MB"
     return [
         at_most(f"{what}: CPU", times, 11, " times", cpu),

@@ -1,17 +1,15 @@
 """Ten times the keys of one detector, each with as many notes, side by side on one core."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from statistics import mean
 
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
-from benchmarks.measure import POOLWATCH, Figure, at_most, on_one_core, run
+from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, run
+from benchmarks.scaling import TIMES, side_by_side
 from scripts.devtools import example_plugin
 
-_TIMES = 10
 _JOBS = 2
 _START = datetime(2026, 3, 2, 8, tzinfo=UTC)
 _MACHINE = "<192.0.2.7:9618?alias=ep1.example.org>"
@@ -19,11 +17,11 @@ _MACHINE = "<192.0.2.7:9618?alias=ep1.example.org>"
 
 def measure(bench: Bench) -> list[Figure]:
     few, plugin = bench.size(1000, 100), example_plugin("key_examples")
-    folders = {owners: _write_logs(bench.folder(), owners) for owners in (1, few, _TIMES * few)}
+    folders = {owners: _write_logs(bench.folder(), owners) for owners in (1, few, TIMES * few)}
     config = bench.folder() / "poolwatch.toml"
     config.write_text(f'timezone = ["UTC"]\n[detectors]\nshort_jobs.jobs = {_JOBS + 1}\n')
 
-    def analyze(owners: int) -> float:
+    def analyze(owners: int) -> Usage:
         report = bench.folder() / "report.json"
         command = "analyze", folders[owners], "--config", config, "--format=json"
         usage = run(POOLWATCH, *command, output=report, PYTHONPATH=str(plugin))
@@ -31,14 +29,9 @@ def measure(bench: Bench) -> list[Figure]:
         found = {finding["subject"].get("owner"): finding["count"] for finding in findings}
         if found != {f"user{owner}": _JOBS + 1 for owner in range(0, owners, 10)}:
             raise WrongFindings(f"{owners:,} owners gave {len(found):,} findings, or wrong counts")
-        return usage.cpu_seconds
+        return usage
 
-    with on_one_core(), ThreadPoolExecutor(1) as beside:
-        running, starts, shorts = beside.submit(analyze, _TIMES * few), [], list[float]()
-        while not (shorts and running.done()):
-            starts.append(analyze(1))
-            shorts.append(analyze(few))
-    short, long = mean(shorts) - mean(starts), running.result() - mean(starts)
+    short, long = (usage.cpu_seconds for usage in side_by_side(analyze, 1, few))
     detail = f"{short:.2f} s for {few:,} owners, and {long:.1f} s"
     return [at_most("CPU of `analyze` for ten times the keys", long / short, 11, " times", detail)]
 

@@ -22,6 +22,7 @@ from poolwatch.files.snapshots import claim_skipped, saved_ads, with_ads
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, Watermark
 from poolwatch.model.machine import UNKNOWN_HOST
+from poolwatch.model.routing import POOL
 from poolwatch.model.span import Span
 from poolwatch.model.words import plural
 from poolwatch.registry.plugins import Plugins
@@ -39,7 +40,8 @@ Progress = Callable[[int, int], None]
 """Called with the bytes that have been read, and the bytes that there are."""
 
 # Pool detectors must see each stretch of the logs before its details are dropped.
-_REVIEW_EVERY = 300
+_REVIEW_EVERY, _LONGEST_UNSEEN = 300, 3600
+_EVENTS_PER_ROW = 10
 _COMMIT_EVERY = 10_000
 
 
@@ -122,6 +124,7 @@ def _read(
         excerpts, nodes = ExcerptReader(logs), DagNodes(logs)
         knobs = excerpts.with_pasted(knobs)
         now = reviewed = 0.0
+        unseen = 0
         for events in excerpts.passing(with_ads(logs, ads)):
             coverage.observe(events)
             nodes.observe(events)
@@ -129,11 +132,14 @@ def _read(
             marks = [event for event in events if type(event) is Watermark and event.file != ADS]
             now = max([now, *(mark.time.timestamp() for mark in marks)])
             pipeline.feed(sift(events), now)
-            if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
-                pipeline.commit()
-            elif now - reviewed >= _REVIEW_EVERY:
+            unseen += len(events)
+            # A review reads every row of the pool, so it waits until it has as much that is new.
+            is_worth_it = unseen >= _EVENTS_PER_ROW * len(pipeline.stages[POOL].store.entries)
+            if now - reviewed >= (_REVIEW_EVERY if is_worth_it else _LONGEST_UNSEEN):
                 pipeline.review()
-                reviewed = now
+                reviewed, unseen = now, 0
+            if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
+                pipeline.checkpoint()
             progress(logs.done, logs.size)
         pipeline.commit()
         too_few = shortfalls(plugins, pipeline.stages)

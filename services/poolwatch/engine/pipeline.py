@@ -42,5 +42,8 @@ class Pipeline:
     def commit(self) -> None:
         """Make the present state the exported one, for drivers that keep nothing on disk."""
         self.review()
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
         for stage in self.stages.values():
             stage.store.commit(stage.checkpoint())
