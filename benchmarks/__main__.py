@@ -22,6 +22,7 @@ from benchmarks.rows import (
     mtail,
     relay,
     storm,
+    tables,
 )
 from scripts.devtools import ToolError
 
@@ -31,6 +32,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "relay": relay.measure,
     "batches": batches.measure,
     "storm": storm.measure,
+    "tables": tables.measure,
     "latency": latency.measure,
     "idle": idle.measure,
     "keys": keys.measure,

@@ -54,6 +54,9 @@ class Workers:
         now = sum(measure.megabytes(process.pid) for process in self._processes)
         self.peak_megabytes = max(self.peak_megabytes, now)
 
+    def get(self, route: str) -> str:
+        return http_get(f"http://{self._addresses[0]}{route}", timeout=_PATIENCE)
+
     def scrape(self) -> list[str]:
         return [http_get(f"http://{at}/metrics", timeout=_PATIENCE) for at in self._addresses]
 
@@ -72,8 +75,7 @@ class Workers:
 
     def check(self, pool: Pool, seconds: int) -> None:
         self.check_no_faults()
-        url = f"http://{self._addresses[0]}/api/findings?state=all&limit={_PAGE}"
-        report: dict[str, Any] = json.loads(http_get(url, timeout=_PATIENCE))
+        report: dict[str, Any] = json.loads(self.get(f"/api/findings?state=all&limit={_PAGE}"))
         if report["missing_partitions"]:
             raise WrongFindings(f"no answer for {', '.join(report['missing_partitions'])}")
         check_incidents(report["incidents"], pool, seconds)

@@ -18,7 +18,7 @@ _EVICTED, _LOST = 'outcome="evicted"', 'outcome="lost"'
 
 
 def boards() -> list[dict[str, Any]]:
-    return [_health(), _jobs(), _machines(), _pipeline(), _plugins()]
+    return [_health(), _jobs(), _machines(), _symptoms(), _pipeline(), _plugins()]
 
 
 def _plugins() -> dict[str, Any]:
@@ -246,6 +246,83 @@ def _machines() -> dict[str, Any]:
                 "Negotiation cycle time",
                 "The mean length of the cycles that ended. The log gives whole seconds.",
                 {"mean": f"{_rate(f'{cycles}_sum')} / ({_rate(f'{cycles}_count')} > 0)"},
+                "s",
+                stacked=False,
+            ),
+        ],
+    )
+
+
+def _symptoms() -> dict[str, Any]:
+    def gauges(noun: str) -> dict[str, str]:
+        return {state: f"sum({_raw(f'{noun}_{state}')})" for state in ("advertised", "missing")}
+
+    def by_cause(detector: str) -> dict[str, str]:
+        findings = _raw("findings", f'detector="{detector}", severity!="info"')
+        return {"{{cause}}": f"sum by (cause) ({findings}) > 0"}
+
+    def wait(share: float) -> str:
+        return f"histogram_quantile({share}, {_rate('job_wait_seconds_bucket', by='le')}) >= 0"
+
+    unclaimed = _raw("slots", 'state="Unclaimed"')
+    return board(
+        "symptoms",
+        "Symptoms",
+        "What users complain of: slots that vanish, and jobs that restart, are evicted or wait.",
+        [
+            graph(
+                "Slots that vanish",
+                "Slots in the collector, and those whose ads have expired. By the CollectorLog.",
+                gauges("slots"),
+                link="detector=stale_ad",
+            ),
+            graph(
+                "Machines that vanish",
+                "A machine is missing when none of its slots is left in the collector.",
+                gauges("machines"),
+                link="detector=stale_ad",
+            ),
+        ],
+        [
+            graph(
+                "Jobs that start over, per hour",
+                "Runs that were lost with no eviction, hold or exit.",
+                _by_cause("run_causes_total", "runs_ended_total", _LOST),
+                link="detector=job_restart",
+            ),
+            graph(
+                "Evictions while slots stood idle, per hour",
+                "Idle slots are known from StartLogs or polls, so this is a lower bound.",
+                {
+                    "all evictions": _hourly("runs_ended_total", _EVICTED),
+                    "while slots stood idle": _hourly("evictions_beside_idle_slots_total"),
+                },
+                stacked=False,
+                link="detector=eviction_loop",
+            ),
+        ],
+        [
+            graph(
+                "Machines whose policy fails",
+                "RANK or another expression cannot be evaluated, so the wrong jobs run or wait.",
+                by_cause("policy_error"),
+                link="detector=policy_error",
+            ),
+            graph(
+                "Jobs rejected beside free slots",
+                "Jobs that the negotiator keeps rejecting, by cause, and the unclaimed slots.",
+                {**by_cause("unmatched_job"), "unclaimed slots": f"sum({unclaimed})"},
+                stacked=False,
+                link="detector=unmatched_job",
+            ),
+            graph(
+                "How long jobs wait",
+                "Until the first run of those that started, and the longest wait that goes on.",
+                {
+                    "median": wait(0.5),
+                    "9 in 10": wait(0.9),
+                    "still idle": f"time() - min({_raw('oldest_idle_job_timestamp_seconds')})",
+                },
                 "s",
                 stacked=False,
             ),

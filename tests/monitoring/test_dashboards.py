@@ -24,6 +24,8 @@ RECORDINGS = (
     "restart-shadow-killed",
     "stale-startd-frozen",
     "unmatched-requirements",
+    "rank-error",
+    "evict-rank-preemption",
 )
 VARIABLES = {
     "$__rate_interval": "10m",
@@ -149,6 +151,25 @@ def test_every_query_has_an_answer_with_the_labels_that_the_panel_uses(prometheu
 def test_a_graph_shows_what_happened_in_the_recording(prometheus, panel, pool, legends):
     values = shown(prometheus, f"poolwatch-{panel}", pool)
     assert {legend for legend, value in values.items() if value > 1e-6} == legends
+
+
+@pytest.mark.parametrize(
+    ("panel", "legend", "pool"),
+    [
+        ("Slots that vanish", "missing", "stale-startd-frozen"),
+        ("Jobs that start over, per hour", "shadow_died", "restart-shadow-killed"),
+        (
+            "Evictions while slots stood idle, per hour",
+            "while slots stood idle",
+            "evict-rank-preemption",
+        ),
+        ("Machines whose policy fails", "rank_not_a_number", "rank-error"),
+        ("Jobs rejected beside free slots", "job_requirements", RECORDINGS[4]),
+    ],
+)
+def test_each_symptom_shows_in_its_pool_alone(prometheus, panel, legend, pool):
+    assert shown(prometheus, f"poolwatch-symptoms: {panel}", pool)[legend] > 0
+    assert shown(prometheus, f"poolwatch-symptoms: {panel}", "hold-memory").get(legend, 0) == 0
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)

@@ -1,7 +1,7 @@
 """`poolwatch list`"""
 
 from collections.abc import Callable
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import click
 import msgspec
@@ -41,7 +41,7 @@ def _common(command: _Command) -> _Command:
 
 
 def _of_table(kind: type[tables.TableQuery]) -> Callable[[_Command], _Command]:
-    orders = get_args(get_type_hints(kind)["order"])
+    orders = kind.orders()
     order = click.option(
         "--order",
         type=click.Choice(orders),

@@ -9,10 +9,10 @@ from msgspec.structs import astuple, replace
 from poolwatch.engine.detectors.guard import Guard, TookTooLong
 from poolwatch.engine.detectors.runner import error_in_words
 from poolwatch.model.findings import StoredFinding
-from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.steps import Step, UnsafeText
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports.knobs import Knobs, configured_hosts
+from poolwatch.reports.unnamed import in_words
 from poolwatch.sdk._remedies import Case
 
 log = logging.getLogger(__name__)
@@ -86,4 +86,5 @@ def _checked(step: object) -> Step:
     if not copied.isprintable() or sum(map(len, astuple(step))) > _MOST_TEXT:
         raise UnsafeText(copied)
     (step.host + step.manual + step.why).encode()  # JSON cannot hold a lone surrogate.
-    return replace(step, host="the host of these logs") if step.host == UNKNOWN_HOST else step
+    host = in_words(f" {step.host}")[1:]  # It does not begin a sentence.
+    return replace(step, host=host, manual=in_words(step.manual), why=in_words(step.why))

@@ -25,6 +25,7 @@ from poolwatch.reports.partitions import Stages
 from poolwatch.reports.policy import CRITICAL_FINDINGS, CRITICAL_LOST_SECONDS, Policy
 from poolwatch.reports.queries import FindingQuery, Selection, select, snapshot
 from poolwatch.reports.ranking import examples_of, worst_first, worst_of
+from poolwatch.reports.unnamed import in_words
 
 REPORT_FORMAT = 1
 # The parts of a histogram, and a lower bound that depends on when each log arrived.
@@ -75,6 +76,7 @@ class Presenter:
         header, silence = self.policy.shown(finding.header), self.policy.silence(finding.header)
         silenced = f" Silenced: {silence.reason}" if silence and silence.reason else ""
         subject = Subject.of(header.subject)
+        schedd = header.subject.get("schedd", "")
         return public.Finding(
             id=header.id,
             detector=header.detector,
@@ -88,8 +90,8 @@ class Presenter:
             count=header.count,
             first_seen=header.first_seen,
             last_seen=header.last_seen,
-            summary=finding.summary,
-            advice=finding.advice + quote_knobs(finding, self._knobs) + silenced,
+            summary=in_words(finding.summary, schedd),
+            advice=in_words(finding.advice + quote_knobs(finding, self._knobs), schedd) + silenced,
             steps=self.policy.remedies.steps(finding, self._knobs, self._managers),
             quiet=None if header.open else self._quiet(finding),
             evidence=[public.Quote.of(line) for line in finding.evidence],

@@ -27,6 +27,7 @@ from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.report import Presenter, related_query
 from poolwatch.reports.schedds import note_schedd_down, schedds_down
+from poolwatch.reports.unnamed import in_words
 from poolwatch.reports.why_idle import Waits, of_unknown_job, waits_near, why_idle
 from poolwatch.state.jobs.view import job_views
 from poolwatch.state.machines.addresses import holders_during
@@ -167,7 +168,8 @@ def assemble(
             story.state, since = "retired", when(policy.retirements[machine].created)
             story.summary.append(f"It was retired at {since}, and is not missed until it is back.")
         said = [finding.summary for finding in story.findings]
-        story.summary = [text for text in story.summary if not any(text in s for s in said)]
+        told = [in_words(text, story.subject.get("schedd", "")) for text in story.summary]
+        story.summary = [text for text in told if not any(text in s for s in said)]
         story.timeline = [public.Quote.of(line) for line in _once(lines.get(key, []))]
     if not stories:
         for schedd, summary in of_unknown_job(waits).items():

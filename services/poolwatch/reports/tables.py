@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args, get_type_hints
 
 from msgspec import Struct
 
@@ -18,6 +18,10 @@ class TableQuery(Struct, frozen=True):
     limit: int | None = None
 
     STATES: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def orders(cls) -> tuple[str, ...]:
+        return get_args(get_type_hints(cls)["order"])
 
     def states(self) -> set[str]:
         known = {state.lower(): state for state in self.STATES}

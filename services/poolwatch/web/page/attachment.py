@@ -12,9 +12,12 @@ from poolwatch.model.subjects import Subject
 from poolwatch.model.words import listed, plural
 from poolwatch.reports import public
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.listings import make_listings
+from poolwatch.reports.machine_table import machine_part, machine_table
 from poolwatch.reports.partitions import Stages
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.stories import StoryReader
+from poolwatch.reports.tables import MachineQuery, MachineTable
 from poolwatch.web.page.document import standalone_page
 from poolwatch.web.page.plain import plain_report
 
@@ -22,7 +25,7 @@ MOST_INCIDENTS, MOST_FINDINGS, MOST_STORIES = 100, 1000, 200
 _BYTES_EACH = 1_000_000
 """For each of incidents, findings and stories."""
 _MOST_LINES, _MOST_NAMES, _MOST_RUNS = 100, 100, 15
-_LONGEST_LINE = 1000
+_LONGEST_LINE, _MOST_MACHINES = 1000, 1000
 _T = TypeVar("_T")
 
 
@@ -32,6 +35,7 @@ class _Attachment(msgspec.Struct):
     left_out: str
     hit: dict[str, tuple[tuple[JobRange, ...], tuple[str, ...]]]
     """By finding, the jobs and the owners that it hit, for the search."""
+    pool: MachineTable
 
 
 def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Knobs) -> str:
@@ -67,9 +71,18 @@ def html_report(report: public.Report, stages: Stages, policy: Policy, knobs: Kn
     hit = {header.id: (header.jobs, header.owners) for header in headers if header and header.jobs}
     return standalone_page(
         f"poolwatch report: {report.pool}",
-        _Attachment(shown, list(stories.values()), left_out, hit),
+        _Attachment(shown, list(stories.values()), left_out, hit, _pool(stages, policy)),
         plain_report(shown, left_out),
     )
+
+
+def _pool(stages: Stages, policy: Policy) -> MachineTable:
+    make_listings(stages, "slots", None)
+    query = MachineQuery(order="state", limit=_MOST_MACHINES)
+    table = machine_table(query, [machine_part(stages, query, policy.retired)])
+    if table.omitted:
+        table.notes.append("This file holds only these. `poolwatch list machines` gives all.")
+    return table
 
 
 def _within(items: Iterable[_T], most: int, room: int = _BYTES_EACH) -> list[_T]:

@@ -19,6 +19,7 @@ _SCRIPTS = (
     "timeline",
     "findings",
     "jobs",
+    "pool",
     "silences",
     "views",
     "app",

@@ -16,6 +16,7 @@ function view() {
   // Another view knows neither the pool's name nor how far its logs have been read.
   const askAboutPool = () => answers.ask("findings", { id: "-", limit: 0, incidents: 0 });
   if (query.finding) return findingView(query.finding);
+  if (query.view === "pool") return askAboutPool() && poolView(query);
   if (query.view === "silences") return askAboutPool() && silencesView(query);
   for (const kind of ["job", "machine", "user"]) {
     if (query[kind]) return askAboutPool() && storyView(kind, query[kind]);
@@ -71,6 +72,7 @@ function masthead(failure, isLocked) {
     h("span.status", { title: source.isLive && loaded && `Refreshed at ${clock(loaded)} UTC` },
       source.isLive && report && h("i.dot", { class: failure || isLocked ? "critical" : "good" }),
       report?.read_to && `Logs read to ${when(report.read_to)} UTC`),
+    link({ view: "pool" }, "Machines"),
     source.isLive && link({ view: "silences" }, "Silences"),
     h("form.lookup", { role: "search", onsubmit },
       h("input", { name: "name", type: "search", placeholder: "Look up a job or machine", "aria-label": "Look up a job or machine", autocomplete: "off", spellcheck: "false" }),

@@ -11,7 +11,7 @@ function timeOf(text, otherwise) {
 }
 
 // `hit` has, by finding, the ranges of jobs and the owners that it hit.
-function fileSource({ report, stories, left_out, hit }) {
+function fileSource({ report, stories, left_out, hit, pool }) {
   const isCalled = (known = "", asked) =>
     known === asked || (!isAddress(asked) && known.startsWith(`${asked}.`));
   const isOfKind = ({ detector, cause }, query) => [detector, ""].includes(query.detector ?? "") && [cause, ""].includes(query.cause ?? "");
@@ -74,6 +74,12 @@ function fileSource({ report, stories, left_out, hit }) {
         omitted_incidents: 0,
         unsearched: unknown + sum(partial, (i) => i.findings - held.get(i.id).length),
       };
+    },
+    async machines({ search = "", limit }) {
+      if (!search.trim()) return { ...pool, machines: pool.machines.slice(0, limit), next_offset: null };
+      const machines = pool.machines.filter(({ name }) => name.includes(search.trim().toLowerCase()));
+      const slots = Object.fromEntries(Object.keys(pool.slots).map((state) => [state, sum(machines, (m) => m.slots[state] ?? 0)]));
+      return { ...pool, machines, slots, total: machines.length, omitted: 0 };
     },
     async stories(kind, name) {
       const [first, ...rest] = name.trim().toLowerCase().split("@");

@@ -55,6 +55,7 @@ function apiSource() {
     token,
     findings: (query) => ask("findings", query),
     stories: (kind, name, span) => ask(`${kind}s/${encodeURIComponent(name)}`, span),
+    machines: (query) => ask("machines", query),
     silences: () => ask("silences"),
     send: (method, path, sent) => ask(path, {}, { method, sent }),
   };

@@ -58,6 +58,7 @@ function overviewView(query) {
   const showMore = () => go({ ...here(), incidents: most * 2 }, { replace: true });
   return [
     totals(report, incidents, isFiltered),
+    poolInBrief(),
     filterBar(query),
     answer.value && cause !== filters.cause && h("p.notice.info.remark",
       `No incident has the cause "${spaced(cause)}" now. A cause is refined as more logs arrive, so these are shown with any cause.`),

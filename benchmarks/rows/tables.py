@@ -1,0 +1,67 @@
+"""Pages of the slot and job tables, from two workers that hold the largest pool."""
+
+import json
+import time
+from typing import Any
+
+from benchmarks.bench import Bench
+from benchmarks.checks import WrongFindings
+from benchmarks.generator import TICKS, Pool, seconds_for
+from benchmarks.measure import Figure, at_most
+from benchmarks.stream import Shippers
+from benchmarks.workers import Workers, workers
+from poolwatch.reports.tables import JobQuery, MachineQuery, SlotQuery, TableQuery
+
+_PAGE, _ROUNDS = 500, 3
+
+
+def measure(bench: Bench) -> list[Figure]:
+    jobs, seconds = bench.size(200_000, 1000), seconds_for(1)
+    pool = Pool(jobs, jobs, start=int(time.time()) - seconds)
+    with workers(bench.new_pool(), 2) as crew:
+        crew.feed.send_backlog(Shippers(pool).backlog(range(seconds * TICKS)))
+        crew.check_no_faults()
+        owner = _get(crew, "jobs?limit=1")["jobs"][0]["owner"]
+        every = "state=idle,running,held"
+        return [
+            *_figures(crew, "jobs", JobQuery, pool.slots, [every, f"{every}&owner={owner}"]),
+            *_figures(crew, "slots", SlotQuery, pool.slots, ["state=claimed", "search=e"]),
+            *_figures(crew, "machines", MachineQuery, pool.machines, ["search=e"]),
+        ]
+
+
+def _figures(
+    crew: Workers, name: str, kind: type[TableQuery], least: int, filters: list[str]
+) -> list[Figure]:
+    """The last page of each order and filter is the worst, as every worker then sends all."""
+    if (total := _get(crew, f"{name}?limit=0")["total"]) < 0.9 * least:
+        raise WrongFindings(f"only {total:,} {name} are listed, of about {least:,}")
+    times = {}
+    for fitting in "", *filters:
+        last = max(_get(crew, f"{name}?{fitting}&limit=0")["total"] - _PAGE, 0)
+        for order in kind.orders():
+            asked = f"{fitting}&order={order}&offset={last}".lstrip("&")
+            times[asked] = _seconds(crew, name, asked)
+    worst = max(times, key=times.__getitem__)
+    return [
+        at_most(f"The first page of {total:,} {name}", _seconds(crew, name, ""), 1, " s"),
+        at_most(f"The slowest last page of {name}", times[worst], 1, " s", f"`{worst}`"),
+    ]
+
+
+def _seconds(crew: Workers, name: str, asked: str) -> float:
+    times = []
+    for _ in range(_ROUNDS):
+        began = time.monotonic()
+        table = _get(crew, f"{name}?{asked}")
+        times.append(time.monotonic() - began)
+        if not 0 < len(table[name]) == min(table["total"], _PAGE):
+            raise WrongFindings(f"{name}?{asked} gave {len(table[name])} of {table['total']}")
+    return sorted(times)[_ROUNDS // 2]
+
+
+def _get(crew: Workers, route: str) -> Any:
+    table = json.loads(crew.get(f"/api/{route}"))
+    if lacking := table["missing_partitions"] + table["notes"]:
+        raise WrongFindings(f"{route} is not whole: {lacking}")
+    return table
