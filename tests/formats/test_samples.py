@@ -16,6 +16,10 @@ from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.model.facts import Fact
+from poolwatch.reports.job_table import job_selection, job_table
+from poolwatch.reports.listings import make_listings
+from poolwatch.reports.machine_table import machine_part, machine_table
+from poolwatch.reports.tables import JobQuery, MachineQuery
 from poolwatch.storage.checkpoint import Checkpoint
 from poolwatch.storage.formats import FORMAT
 from poolwatch.storage.journal import Journal
@@ -51,6 +55,8 @@ class Samples:
     def replay(self, saved=None):
         replay = engine.Replay(using=self.plugins())
         replay.pipeline = engine.Pipeline(replay.plugins.context(), saved=saved)
+        if saved:
+            self.check_listed(replay.pipeline.stages)
         return replay
 
     def read(self, name):
@@ -75,6 +81,16 @@ class Samples:
         counters = self.expected.counters
         assert report.counters == counters | {"events": counters["events"] - unmade}
         assert told(report) == told(self.expected)
+
+    def check_listed(self, stages):
+        """The subjects were stored with no listing, or with one that must still be read."""
+        for stage in "jobs", "slots":
+            assert make_listings(stages, stage, None) == 0
+        rows = stages["jobs", 0].store.saved.rows
+        jobs = job_table(JobQuery(), [job_selection(stages, JobQuery())()])
+        assert {job.job for job in jobs.jobs} == rows.keys() and jobs.states["completed"]
+        machines = machine_table(MachineQuery(), [machine_part(stages, MachineQuery(), ())])
+        assert any(machine.advertised for machine in machines.machines)
 
 
 def told(report):

@@ -55,6 +55,13 @@ def test_analyze_gives_a_report_that_fits(recording):
     validator("finding").validate(report["findings"][0])
 
 
+@pytest.mark.parametrize("table", ["slots", "machines", "jobs", "findings"])
+def test_list_gives_tables_that_fit(table):
+    listed = json.loads(output("list", table, "--format", "json", pools.recording(RECORDINGS[2])))
+    assert listed[table]
+    validator(table.replace("findings", "report")).validate(listed)
+
+
 @pytest.mark.parametrize("subject", [("job", "230.0"), ("machine", "ap2.example.org")])
 def test_explain_gives_stories_that_fit(subject):
     logs = pools.recording("restart-ap-down")

@@ -2,6 +2,7 @@
 
 const MACHINES_AT_A_TIME = 5000;
 const MOST_NAMED = 120;
+const LOST_NAMED = 15;
 const MISSING_IN_BRIEF = 5;
 // In the order in which they are drawn. Each has a colour in the style sheet.
 const SLOT_STATES = ["Claimed", "Matched", "Backfill", "Preempting", "Unclaimed", "Advertised", "Drained", "Owner", "Unknown", "Retired", "Unheard", "Missing"];
@@ -51,11 +52,13 @@ function poolView({ search = "", offset }) {
   if (!table) return [top, unanswered(answer)];
   const notes = h("footer", table.notes.map((note) => h("p", note)));
   if (!table.total) return [top, empty(search ? "No machine fits" : "No machine is known yet", "Machines come from the CollectorLog and from StartLogs."), notes];
+  // In a large pool, machines become squares, and only the first in trouble keep their names.
+  const isSmall = table.machines.length <= MOST_NAMED;
   const lost = table.machines.filter(isLost);
   const others = table.machines.filter((machine) => !isLost(machine));
   return [top, poolSummary(table),
-    machineGrid("Not wholly in the collector", lost, true),
-    machineGrid(lost.length ? "The others" : "Machines", others, false),
+    machineGrid("Not wholly in the collector", lost, isSmall ? lost.length : LOST_NAMED),
+    machineGrid(lost.length ? "The others" : "Machines", others, isSmall ? others.length : 0),
     table.omitted > 0 && h("nav.pager",
       from > 0 && link({ view: "pool", search, offset: Math.max(from - MACHINES_AT_A_TIME, 0) }, "Previous"),
       h("span.range", `${number(from + 1)} to ${number(from + table.machines.length)} of ${number(table.total)}`),
@@ -63,9 +66,7 @@ function poolView({ search = "", offset }) {
     notes];
 }
 
-// Too many for names become squares. Those in trouble keep their names as far as there is room.
-function machineGrid(title, machines, isUrgent) {
-  const room = machines.length <= MOST_NAMED ? MOST_NAMED : isUrgent ? MOST_NAMED / 4 : 0;
+function machineGrid(title, machines, room) {
   const squares = machines.slice(room);
   return machines.length > 0 && h("section.machines", { key: title },
     h("h2.group", `${title} (${number(machines.length)})`),
@@ -75,7 +76,7 @@ function machineGrid(title, machines, isUrgent) {
 
 function machineTile({ name, state, slots, missing_since }) {
   const note = missing_since ? `${number(slots.Missing)} of ${number(slotCount(slots))} missing since ${when(missing_since).slice(5, 16)}` : slotWords(slots);
-  const tile = link({ machine: name }, h("b.name", shortHost(name) || name), slotBar(slots), h("span.name.dim", note));
+  const tile = link({ machine: name }, h("b.name", shortHost(name) || name), slotBar(slots), h("span.dim", note));
   return Object.assign(tile, { key: name, className: `machine ${state}`, title: `${name}: ${slotWords(slots)}` });
 }
 
