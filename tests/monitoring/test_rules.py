@@ -120,9 +120,8 @@ def test_each_alert_has_its_cases():
 def test_rules_use_only_metrics_that_exist():
     text = "".join(file.read_text() for file in RULE_FILES)
     used = set(re.findall(r"(?<![:\w])poolwatch_\w+", text)) - {SITE_LINKS}
-    histogram = f"poolwatch_{definitions.CYCLE_SECONDS.name}"
     known = {f"poolwatch_{metric.name}" for metric in definitions.ALL}
-    assert {histogram if name.startswith(histogram) else name for name in used} <= known
+    assert {re.sub("(?<=_seconds)_(bucket|sum|count)$", "", name) for name in used} <= known
 
 
 @pytest.mark.parametrize("name", ALERTS)
