@@ -17,7 +17,8 @@ from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
 
 from benchmarks.stream import PARTITIONS, Record
-from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
+from poolwatch.broker.topic_settings import LARGEST_MESSAGE
+from poolwatch.broker.topics import Topics
 from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings
 

@@ -1,8 +1,10 @@
 """A real Apache Kafka broker: a KRaft node on loopback."""
 
+import re
 import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +14,7 @@ from scripts.devtools.cache import ToolError, run
 from scripts.devtools.certificates import Authority
 from scripts.devtools.net import free_port, is_free
 from scripts.devtools.process import Process
-from scripts.devtools.tools import kafka_jars, tool
+from scripts.devtools.tools import KAFKA_VERSION, kafka_jars, tool
 
 # The broker shares two cores with what is being tested, and seldom lives long enough for the
 # optimising compiler to pay for itself.
@@ -25,13 +27,16 @@ _JVM = [
     "-Djava.net.preferIPv4Stack=true",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaServer=info",
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
 ]
-_STARTED = "Kafka Server started"
+_STARTED = re.compile(r"Kafka Server started|\[KafkaServer id=\d+\] started")
+_ZOOKEEPER = "org.apache.zookeeper.server.ZooKeeperServerMain"
+_ZOOKEEPER_SESSION = 6
+_OF_KRAFT = ("process.roles", "node.id", "controller.listener.names", "controller.quorum.voters")
 
 _PROPERTIES = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "auto.create.topics.enable": "false",
@@ -69,7 +74,9 @@ class Kafka:
 
     `stop()` and `kill()` keep the data and ports for another `start()`. Leaving the `with`
     block deletes the data. `properties` override the broker's settings. With `joins`, it is a
-    further broker in the cluster of that one, which stays the only controller.
+    further broker in the cluster of that one, which stays the only controller. With `voters`, the
+    controllers' addresses by number, it is the one numbered `node`. A `version` before 3.3 gets a
+    ZooKeeper of its own.
     """
 
     def __init__(
@@ -79,27 +86,45 @@ class Kafka:
         secure: bool = False,
         properties: Mapping[str, object] | None = None,
         joins: "Kafka | None" = None,
+        voters: Mapping[int, str] | None = None,
+        node: int = 1,
+        version: str = KAFKA_VERSION,
     ) -> None:
         if port and not is_free(port):
             raise ToolError(f"port {port} is in use; stop what listens there")
-        java: list[str | Path] = [tool("java"), *_JVM, "-cp", kafka_jars() / "*"]
+        java: list[str | Path] = [tool("java"), *_JVM, "-cp", kafka_jars(version) / "*"]
         self.port = port or free_port()
         self.brokers = f"127.0.0.1:{self.port}"
         self._folder = Path(tempfile.mkdtemp(prefix="poolwatch-kafka-"))
         self._security: Security | None = None
         self._listeners = {"PLAINTEXT": self.brokers}
-        self._controller: str = joins._controller if joins else f"127.0.0.1:{free_port()}"
-        controlling = {} if joins else {"CONTROLLER": self._controller}
+        self._voters: Mapping[int, str] = (
+            joins._voters if joins else voters or {node: f"127.0.0.1:{free_port()}"}
+        )
+        controlling = {} if joins else {"CONTROLLER": self._voters[node]}
         settings = {
             **_PROPERTIES,
-            **({"process.roles": "broker", "node.id": self.port} if joins else {}),
+            **({"process.roles": "broker", "node.id": self.port} if joins else {"node.id": node}),
             **(self._secure() if secure else {}),
             "log.dirs": self._folder / "data",
-            "controller.quorum.voters": f"1@{self._controller}",
+            "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in self._voters.items()),
             "advertised.listeners": _listeners(self._listeners),
             "listeners": _listeners(self._listeners | controlling),
             **(properties or {}),
         }
+        self._zookeeper: Process | None = None
+        if tuple(map(int, version.split(".")[:2])) < (3, 3):
+            keeper = free_port()
+            (config := self._folder / "zoo.cfg").write_text(
+                f"clientPortAddress=127.0.0.1\nclientPort={keeper}\ndataDir={self._folder}/zoo\n"
+                "admin.enableServer=false\n"
+            )
+            self._zookeeper = Process(*java, _ZOOKEEPER, config)
+            settings = {key: value for key, value in settings.items() if key not in _OF_KRAFT}
+            settings["zookeeper.connect"] = f"127.0.0.1:{keeper}"
+            settings["zookeeper.session.timeout.ms"] = _ZOOKEEPER_SESSION * 1000
+            settings["zookeeper.connection.timeout.ms"] = 60_000
+            settings["listeners"] = _listeners(self._listeners)
         config = self._folder / "server.properties"
         config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         self._format = [*java, "kafka.tools.StorageTool", "format", f"--config={config}"]
@@ -125,14 +150,25 @@ class Kafka:
 
     def start(self) -> Self:
         """Returns once the broker takes requests."""
-        if not (self._folder / "data").exists():
-            run(*self._format, "--cluster-id=poolwatch-test-broker0", *self._users())
-        starts = self.process.output().count(_STARTED)
-        self.process.start()
-        self.process.wait_until(
-            lambda: self.process.output().count(_STARTED) > starts, "the broker's start"
-        )
+        self.launch()
+        self.wait_until_started()
         return self
+
+    def launch(self) -> None:
+        if self._zookeeper and self._zookeeper.running:
+            time.sleep(_ZOOKEEPER_SESSION + 4)  # Until the last one has expired, it would exit.
+        elif self._zookeeper:
+            self._zookeeper.start()
+        elif not (self._folder / "data").exists():
+            run(*self._format, "--cluster-id=poolwatch-test-broker0", *self._users())
+        self._starts = len(_STARTED.findall(self.process.output()))
+        self.process.start()
+
+    def wait_until_started(self) -> None:
+        self.process.wait_until(
+            lambda: len(_STARTED.findall(self.process.output())) > self._starts,
+            "the broker's start",
+        )
 
     def stop(self) -> None:
         self.process.stop(timeout=60)
@@ -141,8 +177,9 @@ class Kafka:
         self.process.kill()
 
     def close(self) -> None:
-        if self.process.running:
-            self.kill()
+        for process in self.process, self._zookeeper:
+            if process and process.running:
+                process.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _secure(self) -> dict[str, object]:

@@ -69,10 +69,13 @@ def tool(name: str) -> Path:
     return path
 
 
-def kafka_jars() -> Path:
+def kafka_jars(version: str = KAFKA_VERSION) -> Path:
     """The folder of the broker's jars."""
-    jars = [f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36"]
-    return cached(f"kafka-{KAFKA_VERSION}", lambda into: maven.fetch(tool("mvn"), jars, into))
+    jars = [f"org.apache.kafka:kafka_2.13:{version}", "org.slf4j:slf4j-simple:1.7.36"]
+    if tuple(map(int, version.split(".")[:2])) < (2, 4):
+        # These have no build for Scala 2.13, and their own ZooKeeper fails on Java 17.
+        jars = [jars[0].replace("_2.13", "_2.12"), jars[1], "org.apache.zookeeper:zookeeper:3.5.10"]
+    return cached(f"kafka-{version}", lambda into: maven.fetch(tool("mvn"), jars, into))
 
 
 def _version(program: Path) -> tuple[int, ...]:

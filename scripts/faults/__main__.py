@@ -10,15 +10,18 @@ from functools import partial
 from pathlib import Path
 
 from scripts.faults.history import usable_recordings
+from scripts.faults.replicated import Replicated
 from scripts.faults.systems import Cluster, Run, System
 from scripts.faults.trial import trial
 
-_SYSTEMS: dict[str, type[System]] = {"kafka": Cluster, "run": Run}
+_SYSTEMS: dict[str, type[System]] = {"kafka": Cluster, "replicated": Replicated, "run": Run}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m scripts.faults", description=__doc__)
-    parser.add_argument("system", choices=_SYSTEMS, help="shippers and workers, or `run`")
+    parser.add_argument(
+        "system", choices=_SYSTEMS, help="shippers and workers on one broker or on three, or `run`"
+    )
     parser.add_argument("recordings", nargs="*", help="default: all")
     parser.add_argument("--faults", type=int, default=100, help="default: 100")
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
@@ -27,7 +30,11 @@ def main() -> int:
         metavar="FAULT",
         help="do only this fault, such as kill_broker, and wait for every partition after each",
     )
+    parser.add_argument(
+        "--kafka", metavar="VERSION", default=Cluster.kafka_version, help="of the one broker"
+    )
     options = parser.parse_intermixed_args()
+    Cluster.kafka_version = options.kafka
     system = _SYSTEMS[options.system]
     if options.only and options.only not in system.FAULTS:
         parser.error(f"--only: choose from {', '.join(system.FAULTS)}")
@@ -54,6 +61,8 @@ def main() -> int:
     )
     if options.only:
         print(f"Mended     every partition was served again within {max(result.mended):.0f} s")
+    if result.aged:
+        print(f"Aged       {result.aged} findings outlived their subjects")
     if result.deleted_up_to:
         print(f"Changelog rows that snapshots replaced: {sum(result.deleted_up_to)}")
     if result.problems:

@@ -18,6 +18,7 @@ from kafka.admin import OffsetSpec
 from poolwatch.broker.topics import Topics
 from scripts.devtools import ROOT, Kafka, Process, free_port, http_get, wait_until
 from scripts.devtools.release import python_path
+from scripts.devtools.tools import KAFKA_VERSION
 from scripts.faults.launch import CLOCK
 from scripts.faults.published import last_values
 
@@ -142,12 +143,17 @@ class Cluster(System):
         "restart_broker": 1,
         "kill_broker": 1,
     }
+    kafka_version = KAFKA_VERSION
 
     def start(self, logs: Sequence[Path]) -> None:
-        self._kafka, self._launched = self._stack.enter_context(Kafka()), 0
+        self._kafka = self._stack.enter_context(Kafka(version=self.kafka_version))
+        self._start_on(self._kafka.brokers, logs)
+
+    def _start_on(self, addresses: str, logs: Sequence[Path]) -> None:
+        self._brokers, self._launched = addresses, 0
         self._add()
         self._add()
-        brokers = "--brokers", self._kafka.brokers
+        brokers = "--brokers", addresses
         self.shippers = [
             self._launch(f"ship-{folder.name}", "ship", folder, *brokers, "--timezone", "UTC")
             for folder in logs
@@ -197,16 +203,16 @@ class Cluster(System):
             for stage in ("slots", "jobs")
             for number in range(_PARTITIONS)
         ]
-        with closing(KafkaAdminClient(bootstrap_servers=self._kafka.brokers)) as admin:
+        with closing(KafkaAdminClient(bootstrap_servers=self._brokers)) as admin:
             found = admin.list_partition_offsets(dict.fromkeys(wanted, OffsetSpec.EARLIEST))
         return [found[partition].offset for partition in wanted]
 
     def published(self) -> dict[str, Any]:
-        return last_values(self._kafka.brokers, Topics("default").findings)
+        return last_values(self._brokers, Topics("default").findings)
 
     def _add(self) -> None:
         self._launched += 1
-        self._serve(f"worker-{self._launched}", "worker", "--brokers", self._kafka.brokers)
+        self._serve(f"worker-{self._launched}", "worker", "--brokers", self._brokers)
 
     def _remove(self) -> None:
         self.servers.pop(self._random.choice(list(self.servers))).stop()

@@ -16,9 +16,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from scripts.devtools import http_get
+from scripts.devtools import http_get, wait_until
 from scripts.faults.history import join
 from scripts.faults.published import topic_differences
+from scripts.faults.replicated import Replicated, forgotten
 from scripts.faults.systems import System
 from scripts.faults.watch import Watch
 from scripts.faults.writer import Writer
@@ -39,6 +40,8 @@ class Result:
     deleted_up_to: list[int] | None = None
     mended: list[float] = field(default_factory=list)
     """Seconds until every partition was served, after each fault for which that was awaited."""
+    aged: int = 0
+    """Findings of which only a summary was left at the end."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -63,30 +66,47 @@ def trial(
         if left := allowed - writer.written:
             writer.write(max(int(left * _TICK / _SLICE_SECONDS), 1))
 
+    def do(number: int, fault: str) -> None:
+        time.sleep(random.uniform(0.3, 2))
+        say(f"{time.strftime('%T')} {number}/{faults} {fault}")
+        system.check_running()
+        getattr(system, fault)()
+        result.faults[fault.replace("_", " ")] += 1
+        # The rest land on a system that is still recovering.
+        if only or random.random() < 0.5:
+            began = time.monotonic()
+            system.wait_until_whole()
+            result.mended.append(time.monotonic() - began)
+
     with ExitStack() as stack:
         system = kind(stack, folder, random)
         system.start(writer.folders)
         system.wait_until_whole()
         stack.enter_context(_repeating(lambda: _scrape(system, result.watch)))
         plan = [only] * faults if only else _plan(kind.FAULTS, faults, random)
+        # The last tenth are done while findings are dropped for age.
+        early = faults - (faults // 10 if isinstance(system, Replicated) else 0)
         with _repeating(write):
-            for number, fault in enumerate(plan, 1):
-                allowed = len(history) * number // faults
-                time.sleep(random.uniform(0.3, 2))
-                say(f"{time.strftime('%T')} {number}/{faults} {fault}")
-                system.check_running()
-                getattr(system, fault)()
-                result.faults[fault.replace("_", " ")] += 1
-                # The rest land on a system that is still recovering.
-                if only or random.random() < 0.5:
-                    began = time.monotonic()
-                    system.wait_until_whole()
-                    result.mended.append(time.monotonic() - began)
+            for number, fault in enumerate(plan[:early], 1):
+                allowed = len(history) * number // early
+                do(number, fault)
         writer.finish()
         expected = analyze(writer.folders)
         system.wait_until_whole()
         differences = differences_that_last(system, expected)
         differences += unpublished(system)
+        if isinstance(system, Replicated):
+            before = _listed(system)
+            system.age()
+            for number, fault in enumerate(plan[early:], early + 1):
+                do(number, fault)
+            system.wait_until_whole()
+            with suppress(AssertionError):
+                wait_until(lambda: _aged(system), "findings to age", _CATCH_UP_SECONDS, interval=2)
+            result.aged = _aged(system)
+            differences += [] if result.aged else ["no finding has been dropped for age"]
+            differences += forgotten(before, _listed(system)) + unpublished(system)
+            system.check_silences()
         result.deleted_up_to = system.snapshots_deleted_up_to()
     result.rotations, result.counters = writer.rotations, _counters(expected)
     result.findings.update(f"{f['detector']} {f['state']}" for f in expected["findings"])
@@ -172,14 +192,26 @@ def differences_that_last(system: System, expected: dict[str, Any], unmade: int 
 
 def unpublished(system: System) -> list[str]:
     """Where the topic of findings differs from the API, in any field, once it has had time."""
-    deadline, url = time.monotonic() + _CATCH_UP_SECONDS, next(iter(system.servers))
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
     while (topic := system.published()) is not None:
-        report = json.loads(http_get(f"{url}/api/findings?state=all&limit=5000"))
-        found = topic_differences(report["findings"], topic)
+        found = topic_differences(_listed(system), topic)
         if not found or time.monotonic() > deadline:
             return found
         time.sleep(2)
     return []
+
+
+def _listed(system: System, past: bool = True) -> list[Any]:
+    def whole() -> Any:
+        url = f"{next(iter(system.servers))}/api/findings?state=all&limit=5000&past={past}"
+        report = json.loads(http_get(url.lower()))
+        return None if report["missing_partitions"] else report
+
+    return list(wait_until(whole, "every partition to answer")["findings"])
+
+
+def _aged(system: System) -> int:
+    return len({f["id"] for f in _listed(system)} - {f["id"] for f in _listed(system, past=False)})
 
 
 def _findings(report: dict[str, Any]) -> dict[str, Any]:

@@ -61,6 +61,17 @@ def test_a_checkpoint_that_lacks_any_row_does_not_count(first):
     assert recovered(changelog | torn) == state_of(owner.saved)
 
 
+def test_a_subject_of_any_size_is_written_in_rows_that_a_stock_broker_takes():
+    owner, huge = Owner({}), Random(1).randbytes(2_500_000)
+    before = owner.change(1, a=b"1")
+    rows = owner.change(2, a=huge)
+    for link in rows, owner.snapshot():
+        assert max(len(key + row) for key, row in link.items()) < 999_000
+        assert recovered(before | link) == (2, {"a": huge})
+    for lost in rows:
+        assert recovered(before | {k: v for k, v in rows.items() if k != lost}) == (1, {"a": b"1"})
+
+
 def test_a_snapshot_replaces_the_rows_before_it_only_when_whole():
     owner = Owner({})
     changelog = owner.change(1, a=LARGE, b=LARGE, gone=b"1") | owner.change(2, gone=None)

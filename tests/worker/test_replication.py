@@ -65,6 +65,7 @@ def allow_only(pool, *operations):
 def create_inheriting(pool):
     with pool.admin() as admin:
         inherits = {"num_partitions": 2, "replication_factor": 3}
+        inherits["configs"] = {"message.timestamp.type": "LogAppendTime"}
         admin.create_topics({pool.topics.of("jobs"): inherits}, wait_for_metadata=True)
     wait_for_layouts(pool, (3, 1))
 
@@ -110,6 +111,7 @@ def test_topics_are_as_safe_as_a_growing_cluster_allows(tmp_path_factory, caplog
         allow_only(limited, "READ", "WRITE", "CREATE")
         limited.create_topics()
         assert "allow this user DescribeConfigs and AlterConfigs" in caplog.text
+        assert f"cannot check the settings of {limited.topics.of('jobs')}," in caplog.text
         allow_only(limited, "DESCRIBE_CONFIGS")
         wait_for_layouts(limited, (3, 1), (3, 2))
 

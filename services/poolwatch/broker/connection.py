@@ -112,6 +112,15 @@ def explain(error: BaseException, settings: Settings) -> str:
             f"Kafka at {settings.brokers} has too few brokers for the topics' replicas; "
             "set kafka.replication_factor lower, or to 0"
         )
+    if name in ("MessageSizeTooLargeError", "RecordListTooLargeError"):
+        return (
+            f"Kafka refuses a record as too large; raise max.message.bytes on the topics "
+            f"{settings.pool}-poolwatch-*"
+        )
+    if name in ("UnsupportedCompressionTypeError", "IncompatibleBrokerVersion"):
+        return f"Kafka at {settings.brokers} is too old; poolwatch needs 2.1 or later"
+    if "NotEnoughReplicas" in name:
+        return "too few of Kafka's replicas are up for the topic's min.insync.replicas"
     if "Timeout" in name or "Connection" in name:
         return (
             f"Kafka at {settings.brokers} does not answer; check that it is up, and "

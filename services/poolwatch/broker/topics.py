@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource
 from kafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAlreadyExistsError
 
 from poolwatch.broker.connection import (
@@ -17,28 +16,21 @@ from poolwatch.broker.connection import (
     explain,
     noting_hang_ups,
 )
-from poolwatch.broker.replication import create_replicated, make_safe
+from poolwatch.broker.creation import create_replicated
+from poolwatch.broker.replication import make_safe
+from poolwatch.broker.topic_settings import (
+    CHANGELOG,
+    COMPACTED,
+    DEAD_LETTERS,
+    EVENTS,
+    check_settings,
+)
 from poolwatch.model.errors import START_ANEW, UserError
 from poolwatch.model.events import StageName
 from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings
 
 log = logging.getLogger(__name__)
-
-LARGEST_MESSAGE = 32 << 20
-_EVENTS = {
-    # Retention of state goes by this time, so it must be the same at each replay.
-    "message.timestamp.type": "LogAppendTime",
-    "max.message.bytes": str(LARGEST_MESSAGE),
-}
-_CHANGELOG = {
-    # Rows never expire. Workers delete those that a snapshot has replaced.
-    "cleanup.policy": "compact,delete",
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
-    "segment.bytes": str(128 << 20),
-    "max.message.bytes": str(LARGEST_MESSAGE),
-}
 
 
 @dataclass(frozen=True)
@@ -91,27 +83,25 @@ def ensure_compacted(settings: Settings, name: str, partitions: int) -> None:
     with closing(KafkaAdminClient(**client_options(settings))) as admin:
         if not _partition_counts(admin, [name]):
             with suppress(TopicAlreadyExistsError):
-                create_replicated(admin, name, partitions, {"cleanup.policy": "compact"}, replicas)
+                create_replicated(admin, name, partitions, COMPACTED, replicas)
         if (count := _await_creation(admin, [name])[name]) < partitions:
             raise UserError(f"the topic {name} has {count} partitions; give it {partitions}")
-        described = admin.describe_configs([ConfigResource("topic", name)], False, "all")
-    policy = described["topic"][name].get("cleanup.policy", {}).get("value", "compact")
-    if policy != "compact":
-        log.warning("Kafka will delete old records; set cleanup.policy=compact on %s", name)
+        check_settings(admin, {name: COMPACTED}, for_worker=True)
 
 
 def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
-    topics = Topics(settings.pool)
-    wanted = {topics.of(stage): (stage != "pool", _EVENTS) for stage in STAGES}
+    topics, new = Topics(settings.pool), set[str]()
+    wanted = {topics.of(stage): (stage != "pool", EVENTS) for stage in STAGES}
     if for_worker:
-        wanted |= {topics.changelog(stage): (stage != "pool", _CHANGELOG) for stage in STAGES}
-        wanted[topics.dead_letters] = False, _EVENTS
+        wanted |= {topics.changelog(stage): (stage != "pool", CHANGELOG) for stage in STAGES}
+        wanted[topics.dead_letters] = False, DEAD_LETTERS
     # The first topic settles the number for whoever else is creating them at this moment.
     first, partitions = topics.of("slots"), settings.kafka.partitions
     replicas = settings.kafka.replication_factor
     for names in [first], list(wanted):
         counts = _partition_counts(admin, names)
         if missing := [name for name in names if name not in counts]:
+            new.update(missing)
             for name in missing:
                 partitioned, configs = wanted[name]
                 count = partitions if partitioned else 1
@@ -127,6 +117,13 @@ def _ensure(admin: Any, settings: Settings, for_worker: bool) -> int:
                 f"the topic {name} has {counts[name]} partitions and must have {need}; "
                 f"topics cannot be resized, so {START_ANEW}"
             )
+    unseen = check_settings(admin, {name: kind for name, (_, kind) in wanted.items()}, for_worker)
+    if for_worker and (unseen := [name for name in unseen if name not in new]):
+        log.warning(
+            "cannot check the settings of %s, where a wrong one can lose state; allow this user "
+            "DescribeConfigs",
+            ", ".join(unseen),
+        )
     if for_worker:
         _check_group(admin, topics.group)
         make_safe(admin, list(wanted), replicas_are_chosen=replicas > 0)

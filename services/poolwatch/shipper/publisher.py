@@ -11,7 +11,8 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from poolwatch.broker.connection import client_options, explain
-from poolwatch.broker.topics import LARGEST_MESSAGE, Topics, ensure_topics
+from poolwatch.broker.topic_settings import LARGEST_MESSAGE
+from poolwatch.broker.topics import Topics, ensure_topics
 from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event

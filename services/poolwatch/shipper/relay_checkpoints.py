@@ -10,9 +10,10 @@ from kafka.errors import KafkaError, TopicAlreadyExistsError
 from msgspec import Struct
 
 from poolwatch.broker.connection import client_options, explain
+from poolwatch.broker.creation import create_replicated
 from poolwatch.broker.reading import open_reader, read_range
-from poolwatch.broker.replication import create_replicated
-from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
+from poolwatch.broker.topic_settings import COMPACTED, LARGEST_MESSAGE, check_settings
+from poolwatch.broker.topics import Topics
 from poolwatch.model.errors import UserError
 from poolwatch.settings.schema import Settings
 from poolwatch.shipper.publisher import Publisher
@@ -20,11 +21,7 @@ from poolwatch.storage.formats import FORMAT
 
 log = logging.getLogger(__name__)
 
-_SETTINGS = {
-    "cleanup.policy": "compact",
-    "segment.bytes": str(2 * LARGEST_MESSAGE),
-    "max.message.bytes": str(LARGEST_MESSAGE),
-}
+_SETTINGS = {**COMPACTED, "max.message.bytes": str(LARGEST_MESSAGE)}
 
 
 class _Checkpoint(Struct):
@@ -51,6 +48,7 @@ class RelayCheckpoints:
                     replicas = settings.kafka.replication_factor
                     with suppress(TopicAlreadyExistsError):
                         create_replicated(admin, name, publisher.partitions, _SETTINGS, replicas)
+                check_settings(admin, {name: COMPACTED}, for_worker=False)
         except KafkaError as error:
             raise UserError(explain(error, settings)) from None
 

@@ -13,12 +13,15 @@ from dataclasses import dataclass
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from poolwatch.model.errors import START_ANEW, NewerFormat, UserError
 from poolwatch.storage.checkpoint import Checkpoint, SavedState, decode_checkpoint
 from poolwatch.storage.formats import FORMAT
 
-ROWS_EACH, BYTES_EACH = 1000, 1 << 20
+ROWS_EACH, BYTES_EACH = 1000, 1 << 19
+LARGEST_PIECE = 900_000
+"""A part that is larger takes several rows, as a broker by default refuses a megabyte."""
 # Recovery reads the snapshot and the journal, so the journal may grow to a few times its size.
 _JOURNAL_TO_SNAPSHOT = 3
 _SMALLEST_JOURNAL = 4 << 20
@@ -40,6 +43,9 @@ class ChangelogRow(_Format, array_like=True):
     next_offset: int
     partitions: int
     checkpoint: Raw
+    """If the part has several pieces, this holds the bytes of one."""
+    piece: int = 0
+    pieces: int = 1
 
 
 class BrokenChangelog(Exception):
@@ -97,8 +103,9 @@ class Journal:
                     self._partitions, content,
                 )  # fmt: skip
                 self._measure(row)
-                key = f"{self._partition}/{link[0]}/{link[1]}/{number}"
-                yield key.encode(), msgspec.msgpack.encode(row)
+                for piece in _pieces(row):
+                    key = f"{self._partition}/{link[0]}/{link[1]}/{number}/{piece.piece}"
+                    yield key.encode(), msgspec.msgpack.encode(piece)
 
         return Link(rows(), parent is None)
 
@@ -115,7 +122,7 @@ def partition_of_row(key: bytes) -> int:
 
 
 def _split(checkpoint: Checkpoint) -> list[Checkpoint]:
-    parts = [msgspec.structs.replace(checkpoint, rows={})]
+    parts = [replace(checkpoint, rows={})]
     size = 0
     for key, row in checkpoint.rows.items():
         if size >= BYTES_EACH:
@@ -126,12 +133,35 @@ def _split(checkpoint: Checkpoint) -> list[Checkpoint]:
     return parts
 
 
-def _best_chain(values: Iterable[bytes]) -> list[list[ChangelogRow]]:
-    found: dict[LinkId, dict[int, ChangelogRow]] = defaultdict(dict)
+def _pieces(row: ChangelogRow) -> Iterator[ChangelogRow]:
+    starts = range(0, len(row.checkpoint), LARGEST_PIECE)
+    if len(starts) == 1:
+        yield row
+        return
+    for number, start in enumerate(starts):
+        piece = msgspec.msgpack.encode(memoryview(row.checkpoint)[start : start + LARGEST_PIECE])
+        yield replace(row, checkpoint=Raw(piece), piece=number, pieces=len(starts))
+
+
+def _whole_parts(values: Iterable[bytes]) -> Iterator[ChangelogRow]:
+    begun: dict[tuple[LinkId, int], dict[int, bytes]] = defaultdict(dict)
     for value in values:
         if (version := msgspec.msgpack.decode(value, type=_Format).format) > FORMAT:
             raise NewerFormat("the changelog", version)
         row = msgspec.msgpack.decode(value, type=ChangelogRow)
+        if row.pieces == 1:
+            yield row
+            continue
+        pieces = begun[row.link, row.part]
+        pieces[row.piece] = msgspec.msgpack.decode(row.checkpoint, type=bytes)
+        if len(pieces) == row.pieces:
+            del begun[row.link, row.part]
+            yield replace(row, checkpoint=Raw(b"".join(pieces[n] for n in range(row.pieces))))
+
+
+def _best_chain(values: Iterable[bytes]) -> list[list[ChangelogRow]]:
+    found: dict[LinkId, dict[int, ChangelogRow]] = defaultdict(dict)
+    for row in _whole_parts(values):
         found[row.link][row.part] = row
     whole: dict[LinkId, list[ChangelogRow]] = {}
     for link in sorted(found, key=lambda link: link[1]):

@@ -11,7 +11,8 @@ from aiokafka.errors import IllegalStateError
 from faust.types import TP
 
 from poolwatch.broker.connection import broker_list, credentials, ssl_context
-from poolwatch.broker.topics import LARGEST_MESSAGE, Topics
+from poolwatch.broker.topic_settings import LARGEST_MESSAGE
+from poolwatch.broker.topics import Topics
 from poolwatch.model.events import StageName
 from poolwatch.model.routing import STAGES, StagePartition
 from poolwatch.settings.schema import Settings

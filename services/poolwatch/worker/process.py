@@ -65,6 +65,8 @@ async def _serve(plugins: Plugins) -> None:
             if "Authorization" in type(error).__name__:
                 raise UserError(explain(error, settings)) from None
             reason = " ".join(f"{type(error).__name__}: {error}".split())
+            if "TooLarge" in type(error).__name__:
+                reason += f": {explain(error, settings)}"
             of_client = type(error).__module__.startswith(("aiokafka", "faust", "kafka"))
             expected = of_client or isinstance(error, OSError | StartOver)
             log.error(
