@@ -5,7 +5,7 @@ filebeat.inputs:
     paths:
       - 'C:\condor\log\*Log'
       - 'C:\condor\log\StarterLog.*'
-    prospector.scanner.exclude_files: ['\.old$']
+    prospector.scanner.exclude_files: ['ProcLog$', '\.old$']
     # A fingerprint would hold back a new log until it has 1,024 bytes.
     prospector.scanner.fingerprint.enabled: false
     file_identity.native: ~

@@ -7,6 +7,7 @@ sources:
       - /var/log/condor/StarterLog.*
     exclude:
       - /var/log/condor/MatchLog
+      - /var/log/condor/ProcLog
       - /var/log/condor/*.old
     offset_key: offset
     # Daemons that start in the same second write the same first line.

@@ -163,7 +163,7 @@ def test_lines_that_cannot_be_placed_are_reported(folder):
     report = engine.analyze(write(folder / "all", unplaceable()))
     notes = " ".join(report.input.notes)
     assert "1 line in no forwarder's format, and 1 line over the limit of 1 MiB" in notes
-    assert "No HTCondor log was seen in 3 forwarded lines, of sshd." in notes
+    assert "3 forwarded lines of logs that poolwatch does not know: sshd." in notes
     assert report.blind_spots
     assert [file.lines for file in report.input.files] == [24]
 
@@ -175,7 +175,7 @@ def test_lines_that_cannot_be_placed_are_counted_when_followed(folder, follower,
     assert follower.poll() == list(range(1, 9))
     assert sorted(follower.lines.values()) == [5, 24]
     assert "1 line over the limit of 1 MiB" in caplog.text
-    assert "3 lines of no HTCondor log, such as sshd" in caplog.text
+    assert "3 lines of logs that poolwatch does not know, such as sshd" in caplog.text
 
 
 def test_logs_that_share_a_tag_are_refused(folder, follower, clock, caplog):
@@ -195,3 +195,15 @@ def test_the_number_of_logs_is_limited(folder, follower, monkeypatch):
         saved(folder)
     assert follower.poll() == [1, 2, 3, 4, 5]
     assert len(follower.logs._streams._sorter.logs) == 3
+
+
+def test_another_programs_records_are_no_blind_spot(folder):
+    write(folder / "app.json", [b'{"message":"started"}'] * 20 + [b"oops"])
+    (folder / "job.log").write_text(event(1))
+    assert not engine.analyze(folder).blind_spots
+
+
+def test_a_prefix_of_an_unknown_kind_is_not_passed_over_in_silence(folder, follower, caplog):
+    (folder / "all").write_text("".join(f"ap1|condor|{line(n)}" for n in range(1, 9)))
+    assert follower.poll() == []
+    assert "all is skipped: it has HTCondor's messages" in caplog.text

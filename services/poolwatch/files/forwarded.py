@@ -44,7 +44,7 @@ class _Copy:
 
 def split_forwarded(listing: Listing, scratch: Path, settings: Settings) -> list[str]:
     """Put the logs in the place of the files that hold them. Returns notes for the reader."""
-    splitter = _Splitter(listing, scratch, settings)
+    splitter = _Splitter(scratch, settings)
     heads = {found: head for found in listing.files if (head := splitter.head_of(found))}
     if not heads:
         return []
@@ -54,9 +54,9 @@ def split_forwarded(listing: Listing, scratch: Path, settings: Settings) -> list
         except OSError as error:
             listing.unreadable[found.shown] = error.strerror or "cannot be read"
     logs = list(splitter.logs())
-    if not (logs or splitter.refused):  # Another program's logs, which the catalogue will skip.
+    if not (logs or splitter.mixed):  # Another program's logs, which the catalogue will skip.
         return []
-    listing.unreadable |= splitter.refused
+    listing.unreadable |= splitter.mixed | splitter.unplaced
     listing.files = [found for found in listing.files if found not in heads] + logs
     return splitter.notes()
 
@@ -75,14 +75,16 @@ def _in_order(heads: dict[Found, bytes]) -> list[Found]:
 
 
 class _Splitter:
-    def __init__(self, listing: Listing, scratch: Path, settings: Settings) -> None:
+    def __init__(self, scratch: Path, settings: Settings) -> None:
         self._scratch, self._form = scratch, TimeFormat(settings.time_format)
         self._system_logs = {os.path.basename(path) for path in settings.system_logs}
         self._sorter = Sorter(self._form)
         self._copies: dict[Piece, _Copy] = {}
         self._origins: dict[Log, Found] = {}
         self._foreign = Counter[str]()
-        self.refused: dict[str, str] = {}
+        self.mixed: dict[str, str] = {}
+        self.unplaced: dict[str, str] = {}
+        """Both say what was left out of each file."""
 
     def head_of(self, found: Found) -> bytes:
         """Nothing unless a forwarder wrote it."""
@@ -106,7 +108,7 @@ class _Splitter:
                 for piece, log in grown.items():
                     self._write(piece, log, found)
         if unplaced := [f"{plural(n, 'line')} {why}" for why, n in sorter.unplaced.items() if n]:
-            self.refused[found.shown] = f"left out {', and '.join(unplaced)}"
+            self.unplaced[found.shown] = f"left out {', and '.join(unplaced)}"
         sorter.unplaced.clear()
 
     def logs(self) -> Iterator[Found]:
@@ -118,7 +120,7 @@ class _Splitter:
             with copy.path.open("rb") as stream:
                 head = stream.read(SAMPLE)
             if len(copy.kinds) > 1:
-                self.refused[shown] = f"left out {plural(copy.lines, 'line')} {MIXED}"
+                self.mixed[shown] = f"left out {plural(copy.lines, 'line')} {MIXED}"
             elif (
                 recognise(head, name, self._form)
                 or looks_like_daemon_log(head)
@@ -136,7 +138,7 @@ class _Splitter:
         if foreign := self._foreign:
             lines = plural(foreign.total(), "forwarded line")
             names = listed(name[:80] for name, _ in foreign.most_common())
-            notes.append(f"No HTCondor log was seen in {lines}, of {names}.")
+            notes.append(f"Passed over {lines} of logs that poolwatch does not know: {names}.")
         return notes
 
     def _write(self, piece: Piece, log: Log, found: Found) -> None:

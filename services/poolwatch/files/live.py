@@ -201,6 +201,11 @@ class LiveLogs:
             f"cannot read {path}: {why}; it will be tried again" for path, why in unreadable.items()
         }
         problems.update(f"{folder} has gone; waiting for it to come back" for folder in self._gone)
+        problems.update(
+            f"{skip.found.shown} is skipped: {skip.reason}"
+            for skip in self.catalogue.skipped.values()
+            if "--time-format" in skip.reason
+        )
         if not self.catalogue.files:
             problems.add(f"no HTCondor log in {', '.join(self._roots)} yet; waiting for one")
         for note in self.catalogue.notes:

@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 _ENTRY_SECONDS = 3
 """How long a daemon's last line waits for more lines of its entry."""
 _WARN_EVERY = 600
-_FOREIGN = "of no HTCondor log, such as"
+_FOREIGN = "of logs that poolwatch does not know, such as"
 _AD_STARTS = (b"{\n", b"{\r", b"[", b"<c>", b"<?xml")
 
 

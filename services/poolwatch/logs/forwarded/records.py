@@ -57,7 +57,7 @@ class _Variables(Struct, gc=False):
 
 
 class _Json(Struct, gc=False):
-    """The fields of all four tools. Where Fluent Bit has no default, its manual's examples."""
+    """The fields of all four tools, and the likely names of those that a site names itself."""
 
     message: str | None = None
     msg: str | None = None
