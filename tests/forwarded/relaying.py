@@ -37,9 +37,8 @@ class Topic:
 
     def send(self, records):
         """Each is a key and a value."""
-        with closing(
-            KafkaProducer(bootstrap_servers=self.settings.brokers, linger_ms=50)
-        ) as producer:
+        options = {"compression_type": "gzip", "batch_size": 1 << 18, "linger_ms": 1000}
+        with closing(KafkaProducer(bootstrap_servers=self.settings.brokers, **options)) as producer:
             for key, value in records:
                 partition = crc32(key.encode()) % self.partitions
                 producer.send(self.name, value, partition=partition)

@@ -31,6 +31,11 @@ RECORDS = [
         b'"$!": { "metadata": { "filename": "\\/a", "fileoffset": "23" } } }',
         ("ep1", "/a", 23, "\xe9".encode()),
     ),
+    (
+        b"Mar  1 08:00:00 ep1 condor_starter: 03/01/26 08:00:00 (pid:7) x",
+        ("ep1", "StarterLog.pid7", None, b"03/01/26 08:00:00 (pid:7) x"),
+    ),
+    (b"<13>1 - ep1 a - - -  #011x", ("ep1", "a", None, b"\tx")),
     (b'{"msg":" #011x","hostname":"ep1","programname":"a"}', ("ep1", "a", None, b"\tx")),
     (b'condor: [1772352000.5, {"log":"x","path":"/a"}]', ("", "/a", None, b"x")),
     (b'{"message":"x","file":"/a","offset":0,"host":"ep1"}\r', ("ep1", "/a", 0, b"x")),

@@ -17,7 +17,6 @@ from poolwatch.files.overlaps import mark_repeats
 from poolwatch.files.unpack import is_packed
 from poolwatch.files.years import Years
 from poolwatch.logs.forwarded.parser import FORWARDED, ForwardedParser
-from poolwatch.logs.forwarded.records import is_forwarded
 from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.logs.recognise import PARSERS, SAMPLE, Head, looks_like_daemon_log, recognise
@@ -205,7 +204,7 @@ class Catalogue:
                     sample = data[: data.rfind(b"\n") + 1]
                 if {found.name, family_of(found.name)} & self._system_logs:
                     return self._recognise_system_log(found, sample)
-                if self._live and is_forwarded(sample, self._form):
+                if self._live and self._is_forwarded(sample):
                     # By its time of change, a forwarder's file is read after its earlier ones.
                     first = sample.partition(b"\n")[0].decode("latin-1")
                     return Head(FORWARDED, first, str(int(found.modified)), ""), data[:PREFIX]
@@ -223,6 +222,11 @@ class Catalogue:
         if head is None:
             self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
         return (head, data[:PREFIX]) if head else None
+
+    def _is_forwarded(self, sample: bytes) -> bool:
+        from poolwatch.logs.forwarded.records import is_forwarded
+
+        return is_forwarded(sample, self._form)
 
     def _recognise_system_log(self, found: Found, data: bytes) -> tuple[Head, bytes] | None:
         if line := first_line(data):

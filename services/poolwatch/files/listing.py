@@ -6,11 +6,13 @@ import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from poolwatch.logs.forwarded.pieces import Offsets
 from poolwatch.model.errors import UserError
 from poolwatch.model.rotation import family_of
+
+if TYPE_CHECKING:
+    from poolwatch.logs.forwarded.pieces import Offsets
 
 STANDARD_INPUT = "-"
 MOST_FILES = 500_000
@@ -41,7 +43,7 @@ class Found(NamedTuple):
     size: int
     modified: float
     pasted: Pasted | None = None
-    forwarded: tuple[str, Offsets] | None = None
+    forwarded: tuple[str, "Offsets"] | None = None
     """For a plain log that was made of a forwarder's records: the host that they name, if any."""
     is_whole: bool = False
     """It is out of an archive, and so will not grow."""

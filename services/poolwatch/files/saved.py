@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from poolwatch.files.catalogue import EMPTY, NOT_A_LOG, Catalogue
-from poolwatch.files.forwarded import split_forwarded
 from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths
 from poolwatch.files.merge import read_all
 from poolwatch.files.pastes import Paste, split_pastes
 from poolwatch.files.unpack import unpack
 from poolwatch.files.watermarks import watermark_of
+from poolwatch.logs.forwarded.parser import GLANCE, may_be_forwarded
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.logs.recognise import foreign_kinds, has_usual_name
@@ -144,6 +144,12 @@ def _samples(path: str, size: int) -> Iterator[bytes]:
             yield stream.read(_SAMPLE_BYTES)
 
 
+def _start_of(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb", buffering=0) as stream:
+        return stream.read(GLANCE)
+    return b""
+
+
 @contextmanager
 def saved_logs(
     paths: Sequence[str],
@@ -157,6 +163,9 @@ def saved_logs(
     catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
     with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
         listing = unpack(paths, Path(scratch))
-        catalogue.notes += split_forwarded(listing, Path(scratch), settings)
+        if any(may_be_forwarded(_start_of(found.path)) for found in listing.files):
+            from poolwatch.files.forwarded import split_forwarded
+
+            catalogue.notes += split_forwarded(listing, Path(scratch), settings)
         pastes = split_pastes(listing, Path(scratch), TimeFormat(settings.time_format))
         yield SavedLogs(catalogue, listing, paths, pastes)

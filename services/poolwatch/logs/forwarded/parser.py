@@ -7,6 +7,15 @@ from poolwatch.logs.parser import ENTRY_LIMIT, Ending, Parser
 from poolwatch.model.events import Event
 
 FORWARDED = "forwarded"
+GLANCE = 600
+_MAY_BE_RECORD = re.compile(
+    rb'(?m)^(?:\xef\xbb\xbf)?(?:\{ ?"|(?:\d+ )?<\d|\w{3} [ \d]?\d \d\d:|[\d-]{10}T|\S+: \[\d)'
+)
+
+
+def may_be_forwarded(head: bytes) -> bool:
+    """A quick look at a file's start, which spares ordinary logs the rest of this package."""
+    return _MAY_BE_RECORD.search(head, 0, GLANCE) is not None
 
 
 class ForwardedParser(Parser):

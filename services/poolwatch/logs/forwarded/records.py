@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from poolwatch.logs.decoding import decode
+from poolwatch.logs.forwarded.parser import may_be_forwarded
 from poolwatch.logs.stamps import TimeFormat
 
 Record = tuple[str, str, int | None, bytes]
@@ -16,9 +17,10 @@ _MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun",
            b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")  # fmt: skip
 _PRIORITY = rb"(?:\d{1,7} )?<\d{1,3}>"  # TCP may put the record's length first.
 _VALUE = rb'"(?:[^"\\]|\\.){0,4096}"'
+# rsyslog takes the space after a received tag for a part of the message, and passes it on.
 _RFC_5424 = (
     rb"(?s)" + _PRIORITY + rb"1 (\S+) (\S+) (\S+) (\S+) \S+ "
-    rb'(-|(?:\[[^\s\]]+(?: [^\s="]+=' + _VALUE + rb"){0,64}\]){1,16})(?: (?:\xef\xbb\xbf)?(.*)|$)"
+    rb'(-|(?:\[[^\s\]]+(?: [^\s="]+=' + _VALUE + rb"){0,64}\]){1,16})(?: (?:\xef\xbb\xbf| )?(.*)|$)"
 )
 # rsyslog's own files have no priority, and either stamp. Its imfile puts no colon after a tag.
 _RFC_3164 = (
@@ -27,9 +29,7 @@ _RFC_3164 = (
 )
 _PARAMETER = rb' (file|filename|path|offset|fileoffset)="((?:[^"\\]|\\.)*)"'
 _FLUENT_BIT_FILE = rb"(?s)(\S+): \[[\d.]+, (\{.*\})\]\s*$"
-_MAY_BE_RECORD = re.compile(
-    rb'(?m)^(?:\xef\xbb\xbf)?(?:\{ ?"|(?:\d+ )?<\d|\w{3} [ \d]?\d \d\d:|[\d-]{10}T|\S+: \[\d)'
-)
+_OF_ALL_STARTERS = {b"condor_starter", b"condor_starter:", b"StarterLog", b"StarterLog:"}
 _ENOUGH_LINES, _MOST_LINES = 10, 400
 
 
@@ -99,7 +99,7 @@ def read_record(raw: bytes) -> Record | None:
 
 def is_forwarded(sample: bytes, form: TimeFormat) -> bool:
     """A daemon's log with ISO stamps looks like syslog too, but not line after line."""
-    if not _MAY_BE_RECORD.search(sample, 0, 600):
+    if not may_be_forwarded(sample):
         return False
     lines = [line for line in sample.split(b"\n", _MOST_LINES)[:_MOST_LINES] if line.strip()]
     records = [(raw, record) for raw in lines if (record := read_record(raw))]
@@ -142,8 +142,7 @@ def _from_json(raw: bytes, tag: str) -> Record | None:
     if path:
         return host, path, _number(offset) if isinstance(offset, str) else offset, line.encode()
     tag = fields.programname or fields.appname or fields.syslogtag or fields.tag or tag
-    # rsyslog takes the space after a received tag for a part of the message.
-    return host, tag, None, _unescaped(line.encode().removeprefix(b" "))
+    return _from_syslog(b"", host.encode(), tag.encode(), b"", line.encode().removeprefix(b" "))
 
 
 def _from_syslog(stamp: bytes, host: bytes, tag: bytes, pid: bytes, line: bytes) -> Record:
@@ -155,6 +154,8 @@ def _from_syslog(stamp: bytes, host: bytes, tag: bytes, pid: bytes, line: bytes)
             line = stamp + b" " + line
         if tag.rstrip(b":") in (b"condor", b"htcondor"):
             tag = b"condor-%s:" % pid
+    if tag in _OF_ALL_STARTERS and (own := _compiled(rb" \(pid:(\d+)\)").search(line, 0, 80)):
+        tag = b"StarterLog.pid" + own[1]  # A starter's lines are about the job that it last named.
     return decode(host), decode(tag), None, _unescaped(line)
 
 
