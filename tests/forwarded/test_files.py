@@ -119,7 +119,7 @@ def test_a_new_file_whose_start_was_lost_is_no_repeat(read):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_forwarders_file_is_rotated_in_mid_event(folder, follower, shape):
+def test_a_forwarders_file_is_rotated_in_mid_event(folder, follower, shape, clock):
     records = Sender("job.log", shape).records(entries(event, 1, 7))
     write(folder / "all", records[:4])
     follower.poll()
@@ -129,14 +129,17 @@ def test_a_forwarders_file_is_rotated_in_mid_event(folder, follower, shape):
     write(folder / "all.1", records[8:13])
     write(folder / "all", records[13:])
     follower.restart()
+    follower.poll()
+    clock.now += 5
     assert follower.poll() == jobs(saved(folder)) == [1, 2, 3, 4, 5, 6]
     assert len(follower.sent) == 6
 
 
 def test_a_short_host_name_is_completed_from_its_logs(read):
     banner = f"{stamp(0)} DaemonCore: command socket at <192.0.2.1:9618?a=b&alias={HOST}&c>\n"
-    events = read(Sender("SchedLog", "rfc3164").records(banner + entries(line, 1, 3)))
-    assert {event.host for event in events} == {HOST}
+    nameless = Sender("job.log", "rfc3164").records(event(1) + event(2))
+    events = read(nameless + Sender("SchedLog", "rfc3164").records(banner + line(3)))
+    assert (jobs(events), {event.host for event in events}) == ([1, 2, 3], {HOST})
 
 
 def test_only_a_line_shows_that_a_host_is_up(folder, follower, clock):

@@ -157,8 +157,8 @@ class Streams:
             piece.offsets.put_back(found, parser, reader.kind, piece.taken)
             events += found
         piece.offsets.forget_before(piece.taken)
-        self.senders.hear(of.host, reader.kind, parser.logged)
         if (counts := astuple(parser.counts)) != counted:
+            self.senders.hear(of.host, reader.kind, parser.logged)
             at = (parser.clock.last, parser.host, parser.file, reader.source, piece.end, "")
             lines, unrecognised, dropped = counts
             events.append(FileReadEvent(*at, reader.kind, lines, unrecognised, dropped, counted))
@@ -170,6 +170,8 @@ class Streams:
         name, sample = name_of(of), bytes(piece.text[:SAMPLE])
         usual = usual_kind(name) or ""
         is_all = ending is Ending.PAUSE or len(sample) == SAMPLE
+        if not (is_all or self.senders.is_named(of.host)):
+            return None  # Another of its logs may yet give the host's full name.
         if name in self._system_logs:
             head = Head("system", *line, host="") if (line := first_line(sample)) else None
         else:
