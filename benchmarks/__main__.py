@@ -12,6 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
 from benchmarks.measure import Figure
 from benchmarks.rows import (
+    ads,
     batches,
     event_log,
     growth,
@@ -37,6 +38,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "idle": idle.measure,
     "keys": keys.measure,
     "held": held.measure,
+    "ads": ads.measure,
     "long-analyze": growth.of_analyze,
     "long-worker": growth.of_worker,
 }

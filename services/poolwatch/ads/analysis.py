@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from poolwatch.ads import jobs, slots, syntax
 from poolwatch.ads.fragments import fragmentation
-from poolwatch.ads.pool import Items, Pool, Test, mask_of, passing, project
+from poolwatch.ads.pool import Groups, Items, Pool, Test, mask_of, passing, project
 from poolwatch.ads.table import Reach, Row, expression
 from poolwatch.ads.wording import Values, all_of, listed, quoted, shorten
 from poolwatch.model.events import MatchAnalysedEvent
@@ -70,17 +70,18 @@ class Analyser:
 
     def _slot_clauses(self, name: str) -> dict[str, int]:
         """Each clause of that attribute in any slot, and the slots that have it."""
-        reached = self._pool.names(name)
-        kinds: dict[Items, list[int]] = defaultdict(list)
-        for index, row in enumerate(self._pool.rows):
-            # A slot that was saved without the attribute gives no ground to blame it.
-            if name in row:
-                parts = (i for i in project(row, reached) if i[0] == name or b"/Expr(" in i[1])
-                kinds[tuple(parts)].append(index)
+        pool = self._pool
+        columns = {
+            other: [raw if raw and raw.find(b"/Expr(") >= 0 else None for raw in pool.column(other)]
+            for other in pool.names(name) & pool.attributes
+        }
+        kinds = Groups(columns | {name: pool.column(name)}, len(pool.rows))
+        # A slot that was saved without the attribute gives no ground to blame it.
+        leaves = [list(_leaves(ad, name)) if name in ad else [] for ad in map(dict, kinds.items)]
         holders: dict[str, list[int]] = defaultdict(list)
-        for kind, indexes in kinds.items():
-            for clause in _leaves(dict(kind), name):
-                holders[clause] += indexes
+        for index, kind in enumerate(kinds.of):
+            for clause in leaves[kind]:
+                holders[clause].append(index)
         return {clause: mask_of(indexes) for clause, indexes in holders.items()}
 
     def _slot_tests(self, job: Row, *names: str) -> list[Test]:

@@ -1,8 +1,8 @@
 """Tells a job that smaller jobs keep out from one that only waits for its turn."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from poolwatch.ads import slots
 from poolwatch.ads.pool import Pool, Test, mask_of, members, passing
 from poolwatch.ads.table import Row, number
 from poolwatch.model.words import plural
@@ -14,15 +14,17 @@ def fragmentation(
     pool: Pool, job: Row, tests: Sequence[Test]
 ) -> tuple[str, tuple[str, ...]] | None:
     """A sentence and the machines, if some would take the job but for smaller jobs on them."""
-    partly_free = mask_of(copy for copy, slot in pool.originals.items() if pool.idle >> slot & 1)
+    request = cache(lambda name: pool.test("job", f"MY.'request{name}'", job))
     split: dict[int, dict[str, float]] = {}
-    for copy in members(passing(tests, partly_free)):
-        index = pool.originals[copy]
-        slot, short = pool.rows[index], _shortfall(pool, job, index)
+    for copy in members(passing(tests, mask_of(pool.remains))):
+        index, remains, short = pool.originals[copy], pool.remains[copy], {}
+        for name, (left, _) in remains.items():
+            amount = request(name).value(index) if f"request{name}" in job else None
+            if amount is not None and type(amount) in (int, float) and amount > left:
+                short[name] = amount
         # With none of it left the slot is simply busy, and a job as large frees enough at once.
         if short and all(
-            number(slot, name) and slots.per_job(slot, name) < amount
-            for name, amount in short.items()
+            remains[name].left and remains[name].per_job < amount for name, amount in short.items()
         ):
             split[index] = short
     if not split:
@@ -35,14 +37,3 @@ def fragmentation(
         f"{most:.0f} free on {'it' if len(split) == 1 else 'each'}."
     )
     return said, pool.machines(mask_of(split))
-
-
-def _shortfall(pool: Pool, job: Row, index: int) -> dict[str, float]:
-    """What the job asks for of each resource of which the slot has too little left."""
-    slot, short = pool.rows[index], {}
-    for name in slots.taken(slot):
-        if f"request{name}" in job:
-            amount = pool.test("job", f"MY.'request{name}'", job).value(index)
-            if type(amount) in (int, float) and amount > (number(slot, name) or 0):
-                short[name] = amount
-    return short

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from poolwatch.ads import jobs
 from poolwatch.ads.table import Row, clock, number, text
@@ -16,17 +17,20 @@ from poolwatch.model.usage import Usage
 from poolwatch.redaction import redact
 
 _RESOURCES = ("Cpus", "GPUs", "Memory", "Disk")
-FACTS = frozenset(
-    {"qdate", "enteredcurrentstatus", "completiondate", "lastjobstatus", "lastvacatetime"}
-    | {"jobcurrentstartdate", "jobcurrentstartexecutingdate", "numjobstarts", "residentsetsize"}
-    | {"owner", "accountinggroup", "acctgroup", "remotehost", "lastremotehost", "removereason"}
-    | {"holdreason", "holdreasoncode", "holdreasonsubcode", "exitcode", "exitbysignal"}
-    | {"exitsignal"}
-    | {
+_AMOUNTS = (
+    "residentsetsize",
+    *(
         form.format(name.lower())
         for name in _RESOURCES
         for form in ("request{}", "{}usage", "{}provisioned")
-    }
+    ),
+)
+FACTS = frozenset(
+    {"qdate", "enteredcurrentstatus", "completiondate", "lastjobstatus", "lastvacatetime"}
+    | {"jobcurrentstartdate", "jobcurrentstartexecutingdate", "numjobstarts"}
+    | {"owner", "accountinggroup", "acctgroup", "remotehost", "lastremotehost", "removereason"}
+    | {"holdreason", "holdreasoncode", "holdreasonsubcode", "exitcode", "exitbysignal"}
+    | {"exitsignal", *_AMOUNTS}
 )
 """The attributes that this module reads."""
 _ON_A_SLOT = (jobs.RUNNING, jobs.TRANSFERRING_OUTPUT, jobs.SUSPENDED)
@@ -37,7 +41,12 @@ _Head = tuple[datetime, str, str, str, int, str, str, e.JobLog]
 
 def words(row: Row, name: str) -> str:
     """A text attribute as it may be kept."""
-    return redact(text(row, name)[: 4 * TEXT_LIMIT])[:TEXT_LIMIT].strip()
+    return kept(text(row, name)) if name in row else ""
+
+
+@lru_cache(maxsize=1024)
+def kept(said: str) -> str:
+    return redact(said[: 4 * TEXT_LIMIT])[:TEXT_LIMIT].strip()
 
 
 @dataclass(slots=True)
@@ -73,13 +82,13 @@ class JobAd:
         row, status, changed = self.row, number(self.row, "jobstatus"), self.changed
 
         def head(time: datetime, *shown: str) -> _Head:
-            values = (f"{name} = {_shown(row, name)}" for name in shown if name.lower() in row)
+            values = [_shown(name, raw) for name in shown if (raw := row.get(name.lower()))]
             line = f"Job {self.job}: {', '.join(values)}"
             at = (time + shift, host, self.file, self.source, next(offsets), line)
             return (*at, self.job, "events")
 
         submitted = min(self.submitted or changed, changed)
-        usage = _usage(row)
+        usage = _usage(*map(row.get, _AMOUNTS))
         events: list[e.JobEvent] = [
             e.JobSubmittedEvent(*head(submitted, "QDate")),
             e.JobDescribedEvent(
@@ -127,13 +136,13 @@ class JobAd:
 
     def _last_start(self) -> datetime | None:
         row = self.row
+        if number(row, "numjobstarts") == 0 and number(row, "jobstatus") not in _ON_A_SLOT:
+            return None
         # The program's start is left over from the run before while input is transferred.
         times = [clock(row, "jobcurrentstartdate"), clock(row, "jobcurrentstartexecutingdate")]
         started = max(filter(None, times), default=None)
         if number(row, "jobstatus") in _ON_A_SLOT:
             return started or self.changed
-        if number(row, "numjobstarts") == 0:
-            return None
         return started and min(started, self.changed)
 
     def _earlier_ending(self, started: datetime) -> datetime | None:
@@ -150,8 +159,10 @@ class JobAd:
         return started if status == jobs.IDLE or is_untold else None
 
 
-def _usage(row: Row) -> Usage:
+@lru_cache(maxsize=1024)
+def _usage(*amounts: bytes | None) -> Usage:
     """Only plain numbers count: an expression's value today is not what the run was given."""
+    row = {name: raw for name, raw in zip(_AMOUNTS, amounts, strict=True) if raw}
     ad: dict[str, float | None] = {}
     for name in _RESOURCES:
         key = name.lower()
@@ -169,6 +180,7 @@ def _whole(row: Row, name: str) -> int | None:
     return int(value) if value is not None and abs(value) < 2**53 else None
 
 
-def _shown(row: Row, name: str) -> str:
-    said = words(row, name.lower())
-    return f'"{said}"' if said else str(_whole(row, name.lower()) or 0)
+@lru_cache(maxsize=1024)
+def _shown(name: str, raw: bytes) -> str:
+    said = words({name: raw}, name)
+    return f'{name} = "{said}"' if said else f"{name} = {_whole({name: raw}, name) or 0}"

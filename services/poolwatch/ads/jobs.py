@@ -44,7 +44,8 @@ def wants_slot(job: Row) -> bool:
 
 def obstacle(job: Row, now: float) -> str:
     """Why an idle job is not waiting for a slot at all."""
-    lead = sum(number(job, name) or default for name, default in _LEADS.items())
-    if (due := clock(job, "deferraltime")) and due.timestamp() - lead > now:
-        return f"It is not due before {when(due)}, by its deferral_time or cron schedule."
+    if due := clock(job, "deferraltime"):
+        lead = sum(number(job, name) or default for name, default in _LEADS.items())
+        if due.timestamp() - lead > now:
+            return f"It is not due before {when(due)}, by its deferral_time or cron schedule."
     return _STARTED_BY_SCHEDD.get(int(number(job, "jobuniverse") or 0), "")

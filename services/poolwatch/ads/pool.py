@@ -5,18 +5,23 @@ the result serves every job that agrees on them too. A set of slots is a bit mas
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Any, Literal
 
-from poolwatch.ads import slots, syntax
+from poolwatch.ads import minimums, slots, syntax
 from poolwatch.ads.library import classad
-from poolwatch.ads.table import Reach, Row, as_json, text
+from poolwatch.ads.table import Reach, Row, as_json, literal, text
 
 Side = Literal["job", "slot"]
 Items = tuple[tuple[str, bytes], ...]
+Column = list[bytes | None]
+"""One attribute of each slot."""
 
 _FEW_GROUPS = 64
+_ONE = ord("1")
 _CLOCK = re.compile(rf"({syntax.STRING})|\btime\(\s*\)", re.IGNORECASE)
 
 
@@ -29,12 +34,11 @@ def members(mask: int) -> Iterator[int]:
 
 
 def mask_of(indexes: Iterable[int]) -> int:
-    bits = bytearray()
+    indexes = list(indexes)
+    digits = bytearray(b"0") * (max(indexes, default=0) + 1)
     for index in indexes:
-        if (short := (index >> 3) + 1 - len(bits)) > 0:
-            bits += bytes(short)
-        bits[index >> 3] |= 1 << (index & 7)
-    return int.from_bytes(bits, "little")
+        digits[index] = _ONE
+    return int(digits[::-1], 2)
 
 
 def project(row: Row, names: frozenset[str]) -> Items:
@@ -44,10 +48,14 @@ def project(row: Row, names: frozenset[str]) -> Items:
 class Groups:
     """The slots, grouped by their values of some attributes."""
 
-    def __init__(self, rows: Sequence[Row], names: frozenset[str]) -> None:
-        numbers: dict[Items, int] = {}
-        self.of = [numbers.setdefault(project(row, names), len(numbers)) for row in rows]
-        self.items = list(numbers)
+    def __init__(self, columns: Mapping[str, Column], size: int) -> None:
+        numbers: dict[tuple[bytes | None, ...], int] = {}
+        rows = zip(*columns.values(), strict=True) if columns else repeat((), size)
+        self.of = [numbers.setdefault(values, len(numbers)) for values in rows]
+        self.items: list[Items] = [
+            tuple([(name, raw) for name, raw in zip(columns, values, strict=True) if raw])
+            for values in numbers
+        ]
         self.ads: dict[int, Any] = {}
         self.masks: list[int] = []
         if len(numbers) <= _FEW_GROUPS:
@@ -55,6 +63,27 @@ class Groups:
             for index, group in enumerate(self.of):
                 indexes[group].append(index)
             self.masks = [mask_of(group) for group in indexes]
+
+
+class Ranking:
+    """The slots, ordered by an attribute that is a plain number wherever it is set."""
+
+    def __init__(self, column: Column) -> None:
+        self._slot_with = {raw: slot for slot, raw in enumerate(column)}
+        amounts = {raw: literal(raw) for raw in self._slot_with if raw}
+        self.is_possible = all(type(amount) in (int, float) for amount in amounts.values())
+        self._order = sorted(amounts, key=amounts.__getitem__) if self.is_possible else []
+        ranks: dict[bytes | None, int] = {raw: rank for rank, raw in enumerate(self._order)}
+        self._ranks = [ranks.get(raw, -1) for raw in column]
+        self._below = lru_cache(maxsize=256)(self._slots_below)
+
+    def too_small(self, is_enough: Callable[[int], bool]) -> int:
+        """`is_enough` is asked of a few slots. Those without the attribute have too little."""
+        least = bisect_left(self._order, True, key=lambda raw: is_enough(self._slot_with[raw]))
+        return self._below(least)
+
+    def _slots_below(self, least: int) -> int:
+        return mask_of([slot for slot, rank in enumerate(self._ranks) if rank < least])
 
 
 class Test:
@@ -74,6 +103,10 @@ class Test:
         for group, mask in enumerate(self.groups.masks):
             if mask & ~self._exempt and not is_true(self._value(group)):
                 self.failed |= mask & ~self._exempt
+        resource = not self.complete and minimums.resource_of(clause, side == "job", dict(job))
+        if resource and (ranking := pool.ranking(resource)).is_possible:
+            too_small = ranking.too_small(lambda slot: is_true(self.value(slot)))
+            self.failed, self.complete = too_small & ~self._exempt, True
 
     def value(self, slot: int) -> Any:
         return self._value(self.groups.of[slot])
@@ -145,8 +178,20 @@ class Pool:
             for resource in {resource for taken in used.values() for resource in taken}
         }
         self.names = lru_cache(maxsize=None)(reach.of)
-        self.groups = lru_cache(maxsize=256)(lambda names: Groups(self.rows, names))
+        self.column = lru_cache(maxsize=256)(lambda name: [row.get(name) for row in self.rows])
+        self.groups = lru_cache(maxsize=256)(self._groups)
+        self.ranking = lru_cache(maxsize=64)(lambda name: Ranking(self.column(name)))
         self._test = lru_cache(maxsize=4096)(lambda *key: Test(self, *key))
+
+    @cached_property
+    def remains(self) -> dict[int, dict[str, slots.Remains]]:
+        """What is left of each idle slot's resources that jobs have a part of, by its copy."""
+        idle = set(members(self.idle))
+        return {
+            copy: slots.remains(self.rows[slot])
+            for copy, slot in self.originals.items()
+            if slot in idle
+        }
 
     def test(self, side: Side, clause: str, job: Row, exempt: int = 0) -> Test:
         return self._test(side, clause, project(job, self.names(clause)), exempt)
@@ -180,6 +225,9 @@ class Pool:
             return self._library.ExprTree(_CLOCK.sub(lambda m: m[1] or str(self._now), clause))
         except self._library.ClassAdException:
             raise UnreadableAd("Requirements or Start") from None
+
+    def _groups(self, names: frozenset[str]) -> Groups:
+        return Groups({name: self.column(name) for name in sorted(names)}, len(self.rows))
 
     def _dated(self, raw: bytes) -> bytes:
         if b"()" in raw and b"/Expr(" in raw:

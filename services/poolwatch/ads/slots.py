@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from poolwatch.ads.table import Row, number, text
 
@@ -53,6 +54,15 @@ def taken(slot: Row) -> list[str]:
         return []
     shared = (name for name in slot if TOTAL + name in slot)
     return [n for n in shared if (number(slot, TOTAL + n) or 0) > (number(slot, n) or 0)]
+
+
+class Remains(NamedTuple):
+    left: float
+    per_job: float
+
+
+def remains(slot: Row) -> dict[str, Remains]:
+    return {name: Remains(number(slot, name) or 0, per_job(slot, name)) for name in taken(slot)}
 
 
 def emptied(slot: Row) -> Row:

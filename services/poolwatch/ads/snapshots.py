@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from poolwatch.ads import AdsUnavailable, job_ads, jobs, slots, syntax
 from poolwatch.ads.analysis import Analyser, attributes_needed
 from poolwatch.ads.formats import to_json
-from poolwatch.ads.job_ads import JobAd, words
+from poolwatch.ads.job_ads import JobAd, kept, words
 from poolwatch.ads.pool import Pool, UnreadableAd
 from poolwatch.ads.table import AdTable, Reach, Row, clock, number, text
 from poolwatch.model.errors import TooLarge, UserError
@@ -60,7 +61,7 @@ def read_snapshots(files: Sequence[tuple[str, Path]]) -> Snapshot:
         except UserError as error:
             found.notes.append(f"Some ads were not used: {error}.")
     found.notes += [
-        f"{file.table.name} has {plural(len(file.table.outsize), 'ad')} that went unused, for a "
+        f"{file.table.name} has {plural(file.table.outsize, 'ad')} that went unused, for a "
         f"value that {syntax.OUTSIZE}."
         for file in found.files
         if file.table.outsize
@@ -110,12 +111,19 @@ def _read(name: str, path: Path, room: int) -> AdFile:
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}; check the path") from None
     return AdFile(
-        table=AdTable(name, to_json(name, content)),
+        table=_table(name, content),
         source=f"ads-{hashlib.sha256(content).hexdigest()[:16]}",
         saved=datetime.fromtimestamp(saved, UTC),
-        lines=len(content.splitlines()),
+        lines=content.count(b"\n") + (not content.endswith(b"\n")),
         size=len(content),
     )
+
+
+def _table(name: str, content: bytes) -> AdTable:
+    if content.startswith(b"["):  # As the tools wrote it, it needs no search for banners.
+        with suppress(UserError):
+            return AdTable(name, content)
+    return AdTable(name, to_json(name, content))
 
 
 def _newest_slots(
@@ -145,8 +153,8 @@ def _newest_jobs(files: list[AdFile], names: frozenset[str], now: datetime | Non
     newest: dict[tuple[str, str, datetime | None], JobAd] = {}
     for file in files:
         for row in file.table.rows(names):
-            if _is_a_job(row) and (named := jobs.identity(row)):
-                schedd, job = words(row, "globaljobid").partition("#")[0].lower(), named[1]
+            if number(row, "jobstatus") and (named := jobs.identity(row)):
+                schedd, job = kept(text(row, "globaljobid").partition("#")[0]).lower(), named[1]
                 read = clock(row, "servertime") or now or file.saved
                 ad = JobAd(job, schedd or UNKNOWN_HOST, row, file.table.name, file.source, read)
                 known = newest.setdefault(key := (ad.schedd, job, ad.submitted), ad)
@@ -189,9 +197,10 @@ def _waits(ads: list[JobAd], offsets: Iterator[int]) -> Iterator[Event]:
     # The schedd notes a rejection only on the first of a group of like jobs.
     rejections: dict[tuple[object, ...], tuple[datetime, str]] = {}
     for ad in idle:
-        time = clock(ad.row, "lastrejmatchtime") or ad.changed
-        if (said := words(ad.row, "lastrejmatchreason")) and time >= ad.changed:
-            rejections[_kind(ad)] = max((time, said), rejections.get(_kind(ad), (time, said)))
+        if said := words(ad.row, "lastrejmatchreason"):
+            time = clock(ad.row, "lastrejmatchtime") or ad.changed
+            if time >= ad.changed:
+                rejections[_kind(ad)] = max((time, said), rejections.get(_kind(ad), (time, said)))
     for ad in idle:
         _, rejection = rejections.get(_kind(ad), (None, ""))
         yield IdleAdReadEvent(

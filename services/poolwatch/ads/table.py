@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from datetime import UTC, datetime
 from functools import lru_cache
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -18,46 +19,73 @@ from poolwatch.model.errors import TooLarge, UserError
 
 Row = dict[str, bytes]
 """An ad: lower-cased attribute names, and values as JSON."""
+_Attribute = tuple[str, bytes]
 
 _LIST = msgspec.json.Decoder(list[msgspec.Raw])
 _AD = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_VALUE = msgspec.json.Decoder(msgspec.Raw)
 _EXPRESSION = re.compile(rb'(?<!\\)"\\?/Expr\(((?:[^"\\]|\\.)*?)\)\\?/"')
+_BOM = b"\xef\xbb\xbf"
+_NUMBERS = (int, float)
+_MOST_REMEMBERED = 50_000
 _SEAM = re.compile(rb"\n\]\s*\[\s*(?=\{)")
 _EMPTY_LIST = re.compile(rb"^\[\s*\]", re.MULTILINE)
+
+
+class _Attributes(dict[Any, _Attribute]):
+    """By the form in which they were found. Most repeat from ad to ad, and are looked at once."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self.expressions: dict[str, set[bytes]] = defaultdict(set)
+        self.outsize: set[_Attribute] = set()
+
+    def of(self, ad: bytes) -> tuple[_Attribute, ...]:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        # As the tools lay it out, an ad can be cut up in a fraction of the time that parsing takes.
+        if ad.startswith(b'{\n  "') and ad.endswith(b"\n}"):
+            try:
+                return tuple(map(self.__getitem__, ad[5:-2].split(b',\n  "')))
+            except msgspec.DecodeError:
+                pass
+        pairs = [(key.lower(), bytes(raw)) for key, raw in _AD.decode(ad).items()]
+        return tuple([self.get(new) or self.setdefault(new, self._noted(*new)) for new in pairs])
+
+    def __missing__(self, part: bytes) -> _Attribute:
+        key, _, text = part.partition(b'": ')
+        self[part] = found = self._noted(_name(key), bytes(_VALUE.decode(text)))
+        return found
+
+    def _noted(self, name: str, text: bytes) -> _Attribute:
+        self.names.add(name)
+        if len(text) > syntax.DEEPEST and _is_outsize(text):
+            self.outsize.add((name, text))
+        elif text.find(b"/Expr(") >= 0:
+            self.expressions[name].add(text)
+        return name, text
 
 
 class AdTable:
     """The ads of one file, or of one command's output."""
 
     def __init__(self, name: str, content: bytes) -> None:
-        self.name = name
-        self._ads = self._split(content.removeprefix(b"\xef\xbb\xbf"))
-        self._spellings: set[str] = set()
-        self.expressions: dict[str, set[bytes]] = defaultdict(set)
+        self.name, known = name, _Attributes()
+        try:
+            ads = [known.of(bytes(ad)) for ad in self._split(content.removeprefix(_BOM))]
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise self._damaged(error) from None
+        self._ads = list(filter(known.outsize.isdisjoint, ads)) if known.outsize else ads
+        self.attributes = known.names
+        self.expressions = known.expressions
         """For each attribute, the different values that hold an expression."""
-        self.outsize: set[int] = set()
-        """The ads that are left out for a value past the limits, by their places in the file."""
-        previous: dict[str, msgspec.Raw] = {}
-        for place, ad in enumerate(self._decoded()):
-            # Most values repeat those of the ad before, and comparing is cheaper than searching.
-            for key in [key for key, raw in ad.items() if raw != previous.get(key)]:
-                self._spellings.add(key)
-                if len(text := bytes(ad[key])) > syntax.DEEPEST and _is_outsize(text):
-                    self.outsize.add(place)
-                elif b"/Expr(" in text:
-                    self.expressions[key.lower()].add(text)
-            previous = previous if place in self.outsize else ad
-        self._ads = [ad for place, ad in enumerate(self._ads) if place not in self.outsize]
-        self.attributes = {key.lower() for key in self._spellings}
+        self.outsize = len(ads) - len(self._ads)
+        """How many ads are left out for a value past the limits."""
 
     def rows(self, names: Set[str]) -> Iterator[Row]:
-        wanted = {key: key.lower() for key in sorted(self._spellings) if key.lower() in names}
-        shared: dict[bytes, bytes] = {}
-        for ad in self._decoded():
-            yield {
-                wanted[key]: shared.setdefault(text := bytes(ad[key]), text)
-                for key in sorted(wanted.keys() & ad.keys())
-            }
+        wanted = sorted(self.attributes & names)
+        for ad in map(dict, self._ads):
+            yield {name: ad[name] for name in wanted if name in ad}
 
     def _split(self, content: bytes) -> list[msgspec.Raw]:
         if not content or content.isspace():  # What the tools print when they find no ad.
@@ -69,12 +97,6 @@ class AdTable:
         try:  # Output for several schedds is one list after another.
             return _LIST.decode(_SEAM.sub(b",", _EMPTY_LIST.sub(b"", content)))
         except (msgspec.DecodeError, RecursionError) as error:
-            raise self._damaged(error) from None
-
-    def _decoded(self) -> Iterator[dict[str, msgspec.Raw]]:
-        try:
-            yield from map(_AD.decode, self._ads)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> UserError:
@@ -130,6 +152,11 @@ class Reach:
         return names
 
 
+@lru_cache(maxsize=4096)
+def _name(key: bytes) -> str:
+    return intern(msgspec.json.decode(b'"%s"' % key, type=str).lower())
+
+
 @lru_cache(maxsize=1024)
 def _is_outsize(raw: bytes) -> bool:
     if raw[:1] in b"[{" and syntax.is_nested_too_deep(raw.decode(errors="replace")):
@@ -161,13 +188,19 @@ def text(row: Row, name: str) -> str:
 
 
 def number(row: Row, name: str) -> float | None:
-    value = literal(row.get(name))
-    return value if isinstance(value, int | float) else None
+    value = literal(row[name]) if name in row else None
+    return value if isinstance(value, _NUMBERS) else None
 
 
 def clock(row: Row, name: str) -> datetime | None:
-    seconds = number(row, name) or 0
-    return datetime.fromtimestamp(int(seconds), UTC) if 0 < seconds < 2**33 else None
+    return _time(row[name]) if name in row else None
+
+
+@lru_cache(maxsize=4096)
+def _time(raw: bytes) -> datetime | None:
+    seconds = literal(raw)
+    is_time = isinstance(seconds, _NUMBERS) and 0 < seconds < 2**33
+    return datetime.fromtimestamp(int(seconds), UTC) if is_time else None
 
 
 def as_json(items: Iterable[tuple[str, bytes]]) -> str:
