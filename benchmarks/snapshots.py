@@ -98,7 +98,7 @@ def _jobs(number: int, group: Group) -> Iterator[Ad]:
     recorded = _recorded("condor_q.ap2.example.org")[-1]
     _, clause, more = _KINDS[number % len(_KINDS)]
     owner, submitted = f"user{number % _OWNERS}", recorded["QDate"] - 60 * number
-    shared = recorded | {
+    shared: Ad = recorded | {
         "AutoClusterId": number,
         "ClusterId": group.cluster,
         "Iwd": f"/home/{owner}/run{number}",
