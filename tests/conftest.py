@@ -1,6 +1,19 @@
 import pytest
 
 from scripts import devtools
+from scripts.devtools.cache import NotHere, may_skip
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A test whose tool this system cannot get is skipped. In CI no test may be."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(NotHere) and may_skip():
+        report.outcome = "skipped"
+        report.longrepr = item.location[0], item.location[1], str(call.excinfo.value)
+    elif report.skipped and not may_skip() and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"SKIP_NO_TEST is set: {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scripts.devtools.cache import ToolError
+from scripts.devtools.cache import NotHere, ToolError, may_skip
 from scripts.devtools.example import example_plugin
 from scripts.devtools.tools import TOOLS, kafka_jars, tool
 
@@ -20,7 +20,8 @@ def main(names: list[str]) -> int:
             print(others.get(name, partial(tool, name))())
         except ToolError as error:
             print(error, file=sys.stderr)
-            status = 1
+            if not (isinstance(error, NotHere) and may_skip()):
+                status = 1
     return status
 
 

@@ -1,6 +1,7 @@
 """The folder where downloaded tools are kept."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,15 @@ CACHE = ROOT / ".cache" / "tools"
 
 
 class ToolError(Exception):
-    """A tool could not be had, or failed. Tests let this through: they fail and never skip."""
+    """A tool could not be had, or failed. Tests let this through, and fail."""
+
+
+class NotHere(ToolError):
+    """This system has no way to get the tool. Tests that need it are skipped, if they may be."""
+
+
+def may_skip() -> bool:
+    return not os.environ.get("SKIP_NO_TEST")
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

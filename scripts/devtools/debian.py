@@ -1,12 +1,13 @@
 """Unpacks Debian packages into the cache. That needs no root and starts no service."""
 
+import platform
 import shlex
 import shutil
 import sysconfig
 import tempfile
 from pathlib import Path
 
-from scripts.devtools.cache import ToolError, cached, run
+from scripts.devtools.cache import NotHere, cached, run
 
 # Debian keeps the scripts and fonts of Prometheus's web page in packages of their own.
 _PROMETHEUS_PAGE = [
@@ -84,8 +85,9 @@ def _write_launcher(into: Path, program: str, **env: str) -> None:
 
 
 def _unpack(into: Path, *request: str) -> None:
-    if not shutil.which("apt-get"):
-        raise ToolError("it comes from Debian's packages, and there is no apt-get here")
+    # The packages of its derivatives differ: Ubuntu's chromium only installs a snap.
+    if not (shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"):
+        raise NotHere("it comes from Debian's packages, and this is not Debian")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for folder in ("lists", "archives"):

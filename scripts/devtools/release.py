@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from scripts.devtools.cache import ROOT, cached, run
+from scripts.devtools.cache import ROOT, NotHere, ToolError, cached, run
 
 RELEASES = {1: "6e172b9"}
 """For each stored format, the commit that was released with it."""
@@ -14,6 +14,10 @@ def release_root(version: int) -> Path:
     commit, parts = RELEASES[version], ("services", "plugins", "scripts", "docs")
 
     def unpack(into: Path) -> None:
+        try:
+            run("git", "-C", ROOT, "cat-file", "-e", commit)
+        except (ToolError, OSError):
+            raise NotHere(f"the release {commit} is not here; clone the whole history") from None
         archive = into / "source.tar"
         run("git", "-C", ROOT, "archive", "--output", archive, commit, *parts)
         shutil.unpack_archive(archive, into)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from scripts.devtools import debian, maven
-from scripts.devtools.cache import ToolError, cached, run
+from scripts.devtools.cache import NotHere, ToolError, cached, run
 from scripts.devtools.conda import conda_prefix
 
 KAFKA_VERSION = "4.4.0"
@@ -41,6 +41,7 @@ TOOLS = {
     "amtool": _Tool(_debian("amtool"), at_least=(0, 25)),
     "chromium": _Tool(debian.chromium, at_least=(120, 0)),
     "systemd-analyze": _Tool(debian.systemd_analyze, at_least=(250, 0)),
+    "rsyslogd": _Tool(lambda: debian.rsyslog() / "rsyslogd"),
     "helm": _Tool(_conda("helm", "kubernetes-helm=4.2.0")),
     "etcd": _Tool(_conda("etcd", "etcd=3.4.16")),
     "kube-apiserver": _Tool(_conda("kube-apiserver", "kubernetes-server=1.34.3")),
@@ -63,7 +64,9 @@ def tool(name: str) -> Path:
     try:
         path = wanted.install()
     except ToolError as error:
-        raise ToolError(f"cannot install {name}: {error}\nTo go on, {remedy}.") from error
+        if isinstance(error, NotHere) and not wanted.at_least:
+            remedy = "use Debian"
+        raise type(error)(f"cannot install {name}: {error}. To go on, {remedy}.") from error
     if wanted.at_least and _version(path) < wanted.at_least:
         raise ToolError(f"{path} is too old or does not run; {remedy}")
     return path

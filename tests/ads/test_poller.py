@@ -39,6 +39,8 @@ with open(here / "calls", "a") as calls:
 ads = json.loads((here / kind).read_text())
 if ads == "hang":
     time.sleep(600)
+if (here / "no_identity").exists() and not os.environ.get("_CONDOR_SEC_CLIENT_AUTHENTICATION"):
+    sys.exit("AUTHENTICATE:1003:Failed to authenticate with any method")
 if ads == "fail":
     sys.exit("Error: communication error")
 if "-attributes" in arguments:
@@ -165,6 +167,13 @@ def test_a_failure_is_logged_once_and_retried(pool, caplog):
     until(lambda: "works again" in caplog.text)
     assert first(poller, SlotsPolledEvent).idle == {"ep1": 1}
     assert caplog.text.count("communication error") == 1
+
+
+def test_tools_that_cannot_authenticate_read_as_anyone_may(pool):
+    (pool.folder / "no_identity").touch()
+    asking = queries.Queries("")
+    assert asking.schedds() == asking.schedds() != {}
+    assert len(pool.calls("schedds")) == 3, "a daemon logs each failure, so there is only one"
 
 
 def test_a_hung_tool_times_out(pool, caplog, monkeypatch):

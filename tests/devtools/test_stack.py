@@ -3,11 +3,12 @@ import re
 import sys
 from pathlib import Path
 
-from scripts.devtools import ROOT, Process, free_port, http_get
+from scripts.devtools import ROOT, Process, free_port, http_get, tool
 from scripts.devtools.net import is_free
 
 
 def test_the_stack_shows_the_recording_in_prometheus_and_cleans_up():
+    tool("prometheus")  # Here, where its lack can skip the test.
     ports = {name: free_port() for name in ("kafka", "worker", "prometheus")}
     flags = [f"--{name}-port={port}" for name, port in ports.items()]
     query = f"http://127.0.0.1:{ports['prometheus']}/api/v1/query?query=poolwatch_finding_count"

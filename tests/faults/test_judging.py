@@ -1,5 +1,7 @@
 """The fault run notices what it is there to notice."""
 
+from scripts.faults.published import topic_differences
+from scripts.faults.replicated import forgotten
 from scripts.faults.trial import differences
 from scripts.faults.watch import Watch
 
@@ -48,3 +50,21 @@ def test_any_difference_from_analyze():
     for change in "runs", "copies", "id", "state", "cause", "count":
         assert differences(report(), report(**{change: 2})), change
     assert differences(report(), report(copies=0))
+
+
+def test_a_topic_that_differs_from_the_api_is_caught():
+    api = [{"id": "a", "state": "resolved"}, {"id": "b", "state": "open"}]
+    assert topic_differences(api, {finding["id"]: finding for finding in api}) == []
+    assert topic_differences(api, {"a": {"id": "a", "state": "open"}, "c": {}}) == [
+        "c is in the topic, but not in the API",
+        "b is in the API, but not in the topic",
+        "state of a: the API has 'resolved', the topic 'open'",
+    ]
+
+
+def test_a_finding_that_is_lost_or_changed_with_age_is_caught():
+    old = {"id": "a", "detector": "d", "cause": "c", "count": 3, "state": "resolved", "subject": {}}
+    summed = old | {"id": "b", "subject": {"day": "2026-01-01"}}
+    assert forgotten([old], [old]) == forgotten([old], [summed]) == []
+    assert forgotten([old], []) == ["a (d) is not among the past findings"]
+    assert forgotten([old], [old | {"count": 2}]) == ["a (d) has changed with age"]

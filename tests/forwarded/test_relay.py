@@ -8,7 +8,7 @@ from kafka import TopicPartition
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import LogGapEvent, NotedEvent, RunEndedEvent
 from poolwatch.shipper.relay import Relay
-from scripts.devtools import Process, debian, wait_until
+from scripts.devtools import Process, tool, wait_until
 from scripts.devtools.pools import ROOT
 from tests.forwarded.relaying import Topic, catch_up
 from tests.forwarded.sending import Sender
@@ -109,7 +109,7 @@ def test_two_relays_share_what_real_rsyslog_sends_and_one_is_killed(kafka, tmp_p
 
     with relays[0], relays[1]:
         told = wait_until(shares, "a partition for each")
-        with Process(debian.rsyslog() / "rsyslogd", "-n", "-iNONE", "-f", tmp_path / "conf"):
+        with Process(tool("rsyslogd"), "-n", "-iNONE", "-f", tmp_path / "conf"):
             wait_until(lambda: ends(topic), "the first job")
             number, first = topic.first_record()
             assert json.loads(first)["file"] == str(path)

@@ -111,6 +111,24 @@ def test_a_denied_log_is_reported_once_and_read_later(folder, follower, caplog, 
     assert follower.gaps == []
 
 
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("core", 0),
+        ("core.condor_schedd.4242", 0),
+        ("lost+found", 0),
+        ("core.log", 1),
+        ("events", 1),
+    ],
+)
+def test_a_denied_file_counts_unless_it_is_never_a_log(folder, follower, name, counts):
+    Log(folder / "SchedLog").write()
+    (folder / name).mkdir() if name == "lost+found" else (folder / name).write_bytes(b"\x7fELF")
+    with denied(folder / name):
+        assert follower.poll() == [1, 2, 3]
+    assert follower.mark.unreadable == counts
+
+
 def test_a_rotated_file_that_stays_denied_does_not_hold_up_the_next(folder, follower):
     log = Log(folder / "SchedLog")
     log.write()

@@ -30,6 +30,21 @@ def test_logs_outside_the_log_folder_are_followed_too(configure, folder, tmp_pat
     assert Follower(own_logs(), tmp_path / "positions.json").poll() == [1, 2]
 
 
+def test_every_starters_log_is_followed_but_not_what_lies_beside_it(configure, folder, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    configure(LOG=folder, STARTER_LOG=other / "StarterLog", SHARED_PORT_LOG=other / "SharedPortLog")
+    follower = Follower([], tmp_path / "positions.json")
+    names = ["SharedPortLog", "StarterLog", "StarterLog.slot1_12", "StarterLog.slot2.old"]
+    for number, name in enumerate([*names, "SchedLog"]):
+        append(other / name, line(number))
+    follower.poll()
+    files = follower.logs.catalogue.files
+    assert sorted(file.at.name for file in files.values()) == names
+    (other / names[2]).unlink()
+    follower.poll()
+    assert [file.at.name for file in files.values() if file.at.gone] == [names[2]]
+
+
 def test_a_log_that_is_still_to_be_written_is_waited_for(configure, folder, tmp_path):
     configure(LOG=folder, EVENT_LOG=tmp_path / "events")
     follower = Follower([], tmp_path / "positions.json")

@@ -1,5 +1,6 @@
 """Runs `condor_status` and `condor_q`, asking for as little as will do."""
 
+import logging
 import os
 import re
 import signal
@@ -15,7 +16,18 @@ from poolwatch.logs.decoding import decode
 from poolwatch.model.errors import UserError
 from poolwatch.redaction import redact
 
+log = logging.getLogger(__name__)
+
 TIMEOUT = 60.0
+# Before HTCondor 24 its tools insist on these, though by default no daemon asks them of readers.
+_AS_THE_DAEMON_ASKS = {
+    f"_CONDOR_SEC_CLIENT_{what}": "OPTIONAL"
+    for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")
+}
+
+
+class _NotAuthenticated(UserError):
+    pass
 
 
 class Queries:
@@ -25,7 +37,7 @@ class Queries:
         self._pool = ["-pool", collector] if collector else []
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        self._cancelled = False
+        self._cancelled = self._is_anonymous = False
 
     def unclaimed_slots(self) -> AdTable:
         states = " || ".join(f'State == "{state}"' for state in slots.IDLE_STATES)
@@ -64,6 +76,20 @@ class Queries:
                 _kill(self._process)
 
     def _run(self, program: str, *arguments: str) -> AdTable:
+        """A service with a /tmp of its own cannot prove by FS who it is, and may have no token."""
+        try:
+            return self._run_with(
+                _AS_THE_DAEMON_ASKS if self._is_anonymous else {}, program, *arguments
+            )
+        except _NotAuthenticated:
+            if self._is_anonymous:
+                raise
+            answer = self._run_with(_AS_THE_DAEMON_ASKS, program, *arguments)
+        log.info("%s cannot authenticate, so it reads what the pool shows to anyone", program)
+        self._is_anonymous = True
+        return answer
+
+    def _run_with(self, knobs: dict[str, str], program: str, *arguments: str) -> AdTable:
         with self._lock:
             if self._cancelled:
                 raise UserError("polling has stopped")
@@ -73,6 +99,7 @@ class Queries:
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
+                    env=os.environ | knobs,
                     process_group=0,
                 )
             except OSError as error:
@@ -85,7 +112,8 @@ class Queries:
                 raise UserError(f"{program} gave no answer in {TIMEOUT:g} s") from None
         if process.returncode:
             said = redact(" ".join(decode(errors).split()))[:300]
-            raise UserError(f"{program} exited with status {process.returncode}: {said}")
+            kind = _NotAuthenticated if b"AUTHENTICATE:" in errors else UserError
+            raise kind(f"{program} exited with status {process.returncode}: {said}")
         return AdTable(f"the output of {program}", output)
 
 

@@ -11,7 +11,7 @@ from zlib import crc32
 from poolwatch.files.clocks import Clocks
 from poolwatch.files.day_order import settle_day_order
 from poolwatch.files.hosts import HostNames, Zones, digest, source_of
-from poolwatch.files.listing import Found, Listing
+from poolwatch.files.listing import Found, Listing, is_never_a_log
 from poolwatch.files.log_file import PREFIX, LogFile, header_checksum, printable
 from poolwatch.files.overlaps import mark_repeats
 from poolwatch.files.unpack import is_packed
@@ -23,7 +23,7 @@ from poolwatch.logs.recognise import PARSERS, SAMPLE, Head, looks_like_daemon_lo
 from poolwatch.logs.stamps import Clock, TimeFormat
 from poolwatch.logs.system import SYSLOG, first_line
 from poolwatch.model.events import Event
-from poolwatch.model.rotation import family_of
+from poolwatch.model.rotation import family_of, is_file_of
 from poolwatch.model.routing import SUBMIT_LOGS
 from poolwatch.model.words import listed
 from poolwatch.settings.schema import Settings
@@ -217,7 +217,10 @@ class Catalogue:
         except FileNotFoundError:
             return None
         except OSError as error:
-            self.unreadable[found.shown] = error.strerror or "cannot be read"
+            if is_never_a_log(found.name):
+                self.skipped[found.inode] = Skipped(found, "it is not a log", for_good=True)
+            else:
+                self.unreadable[found.shown] = error.strerror or "cannot be read"
             return None
         if head is None:
             self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
@@ -387,7 +390,7 @@ def _is_under(file: LogFile, roots: Sequence[str], unreadable: dict[str, str]) -
     path = os.path.join(file.at.folder, file.at.name)
 
     def within(root: str) -> bool:
-        return path.startswith(root.rstrip("/") + "/") or family_of(path) == family_of(root)
+        return path.startswith(root.rstrip("/") + "/") or is_file_of(path, family_of(root))
 
     return any(map(within, roots)) and not any(map(within, unreadable))
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from poolwatch.logs.forwarded.pieces import Offsets
 
 STANDARD_INPUT = "-"
+# Core files are named by the kernel's core_pattern, which may add the program, a pid and a time.
+_NO_LOG = re.compile(r"(?!.*(?i:log))core(?:[._-].*)?|InstanceLock")
 MOST_FILES = 500_000
 _DEEPEST = 64
 
@@ -93,6 +96,11 @@ class Listing:
         ]
 
 
+def is_never_a_log(name: str) -> bool:
+    """Whether it is among what else lies in a LOG folder, often for root's eyes only."""
+    return bool(_NO_LOG.fullmatch(name))
+
+
 def check_paths(paths: Sequence[str]) -> None:
     for path in paths:
         try:
@@ -154,4 +162,5 @@ def _walk(
         if not os.path.islink(path):
             listing.vanished.append(path)
     except OSError as error:
-        listing.unreadable[path] = error.strerror or "cannot be read"
+        if os.path.basename(path) != "lost+found":  # LOG may be a file system of its own.
+            listing.unreadable[path] = error.strerror or "cannot be read"

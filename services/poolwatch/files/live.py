@@ -20,7 +20,7 @@ from poolwatch.logs.forwarded.parser import FORWARDED
 from poolwatch.logs.patterns import LinePattern
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event, LogGapEvent, Watermark
-from poolwatch.model.rotation import family_of
+from poolwatch.model.rotation import is_file_of
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.settings.schema import Settings
 from poolwatch.storage.positions import Position
@@ -139,7 +139,7 @@ class LiveLogs:
             folder, name = os.path.split(root)
             try:
                 paths += [
-                    f"{folder}/{n}" for n in sorted(os.listdir(folder)) if name in (n, family_of(n))
+                    f"{folder}/{n}" for n in sorted(os.listdir(folder)) if is_file_of(n, name)
                 ]
             except OSError:
                 paths.append(root)

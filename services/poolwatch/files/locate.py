@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from poolwatch.model.errors import UserError
+from poolwatch.model.rotation import ANY_ENDING
 
 _KNOBS = (
     "LOG", "EVENT_LOG", "COLLECTOR_LOG", "NEGOTIATOR_LOG", "SCHEDD_LOG", "SHADOW_LOG", "STARTD_LOG",
-    "MASTER_LOG",
+    "MASTER_LOG", "NEGOTIATOR_MATCH_LOG", "SHARED_PORT_LOG", "DEFRAG_LOG", "STARTER_LOG",
 )  # fmt: skip
 
 
@@ -19,6 +20,8 @@ def own_logs() -> list[str]:
     if not os.path.isdir(folder):
         problem = f"its LOG folder {folder} does not exist" if folder else "it does not define LOG"
         raise UserError(f"condor_config_val was asked for the logs, but {problem}; give a PATH")
+    if starter := files[-1]:  # Each starter adds its slot's or its job's name.
+        files.append(starter + ANY_ENDING)
     inside = folder.rstrip("/") + "/"
     return [folder, *(f for f in files if os.path.isabs(f) and not f.startswith(inside))]
 

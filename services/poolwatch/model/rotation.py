@@ -6,6 +6,7 @@ from functools import lru_cache
 _ROTATED = re.compile(
     r"(.+?)(?:\.(old)|\.(\d{8}T\d{6})|\.(\d{1,4})|-(\d{8,10}))?(?:\.(?:gz|xz|bz2|zst))?"
 )
+ANY_ENDING = ".*"
 
 
 @lru_cache(maxsize=4096)
@@ -16,6 +17,13 @@ def family_of(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
+def is_file_of(path: str, log: str) -> bool:
+    """A `log` that ends in ANY_ENDING stands for all whose names start so."""
+    if log.endswith(ANY_ENDING):
+        return path.startswith(log[:-1])
+    return log in (path, family_of(path))
+
+
 def age_of(name: str) -> tuple[int, int]:
     """Sorts the files of one log from oldest to newest, as far as their names tell."""
     found = _ROTATED.fullmatch(name)
