@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import count
 
+from msgspec.structs import replace
+
 from poolwatch.ads.job_ads import JobAd
 from poolwatch.model import events as e
 from poolwatch.model.ids import may_be_one_host
@@ -42,6 +44,9 @@ class Joiner:
         for events in batches:
             self._observe(events)
             yield events
+        # An ad's times are too rough to be set against the daemons' logs.
+        if covering := [self._end(host, m.time) for host, m in self._marks.items() if m.covered]:
+            yield [replace(mark, covered=()) for mark in covering]
         added = self._added()
         for start in range(0, len(added), _BATCH):
             yield list(added[start : start + _BATCH])

@@ -29,6 +29,7 @@ from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public
 from poolwatch.reports.headline import set_headline
 from poolwatch.reports.knobs import Knobs
+from poolwatch.reports.overruled import overruled_in, overruled_notes
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.queries import FindingQuery
 from poolwatch.reports.report import local_report
@@ -143,9 +144,10 @@ def _read(
             progress(logs.done, logs.size)
         pipeline.commit()
         too_few = shortfalls(plugins, pipeline.stages)
-        read = coverage.describe(logs, plugins, [*too_few, *ads.notes])
+        untrue = overruled_notes(overruled_in([s.store.saved]) for s in pipeline.stages.values())
+        read = coverage.describe(logs, plugins, [*untrue, *too_few, *ads.notes])
         odd_hosts = _with_choices(coverage.zones.odd_hosts(), logs, read.last)
-        blind_spots = unread(logs, plugins)
+        blind_spots = [*unread(logs, plugins), *untrue]
     _add_ad_files(read, ads)
     blind_spots += ["Some ads could not be used."] * bool(ads.notes)
     blind_spots += ["A plugin may have counted too few: see the notes."] * bool(too_few)

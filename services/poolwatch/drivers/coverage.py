@@ -4,6 +4,7 @@ import os
 from datetime import datetime
 
 from poolwatch.drivers.zones import ZoneCheck
+from poolwatch.files.impostors import IMPOSTOR
 from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs
 from poolwatch.logs.parser import ENTRY_LIMIT
@@ -118,7 +119,8 @@ class Coverage:
 def unread(logs: SavedLogs, plugins: Plugins) -> list[str]:
     """What was refused or passed over, and so stands against an all-clear."""
     refused = len(logs.catalogue.unreadable)
-    refused += sum("--time-format" in skip.reason for skip in logs.catalogue.skipped.values())
+    reasons = [skip.reason for skip in logs.catalogue.skipped.values()]
+    refused += sum("--time-format" in why or why.startswith(IMPOSTOR) for why in reasons)
     dropped = sum(file.parser.counts.dropped for files in logs.by_host.values() for file in files)
     spots = {
         f"{plural(refused, 'file')} could not be read.": refused,

@@ -11,6 +11,7 @@ from zlib import crc32
 from poolwatch.files.clocks import Clocks
 from poolwatch.files.day_order import settle_day_order
 from poolwatch.files.hosts import HostNames, Zones, digest, source_of
+from poolwatch.files.impostors import IMPOSTOR, by_place, by_rival
 from poolwatch.files.listing import Found, Listing, is_never_a_log
 from poolwatch.files.log_file import PREFIX, LogFile, header_checksum, printable
 from poolwatch.files.overlaps import mark_repeats
@@ -140,16 +141,22 @@ class Catalogue:
         told = len(self._clocks.notes)
         self._clocks.line_up(files)
         for file in list(filter(self.is_history, new)):
-            assert file.found
-            self.skipped[file.found.inode] = Skipped(file.found, "older than what was read")
-            del self.files[file.at.source], new[file]
-            self._by_alias.pop(file.at.alias, None)
-            file.found = None
+            self._leave_out(file, new, "older than what was read")
         self.notes += list(self._clocks.notes)[told:]
         if logs := [file for file in new if file.at.kind != FORWARDED]:
             self.notes += mark_repeats(logs, files, self._parser)
+            for file, why in list(by_rival(new, files, self._parser)):
+                self.notes.append(f"{file.parser.file} was not read: {why}.")
+                self._leave_out(file, new, why)
         for file in new:
             file.position()  # What is saved before their events go out must hold all this.
+
+    def _leave_out(self, file: LogFile, new: dict[LogFile, str], why: str) -> None:
+        assert file.found
+        self.skipped[file.found.inode] = Skipped(file.found, why, why.startswith(IMPOSTOR))
+        del self.files[file.at.source], new[file]
+        self._by_alias.pop(file.at.alias, None)
+        file.found = None
 
     def _date(self, new: dict[LogFile, str]) -> None:
         for file, stamp in new.items():
@@ -240,7 +247,12 @@ class Catalogue:
 
     def _adopt(self, new: list[tuple[Found, Head, bytes]], lost: list[LogFile]) -> bool:
         """False if a file was rotated meanwhile. The next listing will have it."""
-        if not new:
+        kinds_of = [(found, head.kind) for found, head, _ in new]
+        impostors = by_place(kinds_of, self.files.values(), self._live)
+        for found, why in impostors.items():
+            self.skipped[found.inode] = Skipped(found, why, for_good=True)
+            self.notes.append(f"{printable(found.name)} was not read: {why}.")
+        if not (new := [each for each in new if each[0] not in impostors]):
             return True
         if self._live:
             kinds = {file.family: file.at.kind for file in self.files.values()}
@@ -304,6 +316,7 @@ class Catalogue:
             inode=found.inode,
             size=found.size,
             rotated_in=head.rotated_in,
+            whole=not found.pasted and (head.rotated_in or b") STARTING UP" in data[:1024]),
             prefix=(
                 len(data),
                 crc32(data) if head.sequence is None else header_checksum(data[:1024]),

@@ -69,13 +69,7 @@ class HostNames:
             return self._given
         job_log = head.is_users
         # What a user's folder is called, such as first.last, says nothing of the host.
-        users = {
-            name
-            for above, name in pairwise(PurePath(found.folder).parts)
-            if _HOMES.fullmatch(above)
-            and name.count(".") < 2
-            and ("." in name or name not in self._above_daemons)
-        }
+        users = {name for name in homes_of(found) if "." in name or name not in self._above_daemons}
         folders = [name for name in found.folders if name not in users]
         neighbours = self._named.get((found.folder, "submit"), set())
         told = head.host or (next(iter(neighbours)) if len(neighbours) == 1 else "")
@@ -131,6 +125,12 @@ def source_of(host: str, name: str, head: Head) -> str:
 
 def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def homes_of(found: Found) -> set[str]:
+    """The folders above the file that may be users' homes."""
+    parts = pairwise(PurePath(found.folder).parts)
+    return {name for above, name in parts if _HOMES.fullmatch(above) and name.count(".") < 2}
 
 
 def _role(kind: str) -> str:

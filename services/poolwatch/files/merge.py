@@ -11,6 +11,7 @@ from itertools import count
 from poolwatch.files.catalogue import Catalogue
 from poolwatch.files.families import missing_between, predecessors
 from poolwatch.files.log_file import LogFile
+from poolwatch.files.witnesses import note_schedd_life, schedd_logs
 from poolwatch.logs.forwarded.parser import FORWARDED
 from poolwatch.logs.parser import Ending
 from poolwatch.model.events import Event
@@ -48,6 +49,7 @@ class _Merge:
         unread = [file for file in files if file.has_more]
         self._before = predecessors(files) if unread else {}
         self._after = {earlier: later for later, earlier in self._before.items()}
+        self._schedds = schedd_logs(files) if unread else {}
         self._heap: list[tuple[datetime, int, LogFile]] = []
         self._order = count()
         self._holding: dict[LogFile, None] = {file: None for file in files if file.pending}
@@ -152,6 +154,8 @@ class _Merge:
                 # Wild dates can mislead the search, but the first event must go when it is due.
                 ready = bisect_right(pending, until, key=lambda event: event.time)
                 ready = ready or int(pending[0].time <= until)
+            if ready and file.is_job_log and (schedds := self._schedds.get(file.at.host)):
+                note_schedd_life(pending[:ready], schedds, self._live)
             batch.events += pending[:ready]
             file.pending = pending[ready:]
             batch.files.append(file)

@@ -73,6 +73,18 @@ def mark_repeats(new: Sequence[LogFile], files: Sequence[LogFile], parser: NewPa
     ]
 
 
+def last_time(file: LogFile, new_parser: NewParser) -> datetime:
+    """The time of its last entry, or the end of time if that cannot be told."""
+    assert file.found
+    parser = new_parser(file.at)
+    with file.found.open() as stream:
+        stream.seek(max(file.found.size - _END_BYTES, 0))
+        parser.feed(stream.read(4 * _END_BYTES), 0, Ending.END)
+    last = parser.logged
+    # Without a year, a date long after the first is taken for one before it.
+    return last if last and last >= file.at.first - _SET_BACK else _NEVER
+
+
 class _Finder:
     def __init__(self, parser: NewParser, files: Sequence[LogFile]) -> None:
         self._paths = {file.found.shown for file in files if file.found}
@@ -151,16 +163,8 @@ class _Finder:
         return at.first <= self._end(other) and theirs.first <= self._end(file)
 
     def _end(self, file: LogFile) -> datetime:
-        """The time of its last entry, or the end of time if that cannot be told."""
         if file not in self._ends:
-            assert file.found
-            parser = self._parser(file.at)
-            with file.found.open() as stream:
-                stream.seek(max(file.found.size - _END_BYTES, 0))
-                parser.feed(stream.read(4 * _END_BYTES), 0, Ending.END)
-            last = parser.logged
-            # Without a year, a date long after the first is taken for one before it.
-            self._ends[file] = last if last and last >= file.at.first - _SET_BACK else _NEVER
+            self._ends[file] = last_time(file, self._parser)
         return self._ends[file]
 
     def _entries(self, file: LogFile) -> Iterator[_Entry]:

@@ -1,5 +1,7 @@
 """SchedLog: shadows that start and end, holds, and limits."""
 
+from datetime import datetime
+
 from poolwatch.logs.claims import ClaimingMemory, ClaimingParser
 from poolwatch.logs.daemon import JOB, SINFUL, rule
 from poolwatch.logs.names import host_of, split_slot
@@ -39,6 +41,7 @@ class _Memory(ClaimingMemory):
     next_match: tuple[str, str, str, str] = ("", "", "", "")
     signalled: dict[str, bool] = {}
     transfer_queue: QueueSample | None = None
+    started: datetime | None = None
 
 
 class ScheddParser(ClaimingParser):
@@ -57,7 +60,7 @@ class ScheddParser(ClaimingParser):
             self._events.append(
                 RunDisturbedEvent(*at, job, "schedd", what="schedd_restarted", index=index)
             )
-        self.memory = _Memory(own_name=self.memory.own_name)
+        self.memory = _Memory(own_name=self.memory.own_name, started=at[0])
 
     @rule(
         rf'Started shadow for job {JOB} on (?:([^<"\s]\S*) )?("?){SINFUL}[^,\s]*+'

@@ -96,10 +96,14 @@ class JobEvent(Event):
 
 
 class JobSubmittedEvent(JobEvent, tag="job_submitted"):
-    """The job entered the queue of the schedd at `address`. `node` is its name in a DAG."""
+    """The job entered the queue of the schedd at `address`. `node` is its name in a DAG.
+
+    That schedd has been running since `schedd_since`, and so has given the number to no other job.
+    """
 
     address: str = ""
     node: str = ""
+    schedd_since: Time | None = None
 
 
 class RunStartedEvent(JobEvent, tag="run_started"):
@@ -677,13 +681,22 @@ class LogGapEvent(Event, tag="log_gap"):
     log: str
 
 
+class Covered(Struct, frozen=True, array_like=True, gc=False):
+    """A time in which nothing is missing from a `log`. `own_name` is what it calls its host."""
+
+    log: str
+    since: Time
+    until: Time
+    own_name: str = ""
+
+
 class Watermark(Event, tag="mark"):
     """Every log of the host has been read up to `time`. It is also the shipper's heartbeat.
 
     `basis` says what `time` is: the time of a `log` line with more to come, the host's `clock`
     while following, or the `end` of saved logs. `logged` is the time of the host's last line,
     and `logs` are the kinds of log being read. `patterns` are checksums of the plugins' patterns
-    that are looked for in them.
+    that are looked for in them. `covered` is of the ShadowLog and the SchedLog.
     """
 
     route = None
@@ -692,3 +705,4 @@ class Watermark(Event, tag="mark"):
     logs: tuple[str, ...] = ()
     unreadable: Number = 0
     patterns: tuple[Number, ...] | None = None
+    covered: tuple[Covered, ...] | None = None

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from poolwatch.model.events import Watermark
+from poolwatch.model.events import Covered, Watermark
 
 
 class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
@@ -17,6 +17,7 @@ class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
     unreadable: int
     arrived: float
     patterns: tuple[int, ...] | None = None
+    covered: tuple[Covered, ...] = ()
 
 
 def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) -> HostWatermark:
@@ -28,4 +29,8 @@ def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) ->
             time = max(time, before.time)
             if logs != before.logs:
                 logs = tuple(sorted({*logs, *before.logs}))
-    return HostWatermark(time, new.basis, logged, logs, new.unreadable, arrived, new.patterns)
+    # Another shipper may read the host's job logs alone.
+    covered = new.covered or (before.covered if before and new.covered is None else ())
+    return HostWatermark(
+        time, new.basis, logged, logs, new.unreadable, arrived, new.patterns, covered
+    )

@@ -1,7 +1,7 @@
 """The first sentence of a report. It is an all-clear only if nothing stands against that."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,8 @@ from poolwatch.model.span import Span
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.model.words import listed, plural
 from poolwatch.reports import public
+from poolwatch.reports.overruled import overruled_in, overruled_notes
+from poolwatch.storage.checkpoint import SavedState
 
 # A host that is followed reports at least once a minute.
 _SILENT_AFTER = 180
@@ -26,15 +28,16 @@ class Reading(Struct):
     has_logs: bool = True
     troubles: dict[str, list[str]] = {}
     """Some of the hosts that have each."""
+    overruled: dict[str, int] = {}
 
 
-def reading_of(tables: Iterable[Mapping[str, HostWatermark]]) -> Reading:
+def reading_of(saved: Sequence[SavedState]) -> Reading:
     latest: dict[str, HostWatermark] = {}
-    for table in tables:
-        for host, mark in table.items():
+    for partition in saved:
+        for host, mark in partition.watermarks.items():
             if host not in latest or mark.arrived > latest[host].arrived:
                 latest[host] = mark
-    reading, now = Reading(has_logs=False), time.time()
+    reading, now = Reading(has_logs=False, overruled=overruled_in(saved)), time.time()
     for host, mark in latest.items():
         silent = mark.basis == "clock" and now - mark.arrived > _SILENT_AFTER
         reading.has_logs |= bool(mark.logs) and not silent
@@ -57,6 +60,7 @@ def blind_spots(readings: Sequence[Reading], retired: set[str]) -> list[str]:
             )
         )
     ]
+    spots += overruled_notes(reading.overruled for reading in readings)
     return spots if any(r.has_logs for r in readings) else ["No log is being read.", *spots]
 
 

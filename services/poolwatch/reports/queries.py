@@ -109,7 +109,7 @@ def snapshot(stages: Stages, query: FindingQuery) -> Snapshot:
         partial_tally(stages.values(), read_to, query.span, query.owner)
         if is_overview
         else PartialTally(),
-        reading_of(s.watermarks for s in saved) if is_overview else Reading(),
+        reading_of(saved) if is_overview else Reading(),
         past,
         max(filter(None, (s.ledger.past_since for s in saved)), default=None),
     )

@@ -23,6 +23,7 @@ from poolwatch.reports.job_search import JobSearch
 from poolwatch.reports.knobs import Knobs
 from poolwatch.reports.lookups import Related, RelatedQuery, look_up, pool_of
 from poolwatch.reports.narrative import ending, of_job, of_job_runs, of_machine, of_reuse, of_waits
+from poolwatch.reports.overruled import of_untrue_line
 from poolwatch.reports.partitions import Stages, place_name
 from poolwatch.reports.policy import Policy
 from poolwatch.reports.report import Presenter, related_query
@@ -290,6 +291,7 @@ def _job_parts(stage: Stage, job: str) -> Iterable[PartialStory]:
         )
         if queued and (earlier := sum(job.schedd == view.schedd for job in number.earlier)):
             story.summary.append(of_reuse(earlier, queued.submitted))
+        story.summary += map(of_untrue_line, ((queued and queued.overruled) or {}).values())
         yield PartialStory(
             story,
             lines,

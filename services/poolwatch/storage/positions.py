@@ -61,6 +61,8 @@ class Position(Struct, kw_only=True):
     """Of a daemon log's first kibibyte, once it has one. Two hosts' first lines may be alike."""
     streams: bytes = b""
     """Of all forwarded logs, in a position of its own. Their unfinished entries are redacted."""
+    whole: bool = False
+    """It begins as a daemon begins a file, and so is no excerpt."""
 
 
 class _Version(Struct):

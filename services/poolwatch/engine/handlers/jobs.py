@@ -31,6 +31,7 @@ from poolwatch.state.jobs.episodes import note_trimmed
 from poolwatch.state.jobs.full_disks import disks_found_full
 from poolwatch.state.jobs.listing import JobListing, job_listings
 from poolwatch.state.jobs.number import JobNumber
+from poolwatch.state.jobs.overruling import AHEAD, overrule
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.runs import STARTER_FAILED
 from poolwatch.state.jobs.view import job_view, views_without_queue
@@ -83,7 +84,7 @@ class JobHandler(Handler[JobNumber]):
             queued = number.queues.get(schedd)
             if queued is None or (queued.submitted and time < queued.submitted):
                 queued = number.job_at(schedd, time) or self._queue(key, number, schedd, time)
-            if type(event) is e.JobSubmittedEvent and queued.began_before(time):
+            if type(event) is e.JobSubmittedEvent and queued.is_other_than(event):
                 queued = self._replace(key, number, queued, time)
             woken = queued.apply(event)
             if type(event) is e.JobHeldEvent:
@@ -153,8 +154,10 @@ class JobHandler(Handler[JobNumber]):
     def _unsettle(self, queued: QueuedJob, time: datetime) -> None:
         # A live shipper may be reading old lines, so wait by the host's clock and not the line's.
         watermark = self._store.watermarks.get(queued.schedd)
-        if watermark and watermark.basis == "clock" and watermark.time > time:
-            time = watermark.time
+        if watermark and watermark.basis == "clock":
+            time = watermark.time if watermark.time > time else time
+            if queued.settle_at and queued.settle_at - time > AHEAD:
+                queued.settle_at = None  # A line from the future must not put off the others.
         calm = time + SETTLE
         if queued.calm_from is None or calm > queued.calm_from:
             queued.calm_from = calm
@@ -232,7 +235,12 @@ class JobHandler(Handler[JobNumber]):
         if woken:
             self._counters.count_starts(queued)
         trim = trim and queued.longest() > self._context.history + _SLACK_RUNS
-        settle = trim or (queued.settle_at and self._is_settled(schedd, queued.settle_at))
+        due = queued.settle_at and self._is_settled(schedd, queued.settle_at)
+        mark, settle = self._store.watermarks.get(schedd) if due else None, trim or due
+        # Of a job that was dropped, the daemons' lines have been forgotten.
+        if mark and mark.covered and not queued.counted_before and overrule(queued, mark):
+            self._subjects.news[key], trim = BEGINNING, trim and bool(queued.logs)
+            self._unchecked[key] = _ANYTHING | WAKES[changes.RunEnded], self._work.arrived
         if not (settle or (woken and number.startd_runs and queued.has_started_again())):
             return
         view = self._view(key, number, queued)
@@ -256,13 +264,19 @@ class JobHandler(Handler[JobNumber]):
     def _entry(self, key: str, number: JobNumber, arrived: float) -> IndexEntry:
         due: list[tuple[str, datetime]] = []
         gauges: tuple[tuple[str, float], ...] = ()
+        doubts: tuple[tuple[str, float], ...] = ()
         headers: tuple[FindingHeader, ...] = ()
         host, changed = "", None
         for queued in number.jobs():
             schedd = intern(queued.schedd)
             if queued.settle_at:
                 due.append((schedd, queued.settle_at))
-            gauges += _GAUGES.get(queued.state, ())
+            if queued.overruled:
+                doubts += tuple(
+                    (f"overruled|{line.file}", 1.0) for line in queued.overruled.values()
+                )
+            if queued.logs or not queued.overruled:
+                gauges += _GAUGES.get(queued.state, ())
             if changed is None or queued.changed > changed:
                 host, changed = schedd, queued.changed
         keep = max(_UNFINISHED, self._context.findings) if gauges else self._context.finished_jobs
@@ -290,8 +304,8 @@ class JobHandler(Handler[JobNumber]):
             headers, gauges = headers + found, gauges + measured
         if self._notes.detectors:
             gauges += without_key(number)
-        if headers:
-            keep = max(keep, self._context.findings)
+        if headers or doubts:
+            keep, gauges = max(keep, self._context.findings), gauges + doubts
         return IndexEntry(host, changed, arrived, keep, tuple(due), gauges, headers)
 
     def _view(self, key: str, number: JobNumber, queued: QueuedJob) -> Job:

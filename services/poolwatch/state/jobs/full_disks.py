@@ -10,6 +10,8 @@ def disks_found_full(event: JobHeldEvent) -> list[TransferFoundDiskFull]:
     # Most holds are for something else, and a user's quota is no full disk.
     if not (event.hold_subcode == 28 or "space" in event.reason):
         return []
+    if event.log == "schedd":  # It gives no code, and there a job's owner may word the reason.
+        return []
     hold = classify(event)
     machine = {"execute": hold.machine, "submit": event.host.lower()}.get(hold.side)
     if hold.fault != "no_space" or not machine:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model.changes import Woken
+from poolwatch.model.evidence import Evidence
 from poolwatch.model.facts import StartdRun
 from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Hold, JobState, Removal, Run, Suspension, Trouble
@@ -74,11 +75,16 @@ class QueuedJob(Struct, array_like=True, gc=False):
     woken_without_owner: int = 0
     """The changes that detectors must see again once some log names the owner."""
     wait_counted: bool = False
+    schedd_since: datetime | None = None
+    overruled: dict[str, Evidence] | None = None
+    """The event logs that are no longer believed, each with a line that was untrue."""
 
     @property
     def since(self) -> datetime:
         """From when its number was its own. Two logs may stamp one submit a moment apart."""
-        return self.submitted - _SLACK if self.submitted else BEGINNING
+        if self.submitted is None:
+            return BEGINNING
+        return min(self.submitted - _SLACK, self.schedd_since or FOREVER)
 
     @property
     def until(self) -> datetime:
@@ -97,15 +103,40 @@ class QueuedJob(Struct, array_like=True, gc=False):
         name = event.log if event.log != "events" else "events/" + family_of(event.file)
         log = self.logs.get(name)
         if log is None:
+            if self.overruled and name in self.overruled:
+                return changes.Change
             log = self.logs[name] = JobLog(event.log, time)
             self.logs = dict(sorted(self.logs.items(), key=_trust))
         if type(event) is e.RunStartedEvent:
             self.owner = event.owner or self.owner
         elif type(event) is e.JobSubmittedEvent:
-            self.address, self.submitted = event.address, self.submitted or time
+            if self.submitted is None or time < self.submitted - _SLACK:
+                self.submitted = time
+            self.address, self.schedd_since = event.address, self.schedd_since or event.schedd_since
         if time > self.changed:
             self.changed = time
         return log.apply(event)
+
+    def set_aside(self, name: str, untrue: Evidence) -> None:
+        """Forget all that one event log has said, and take no more from it."""
+        self.overruled = {**(self.overruled or {}), name: untrue}
+        del self.logs[name]
+        self.changed = max((log.changed for log in self.logs.values()), default=self.changed)
+        self.calm_from = None
+        if not self.logs:
+            self.final, self.past_final, self.horizon = [], None, None
+            self.past_causes, self.trimmed = {}, {}
+
+    def is_other_than(self, submit: e.JobSubmittedEvent) -> bool:
+        """A running schedd gives out a number once, so a job log cannot put an end to this job."""
+        if not self.began_before(submit.time):
+            return False
+        since = submit.schedd_since
+        if since is None:
+            return True
+        daemons = (log for log in self.logs.values() if log.kind != "events")
+        starts = (run.start for log in daemons for run in log.runs)
+        return self.began_before(since) and not any(since <= t < submit.time for t in starts)
 
     def began_before(self, submitted: datetime) -> bool:
         """Whether a job that was submitted at that time is another."""
