@@ -94,6 +94,11 @@ def test_any_subset_of_the_submit_hosts_logs_gives_each_run_once(name, detector,
         if type(event) is Watermark
         or ("user" if event.file.endswith(".log") else event.file) in subset
     ]
+    read = {
+        kind for kind, name in (("shadow", "ShadowLog"), ("schedd", "SchedLog")) if name in subset
+    }
+    for mark in (event for event in events if type(event) is Watermark):
+        mark.covered = tuple(each for each in mark.covered or () if each.log in read)
     findings = engine.Replay().feed(events).report().findings
     assert [(f.detector, f.count) for f in findings] == [(detector, count)] * bool(detector)
 

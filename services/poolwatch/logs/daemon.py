@@ -11,6 +11,7 @@ from typing import ClassVar, TypeVar
 from poolwatch.logs.decoding import BLANKS
 from poolwatch.logs.parser import TEXT_LIMIT, Ending, Parser, excerpt, is_wrapped
 from poolwatch.logs.stamps import BUILT_IN
+from poolwatch.logs.users_text import may_be_users
 from poolwatch.model.events import DaemonExitedEvent, Origin
 from poolwatch.redaction import is_plain
 
@@ -55,6 +56,7 @@ class DaemonParser(Parser):
     daemon: ClassVar[str] = ""
     prefix: ClassVar[str] = "()"
     """What may stand between header and message, with one group."""
+    has_users_text: ClassVar[bool] = True
     _base = 0
 
     @classmethod
@@ -82,7 +84,7 @@ class DaemonParser(Parser):
             self._scan_lines(base, *uniform)
             return
         stamp = self.clock.form.pattern
-        for start, end in pairwise([1, *_second_headers(text), len(text)]):
+        for start, end in pairwise([1, *self._second_headers(), len(text)]):
             self._text, self._dated = "\n" + text[start:end], 0
             self._newlines = text.count("\n", start, end)
             uniform = self._uniform_header()
@@ -91,6 +93,20 @@ class DaemonParser(Parser):
                 base + start - 1,
                 *uniform or (_header(stamp), list(_headerless_pattern(stamp).finditer(self._text))),
             )
+
+    def _second_headers(self) -> Iterator[int]:
+        """Where a header stands in the middle of a line, because a message lacks its newline."""
+        text = self._text
+        for line in _DATED_LINE.finditer(text):
+            if (day := line[1]) not in line[2]:
+                continue
+            start = line.start() + 1
+            for found in _second_header(day).finditer(text, *line.span(2)):
+                before = f"\n{text[start : found.start()]}"
+                message = header.end() if (header := self._stamps().match(before)) else 0
+                if self.has_users_text and may_be_users(before, message, len(before)):
+                    break
+                yield (start := found.start())
 
     def _uniform_header(self) -> tuple[str, list[re.Match[str]]] | None:
         """A far cheaper pattern for this block's headers, and its lines that have none.
@@ -230,15 +246,6 @@ class DaemonParser(Parser):
             if header := self._stamps().match(self._text, end):
                 return header
         return None
-
-
-def _second_headers(text: str) -> Iterator[int]:
-    """Where a header stands in the middle of a line, because a message lacks its newline."""
-    for line in _DATED_LINE.finditer(text):
-        day = line[1]
-        if day in line[2]:
-            for found in _second_header(day).finditer(text, *line.span(2)):
-                yield found.start()
 
 
 @lru_cache(maxsize=64)

@@ -49,6 +49,11 @@ _CODE_WIDTH = len("000 ")
 _AD_START = re.compile(r"\n(?:\{|<c>)")
 _LAST_LINE = re.compile(r"(?:[ >]{0,8}\.\.\.|\},?|</c>|\{.*\},?|<c>.*</c>)[ \t]*+(?=\n|\Z)")
 _TERMINATOR = re.compile(rf"\n{_LAST_LINE.pattern}")
+# An event's first line and its indented ones. They end in its `...`, unless that is still to come.
+_INDENTED = re.compile(
+    r"([ >]*+)[0-9]{3} \(.*+\n(?>(?:\1[ \t].*+\n){1,30})(?:(?=\1\.\.\.)()|(?=.*+\Z))"
+)
+_MOST_NOTES = 3
 _AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
 _SLOT_NAME = re.compile(
     r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)"
@@ -84,9 +89,11 @@ class EventLogParser(Parser):
         end = text.rfind("\n") + 1
         while end:
             start = text.rfind("\n", 0, end - 1) + 1
-            if _LAST_LINE.match(text, start, end):
+            if text[start] in " >" and _is_note(text, start, closed=False):
+                pass
+            elif _LAST_LINE.match(text, start, end):
                 return end
-            if text.startswith(("{", "<c>"), start) or _header_in(text, start, end):
+            elif text.startswith(("{", "<c>"), start) or _header_in(text, start, end):
                 return start
             end = start
         return 0
@@ -279,9 +286,24 @@ def _header_in(text: str, start: int, end: int) -> bool:
 
 
 def _in_body(text: str, position: int) -> bool:
-    """A reason is the user's own text, and must not pass for an event."""
-    before = text[text.rfind("\n", 0, position) + 1 : position]
-    return before[:1] == "\t" or (before[:1] == " " and before.strip(" >.") != "")
+    """Reasons, notes and attributes are the user's own text, and must not pass for an event."""
+    start = text.rfind("\n", 0, position) + 1
+    before = text[start:position]
+    if "\t" in before or '"' in before:
+        return True
+    if not before.startswith((" ", ">")):
+        return False
+    return before.strip(" >.") != "" or _is_note(text, start, closed=True)
+
+
+def _is_note(text: str, line: int, closed: bool) -> bool:
+    """Whether the line is indented within an event, and not as the whole log is."""
+    above = line
+    for _ in range(_MOST_NOTES):
+        above = text.rfind("\n", 0, max(above - 1, 0)) + 1
+        if (event := _INDENTED.match(text, above)) and above < line < event.end():
+            return not closed or event[2] is not None
+    return False
 
 
 @lru_cache(maxsize=8192)

@@ -14,7 +14,7 @@ class _Memory(SocketMemory):
 
 
 class MasterParser(ServiceParser):
-    daemon = "MASTER"
+    daemon, has_users_text = "MASTER", False
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

@@ -37,7 +37,7 @@ class _Memory(ContactMemory):
 
 
 class NegotiatorParser(ContactParser):
-    daemon = "NEGOTIATOR"
+    daemon, has_users_text = "NEGOTIATOR", False
     memory: _Memory
 
     def _new_memory(self) -> _Memory:

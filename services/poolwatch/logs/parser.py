@@ -21,6 +21,7 @@ ENTRY_LIMIT = 1 << 20
 TEXT_LIMIT = 2000
 """The most characters of a line that an event quotes or is parsed from."""
 _LINES_ABOVE = 10
+_BOM = "\xef\xbb\xbf"
 
 
 class Ending(Enum):
@@ -93,7 +94,9 @@ class Parser(ABC):
             text = text.replace("\r", " ")
         mended = "\0" in text or not text.isascii()
         if mended:  # A file that was truncated under its writer starts with a hole.
-            text = text.replace("\0", "\n").replace("\xef\xbb\xbf", "  \n")
+            text = text.replace("\0", "\n")
+            # Within a line, a byte order mark may be a user's, and must not begin another.
+            text = f"\n{text}".replace(f"\n{_BOM}", "\n  \n")[1:].replace(_BOM, "   ")
             text = text.replace("\xc2\xa0", "  ")  # A web page's no-break space.
         if ending is Ending.END:
             end = len(text)

@@ -21,6 +21,7 @@ from poolwatch.logs.stamps import TimeFormat, is_day_first
 from poolwatch.logs.startd import StartdParser
 from poolwatch.logs.starter import StarterParser
 from poolwatch.logs.system import SystemParser
+from poolwatch.logs.users_text import may_be_users
 
 SAMPLE = 64 * 1024
 """How much of a file's start tells what it is."""
@@ -110,7 +111,7 @@ _FILE_HEADER = re.compile(
     r"(?: size=\d+ events=\d+ offset=(\d{1,19}))?"
 )
 _OWN_NAME = re.compile(
-    r"(?:ommand [sS]ocket at|Job submitted from host:|SubmitHost\W+(?:s>&lt;)?) ?"
+    r'(?:ommand [sS]ocket at|Job submitted from host:|"?SubmitHost\W+(?:s>&lt;)?) ?'
     r"\S{0,400}?[&?;]alias=([\w.-]*\w)[&>;]"
 )
 
@@ -150,7 +151,8 @@ def recognise(data: bytes, name: str, form: TimeFormat, known_kind: str = "") ->
         return None
     rotated = _NEW_FILE.search(text, 0, first_line.end() + 1)
     usual = usual_kind(rotated[1] if rotated else name) or usual_kind(name)
-    kind = known_kind or kind_by_votes(text, usual)
+    # What the file says of itself in its first line comes before any user's text.
+    kind = known_kind or (rotated and usual_kind(rotated[1])) or kind_by_votes(text, usual)
     if kind is None:
         return _event_log(text, first_event, host) if first_event else None
     sample = [first_line, *islice(lines, 20)]
@@ -178,8 +180,12 @@ def foreign_kinds(data: bytes, kind: str) -> set[str]:
 
 def own_name(text: str) -> str:
     """The host, if the log names it."""
-    named = _OWN_NAME.search(text, 0, 20_000)
-    return named[1].lower() if named else ""
+    for named in _OWN_NAME.finditer(text, 0, 20_000):
+        start = text.rfind("\n", 0, named.start()) + 1
+        quoted = text.startswith(("\t", "008 "), start) or may_be_users(text, start, named.start())
+        if not quoted or text.startswith(("{", "<c>"), start):
+            return named[1].lower()
+    return ""
 
 
 def kind_of_message(message: str, sure: bool = False) -> str:

@@ -92,8 +92,9 @@ def _dated(
 ) -> Entry | None:
     text = line.text
     in_body = current and current.kind == "events" and _indent(text) > _indent(current.line.text)
-    if in_body and (text.startswith("\t") or not _EVENT.match(text)):
-        return None  # A reason may quote any log.
+    is_note = in_body and current and len(current.texts) < 4 and current.texts[0].startswith("000")
+    if in_body and (is_note or text.startswith("\t") or not _EVENT.match(text)):
+        return None  # A reason or a note may quote any log.
     if text.strip() in ("{", "<c>"):
         return Entry(line, line.offset + _indent(text), [text.strip()], "events", None, "")
     if (found := _EVENT.match(text)) and (header := HEADER.search(found["entry"])):
