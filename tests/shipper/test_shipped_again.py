@@ -13,6 +13,7 @@ from poolwatch.shipper.aliases import Aliases
 from scripts.devtools import pools
 from tests.shipper.following import event
 from tests.support import engine
+from tests.support.logs import START, Logs
 
 FULL, SHORT = "ap2.example.org", "ap2"
 DAY = 24 * 3600
@@ -121,3 +122,40 @@ def test_the_quietest_files_are_forgotten_beyond_a_limit(folder, monkeypatch):
         assert max(len(stage.store.sources) for stage in replay.pipeline.stages.values()) <= 11
     ship(replay, folder, FULL)
     assert outcome(replay)[1]["events"] == 39
+
+
+def a_machine_goes(replay, folder, host):
+    """Its logs are shipped as it writes them, and then three weeks pass."""
+    logs = Logs(folder)
+    logs.line(host, "StartLog", 0, "** condor_startd (CONDOR_STARTD) STARTING UP")
+    for slot in range(1, 9):
+        logs.line(host, "StartLog", slot, f"slot{slot}: Changing state: Owner -> Unclaimed")
+    logs.line(host, "MasterLog", 0, "** condor_master (CONDOR_MASTER) STARTING UP")
+    replay.arrived = START.timestamp() + 60
+    ship(replay, logs.write() / host, host)
+    replay.arrived += 21 * DAY
+    for stage in replay.pipeline.stages.values():
+        stage.apply([], stage.store.ledger.next_offset, replay.arrived)
+        assert all(name.startswith(("gone/", "slots/")) for name in stage.store.sources)
+    return logs
+
+
+@pytest.mark.parametrize("partitions", [1, 7])
+@pytest.mark.parametrize("names", [(FULL, FULL), (FULL, SHORT), (SHORT, FULL), (SHORT, SHORT)])
+def test_weeks_after_its_machine_has_gone(folder, partitions, names):
+    replay = engine.Replay(partitions)
+    a_machine_goes(replay, folder, names[0])
+    before = outcome(replay)
+    ship(replay, folder / names[0], names[1])
+    assert outcome(replay) == before
+
+
+def test_what_a_machine_that_had_gone_never_sent_counts(folder):
+    replay = engine.Replay(7)
+    logs = a_machine_goes(replay, folder, FULL)
+    before = outcome(replay)[1]["events"]
+    logs.line(FULL, "StartLog", 21 * DAY, "slot1: Changing state: Unclaimed -> Owner")
+    logs.line(FULL, "StartLog.old", -60, "slot1: Changing state: Unclaimed -> Owner")
+    for _ in range(2):
+        ship(replay, logs.write() / FULL, FULL)
+        assert outcome(replay)[1]["events"] == before + 2

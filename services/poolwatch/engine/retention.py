@@ -23,9 +23,10 @@ class Retention(Generic[S]):
     def drop_old(self) -> None:
         """A subject must be old both by its host's log and by when its records were stored."""
         store, arrived = self._work.store, self._work.arrived
-        overdue = [
+        # Sorted, as a drop may send facts, which must be the same on replay.
+        overdue = sorted(
             item for item in store.entries.items() if arrived - item[1].arrived > item[1].keep
-        ]
+        )
         for key, entry in overdue:
             read = store.watermarks.get(entry.host)
             old_by_log = read and (read.time - entry.changed).total_seconds() > entry.keep

@@ -82,10 +82,10 @@ class Stage:
             self.store.count("events", applied)
         self.handler.end_record(advanced)
         if arrived >= ledger.next_sweep:
-            ledger.next_sweep = arrived + _SWEEP_EVERY
+            swept, ledger.next_sweep = ledger.next_sweep - _SWEEP_EVERY, arrived + _SWEEP_EVERY
             self.handler.catch_up()
             self._retention.drop_old()
-            self._duplicates.expire(arrived)
+            self._duplicates.expire(arrived, swept)
         ledger.next_offset = offset + 1
         return self._take_facts(offset) if work.facts or work.checks.notes else []
 

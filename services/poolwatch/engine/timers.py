@@ -39,8 +39,11 @@ class Timers:
         ]
 
     def tidy(self) -> None:
-        """A job that loops puts its timer off again and again, and each leaves one behind."""
-        if len(self) > 2 * len(self._entries):
+        """A job that loops puts its timer off again and again, and each leaves one behind.
+
+        So does each host that has gone.
+        """
+        if len(self) + len(self._heaps) > 2 * len(self._entries):
             self._rebuild()
 
     def _rebuild(self) -> None:

@@ -62,6 +62,15 @@ class AddressClaimed(Fact, tag="fact.address_claimed"):
     machine: str
 
 
+class AddressReleased(Fact, tag="fact.address_released"):
+    """The machine has gone, or has had too many other addresses since."""
+
+    route = BY_ADDRESS
+    added_in = 2
+    address: str
+    machine: str
+
+
 class RefusalsTraced(Fact, tag="fact.refusals_traced"):
     """One episode of the refusals of an address. One with no items takes that episode back."""
 

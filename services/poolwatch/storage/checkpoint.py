@@ -63,6 +63,12 @@ class SourceOffset(Struct, frozen=True, array_like=True, gc=False):
     alias: str = ""
     """The source that the same file is under its host's other name."""
     checksum: int = 0
+    host: str = ""
+    """The short name of its host, if it is an execute host's file."""
+    reached: int = 0
+    """The time of its last line that was reported, in seconds since the epoch."""
+    files: bytes = b""
+    """Its fingerprint. The entry that stands for a host that has gone has those of all files."""
 
 
 class Ledger(Struct, gc=False):

@@ -29,7 +29,7 @@ from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.keys import KeyState
 from poolwatch.state.machines import slot_ads
-from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim
+from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim, release
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME, Ads
 from poolwatch.state.machines.listing import MachineListing, machine_listings
 from poolwatch.state.machines.machine import MachineState
@@ -67,6 +67,8 @@ _GAUGES = {
 _DAEMONS = ("STARTD", "MASTER", "SCHEDD", "NEGOTIATOR")
 _REPORT_EVERY = timedelta(seconds=50)
 _MOST_ADDRESSES = 8
+_SILENT_LIFE = 26 * WEEK
+"""How long something is kept that logs name only when it begins."""
 
 
 class SlotHandler(Handler[MachineState]):
@@ -90,6 +92,8 @@ class SlotHandler(Handler[MachineState]):
     def may_drop(self, key: str) -> bool:
         if key.startswith(ROW_PREFIX):
             self._keys.forget(key)
+        elif machine := self._store.get(key):
+            self._release_addresses(key, machine)
         return True
 
     def detector_states(self, state: MachineState) -> list[dict[str, DetectorState]]:
@@ -134,6 +138,9 @@ class SlotHandler(Handler[MachineState]):
                 woken = changes.PeerRefused
                 if add_claim(machine.holders, event.machine, event.time):
                     self._subjects.hear_of(key, event.time - EPISODE_GAP)
+            elif isinstance(event, f.AddressReleased):
+                woken = changes.Change
+                release(machine.holders, event.machine)
             elif isinstance(event, e.CollectorMissedEvent):
                 self._pass_on_miss(machine, event)
                 return
@@ -160,6 +167,9 @@ class SlotHandler(Handler[MachineState]):
             machine = self._machine(key, event)
         ads = machine.ads.get(event.host) or machine.ads.setdefault(event.host, Ads())
         slot_ads.apply(ads.slot_ads, event)
+        # But the last one to go may have been all that the machine was kept for.
+        if event.what != "heard" and not (ads.every_update or ads.holds_in_silence()):
+            self._subjects.touch(key)
 
     def _lapse_slot_ads(self, event: e.SlotAdsLapsedEvent) -> None:
         store, touched = self._store, self._subjects.touched
@@ -186,7 +196,7 @@ class SlotHandler(Handler[MachineState]):
             return False
         if isinstance(event, f.RefusalsTraced):
             return not event.refusals
-        return isinstance(event, f.SeenAtWork) and is_address(key)
+        return isinstance(event, f.SeenAtWork | f.AddressReleased) and is_address(key)
 
     def _machine(self, key: str, event: e.Event) -> MachineState:
         known = self._subjects.touch(key)
@@ -206,10 +216,23 @@ class SlotHandler(Handler[MachineState]):
                 machine.slots.idle_changed |= address not in machine.addresses
                 machine.addresses[address] = event.time
                 if len(machine.addresses) > _MOST_ADDRESSES:
-                    del machine.addresses[next(iter(machine.addresses))]
+                    oldest = min(machine.addresses, key=machine.addresses.__getitem__)
+                    del machine.addresses[oldest]
+                    self._work.facts.append(f.AddressReleased(*f.origin(event.time), oldest, key))
                 self._work.facts.append(
                     f.AddressClaimed(*f.origin(event.time, event.host), address, key)
                 )
+
+    def _release_addresses(self, key: str, machine: MachineState) -> None:
+        watermarks = self._store.watermarks
+        manager = latest_manager(watermarks) if machine.addresses else ""
+        time = watermarks[manager].time if manager else machine.changed
+        # If the central manager's logs broke off with the machine's, it may well be there still.
+        if not manager or (time - machine.changed).total_seconds() > DAY / 2:
+            self._work.facts += [
+                f.AddressReleased(*f.origin(time, manager), address, key)
+                for address in machine.addresses
+            ]
 
     def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
         entry = self._store.entries.get(host)
@@ -261,10 +284,10 @@ class SlotHandler(Handler[MachineState]):
         keep = WEEK if headers and any(header.open for header in headers) else DAY
         if state.holders:
             # An address is named only when a daemon starts, maybe months before it is needed.
-            keep = 26 * WEEK
+            keep = WEEK if all(holder.released for holder in state.holders) else _SILENT_LIFE
         for ads in state.ads.values():
             if ads.holds_in_silence():
-                keep = 26 * WEEK
+                keep = _SILENT_LIFE
         keep = max(keep, self._context.findings) if headers else keep
         return IndexEntry(
             state.host, state.changed, self._work.arrived, keep, tuple(due), gauges, headers

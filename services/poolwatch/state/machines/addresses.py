@@ -18,6 +18,7 @@ class Holder(Struct, array_like=True, gc=False):
     machine: str
     first: datetime
     last: datetime
+    released: bool = False
 
 
 def add_claim(holders: list[Holder], machine: str, time: datetime) -> bool:
@@ -28,11 +29,17 @@ def add_claim(holders: list[Holder], machine: str, time: datetime) -> bool:
             and known.first - EPISODE_GAP <= time <= known.last + EPISODE_GAP
         ):
             known.first, known.last = min(known.first, time), max(known.last, time)
+            known.released = False
             return False
     holders.append(Holder(machine, time, time))
     holders.sort(key=lambda known: (known.last, known.machine))
     del holders[:-_KEPT]
     return True
+
+
+def release(holders: list[Holder], machine: str) -> None:
+    for known in holders:
+        known.released |= known.machine == machine
 
 
 def holders_during(holders: list[Holder], first: datetime, last: datetime) -> list[str]:
