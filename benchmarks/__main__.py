@@ -22,6 +22,7 @@ from benchmarks.rows import (
     latency,
     mtail,
     relay,
+    renamed,
     storm,
     tables,
 )
@@ -41,6 +42,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "ads": ads.measure,
     "long-analyze": growth.of_analyze,
     "long-worker": growth.of_worker,
+    "renamed": renamed.measure,
 }
 
 
@@ -89,8 +91,8 @@ def _options() -> argparse.Namespace:
         parser.error(f"there is no row {unknown[0]}; choose from {', '.join(ROWS)}")
     if not 0 < options.scale <= 10 or options.evictions < 3:
         parser.error("give a --scale above 0 and up to 10, and at least 3 --evictions")
-    if options.write and (options.scale, options.evictions) != (1, 3):
-        parser.error("the page gives the standard sizes; leave out --scale and --evictions")
+    if options.write and options.scale != 1:
+        parser.error("the page gives the standard sizes; leave out --scale")
     return options
 
 

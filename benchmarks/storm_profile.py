@@ -19,7 +19,7 @@ from collections.abc import Iterable
 from benchmarks.checks import check_findings
 from benchmarks.generator import TICKS, Pool, seconds_for
 from benchmarks.measure import megabytes
-from benchmarks.stream import PARTITIONS, Record, Shippers
+from benchmarks.stream import PARTITIONS, Record, Shippers, spans
 from poolwatch.model import wire
 from poolwatch.model.routing import POOL, STAGES, StagePartition, route
 from poolwatch.registry.plugins import load_plugins
@@ -50,7 +50,8 @@ class LocalWorker:
         self._outbox = Outbox()
         self._next_review = 0.0
         self._cadence = Cadence(0)
-        source = Service(plugins, {p: shard.stage for p, shard in self.shards.items()}, PARTITIONS)
+        stages = {place: shard.stage for place, shard in self.shards.items()}
+        self.source = source = Service(plugins, stages, PARTITIONS)
         self._look_up = LateLookUp(source)
         self._announcer = Announcer(source, lambda: self.shards, self._ask, self._send)
 
@@ -120,11 +121,12 @@ class LocalWorker:
 
 
 def build_up(worker: LocalWorker, shippers: Shippers, seconds: int) -> None:
-    worker.now = shippers.pool.start + seconds
-    for records in shippers.backlog(range(seconds * TICKS)):
-        worker.take(records)
-        worker.pass_facts()
-        worker.checkpoint(of_all=True)
+    for span in spans(range(seconds * TICKS)):
+        worker.now = shippers.pool.start + span.stop / TICKS
+        for records in shippers.backlog(span):
+            worker.take(records)
+            worker.pass_facts()
+            worker.checkpoint(of_all=True)
     worker.publish()
 
 

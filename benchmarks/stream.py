@@ -14,7 +14,16 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from benchmarks.generator import RACK, RACK_SLOTS, ROLES, TICKS, Pool, Timetable, append
+from benchmarks.generator import (
+    RACK,
+    RACK_SLOTS,
+    ROLES,
+    TICKS,
+    Pool,
+    Timetable,
+    append,
+    seconds_for,
+)
 from benchmarks.steps import RECORDED, Piece, blanked, stamps, steps
 from poolwatch.files.live import _EXECUTE_GATHER, _EXECUTE_HEARTBEAT, _HEARTBEAT, _REPORT_LINES
 from poolwatch.files.saved import saved_logs
@@ -177,7 +186,7 @@ class Shippers:
         return _records(self._flush(self._hosts.values(), ticks[-1], "log"), wire.RECORD_LIMIT)
 
     def backlog(self, ticks: range) -> Iterator[list[Record]]:
-        """The start of the log in the order that builds its state fastest, in uncut records.
+        """One of the `spans` of the log, in uncut records, ordered to build its state fastest.
 
         All runs of a job come in one record, and so do all those of a machine.
         """
@@ -255,6 +264,12 @@ class Shippers:
 
     def _time(self, tick: int) -> datetime:
         return datetime.fromtimestamp(self.pool.start + tick // TICKS, UTC)
+
+
+def spans(ticks: range) -> list[range]:
+    """The parts in which to send a backlog. In more, a job would drop runs that await a cause."""
+    step = seconds_for(3) * TICKS
+    return [ticks[first : first + step] for first in range(0, len(ticks), step)]
 
 
 def _records(lines: dict[StagePartition, list[str]], limit: int | None) -> list[Record]:

@@ -3,8 +3,10 @@
 import json
 import shutil
 import time
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import accumulate, zip_longest
 from pathlib import Path
 
 from kafka import KafkaAdminClient
@@ -22,25 +24,27 @@ from poolwatch.model.routing import STAGES
 from poolwatch.settings.schema import Settings
 
 _HOUR = 3600
-"""The shorter log. It is longer than finished jobs are kept, so memory has reached its level."""
+"""About the shorter log. Finished jobs are kept for less, so memory has reached its level."""
 _LEVEL = 1.1
 _SECONDS_AT_ONCE = 30
 
 
 def of_analyze(bench: Bench) -> list[Figure]:
-    pool, folders = _pool(bench), {s: bench.folder() for s in (10, _HOUR, TIMES * _HOUR)}
+    pool = _pool(bench)
+    lengths = {0: 10, 1: _tenth(pool), TIMES: TIMES * _HOUR}
+    folders = {seconds: bench.folder() for seconds in lengths.values()}
     for seconds, folder in folders.items():
         write_logs(Timetable.whole(pool), range(seconds * TICKS), folder)
 
-    def analyze(seconds: int) -> Usage:
-        report = bench.folder() / "report.json"
+    def analyze(tenths: int) -> Usage:
+        seconds, report = lengths[tenths], bench.folder() / "report.json"
         options = "--timezone=UTC", "--format=json"
         usage = run(POOLWATCH, "analyze", folders[seconds], *options, output=report)
         check_findings(json.loads(report.read_text())["findings"], pool, seconds)
         return usage
 
-    short, long = side_by_side(analyze, 10, _HOUR)
-    longer = _size(folders[TIMES * _HOUR]) / _size(folders[_HOUR])
+    short, long = side_by_side(analyze, 0, 1)
+    longer = _size(folders[TIMES * _HOUR]) / _size(folders[lengths[1]])
     for folder in folders.values():
         shutil.rmtree(folder)
     return _figures("`analyze`", short, long, longer)
@@ -50,33 +54,41 @@ def of_worker(bench: Bench) -> list[Figure]:
     pool = _pool(bench)
     # Facts carry the real time, which must not be ahead of the log's.
     pool.start = int(time.time()) + _HOUR
-    shippers, shorts, hours = Shippers(pool), [], []
-    first_hour = _waves_of_hour(shippers, 0)
-    lines_of_first_hour = shippers.lines
+    shippers, of_tenth, tenth = Shippers(pool), Shippers(pool), _tenth(pool)
+    first_tenth, shorts, hours = _waves(of_tenth, range(tenth * TICKS)), [], []
     with _worker_that_keeps_times(bench) as old:
         for hour in range(TIMES):
-            this_hour = _waves_of_hour(shippers, hour) if hour else first_hour
+            this_hour = _waves(shippers, range(hour * _HOUR * TICKS, (hour + 1) * _HOUR * TICKS))
             with _worker_that_keeps_times(bench) as young:
                 began = old.cpu_seconds(), young.cpu_seconds()
-                for for_old, for_young in zip(this_hour, first_hour, strict=True):
-                    old.feed.send(for_old)
-                    young.feed.send(for_young)
+                for for_old, for_young in zip_longest(this_hour, first_tenth):
+                    old.feed.send(for_old or ())
+                    young.feed.send(for_young or ())
                 old.feed.drain()
                 young.feed.drain()
                 hours.append(old.cpu_seconds() - began[0])
                 shorts.append(Usage(young.cpu_seconds() - began[1], young.highest_megabytes()))
-                young.check(pool, _HOUR)
+                young.check(pool, tenth)
         long = Usage(sum(hours), old.highest_megabytes())
         old.check(pool, TIMES * _HOUR)
-    return _figures("a worker", mean_of(shorts), long, shippers.lines / lines_of_first_hour)
+    return _figures("a worker", mean_of(shorts), long, shippers.lines / of_tenth.lines)
 
 
-def _waves_of_hour(shippers: Shippers, hour: int) -> list[list[Wave]]:
+def _tenth(pool: Pool) -> int:
+    """The seconds that hold a tenth of ten hours' lines: over an hour, as the pool starts empty."""
+    timetable = Timetable.whole(pool)
+    each_tick = (
+        sum(piece.lines for pieces, _ in timetable.at(tick) for piece in pieces)
+        for tick in range(TIMES * _HOUR * TICKS)
+    )
+    lines = list(accumulate(each_tick))
+    return bisect_left(lines, lines[-1] / TIMES) // TICKS
+
+
+def _waves(shippers: Shippers, ticks: range) -> list[list[Wave]]:
     step, start = _SECONDS_AT_ONCE * TICKS, shippers.pool.start
-    return [
-        waves(shippers.merged(range(tick, tick + step)), start + (tick + step) / TICKS)
-        for tick in range(hour * _HOUR * TICKS, (hour + 1) * _HOUR * TICKS, step)
-    ]
+    parts = (ticks[first : first + step] for first in range(0, len(ticks), step))
+    return [waves(shippers.merged(part), start + part.stop / TICKS) for part in parts]
 
 
 @contextmanager
@@ -112,12 +124,11 @@ def _create_topics_that_keep_times(settings: Settings) -> None:
 
 
 def _figures(where: str, short: Usage, long: Usage, longer: float) -> list[Figure]:
-    """The pool starts empty, so ten hours have a little more than ten times the first one's log."""
     what = f"Ten times the log in {where}"
     cpu = (
-        f"{short.cpu_seconds:.1f} and {long.cpu_seconds:.1f} CPU-s, for {longer:.1f} times the log"
+        f"{short.cpu_seconds:.1f} and {long.cpu_seconds:.1f} CPU-s, for {longer:.2f} times the log"
     )
-    times = long.cpu_seconds / short.cpu_seconds * TIMES / longer
+    times = long.cpu_seconds / short.cpu_seconds
     memory = f"{short.megabytes:.0f} and {long.megabytes:.0f} MB"
     return [
         at_most(f"{what}: CPU", times, 11, " times", cpu),

@@ -1,11 +1,11 @@
 """From the line that completes a loop to its finding in `/metrics`."""
 
-import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.bench import Bench
+from benchmarks.delays import percentile
 from benchmarks.feed import waves
 from benchmarks.generator import ROUND, TICKS, Pool, Timetable, seconds_for, write_logs
 from benchmarks.measure import Figure, at_most
@@ -51,7 +51,7 @@ def measure(bench: Bench) -> list[Figure]:
         worker.check(pool, seconds)
     detail = f"median {delays[len(delays) // 2]:.1f} s, {len(delays):,} findings"
     what = "From a line to `/metrics`, 99th percentile"
-    return [at_most(what, delays[math.ceil(0.99 * len(delays)) - 1], 5, " s", detail)]
+    return [at_most(what, percentile(delays, 0.99), 5, " s", detail)]
 
 
 def _lines_in(folder: Path) -> int:
