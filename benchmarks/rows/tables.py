@@ -62,6 +62,6 @@ def _seconds(crew: Workers, name: str, asked: str) -> float:
 
 def _get(crew: Workers, route: str) -> Any:
     table = json.loads(crew.get(f"/api/{route}"))
-    if lacking := table["missing_partitions"] + table["notes"]:
-        raise WrongFindings(f"{route} is not whole: {lacking}")
+    if table["missing_partitions"]:
+        raise WrongFindings(f"no answer for {', '.join(table['missing_partitions'])}")
     return table

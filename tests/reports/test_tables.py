@@ -98,6 +98,11 @@ def test_jobs_are_filtered_and_ordered(url, query, jobs):
     assert rows(url, "jobs", query, "job") == jobs.split()
 
 
+def test_jobs_that_may_be_the_owners_are_said_to_be_left_out(url):
+    table = get(f"{url}/api/jobs?owner=ada")
+    assert (table["total"], table["notes"]) == (9, ["Left out: 4 jobs whose owner no log names."])
+
+
 @pytest.mark.parametrize(
     ("table", "kind"), [("slots", SlotQuery), ("machines", MachineQuery), ("jobs", JobQuery)]
 )

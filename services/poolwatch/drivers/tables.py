@@ -39,5 +39,7 @@ def saved_table(
         else:
             page = SlotPage(query, parts)
             table = page.table([fetch_slots(stages, page.machines, ())])
+        if analysis.ads.slots:
+            table.notes.append("Slots are listed from logs, and not from condor_status's output.")
     table.notes += analysis.blind_spots
     return table

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from poolwatch.model.history import BEGINNING
 from poolwatch.model.ids import is_called, is_user, machine_name
+from poolwatch.model.words import plural
 from poolwatch.reports import tables
 from poolwatch.reports.listings import of_stage, packed_listings, part_of, unpacked
 from poolwatch.reports.partitions import Stages
@@ -18,6 +19,8 @@ from poolwatch.state.jobs.listing import JobListing
 class PartialJobs(tables.Part, kw_only=True):
     jobs: list[JobListing] = []
     states: dict[str, int] = {}
+    ownerless: int = 0
+    """Jobs that may be those of the owner asked for."""
 
 
 def job_selection(
@@ -29,9 +32,13 @@ def job_selection(
 
     def select() -> PartialJobs:
         jobs = _fitting(list(chain.from_iterable(unpacked(packed, JobListing))), query)
+        ownerless = 0
+        if query.owner:
+            ownerless = list(map(attrgetter("owner"), jobs)).count("")
+            jobs = _having(jobs, "owner", query.owner, is_user)
         states = dict(Counter(map(attrgetter("state"), jobs)))
         page = _sorted(jobs, query.order)[: query.end] if query.limit != 0 else []
-        return replace(part, jobs=page, states=states)
+        return replace(part, jobs=page, states=states, ownerless=ownerless)
 
     return select
 
@@ -42,8 +49,10 @@ def job_table(
     jobs = [job for part in parts for job in part.jobs]
     page = (_sorted(jobs, query.order) if len(parts) > 1 else jobs)[query.offset : query.end]
     states = sum((Counter(part.states) for part in parts), Counter[str]())
+    ownerless = sum(part.ownerless for part in parts)
+    notes = [f"Left out: {plural(ownerless, 'job')} whose owner no log names."] * bool(ownerless)
     return tables.JobTable(
-        **tables.frame(query, parts, expected, states, len(page)),
+        **tables.frame(query, parts, expected, states, len(page), notes),
         jobs=[
             tables.Job(**{name: getattr(job, name) for name in tables.Job.__struct_fields__})
             for job in page
@@ -57,16 +66,19 @@ def _fitting(jobs: list[JobListing], query: tables.JobQuery) -> list[JobListing]
     if query.state:
         states = query.states()
         jobs = [job for job in jobs if job.state in states]
-    for field, asked, fits in (
-        ("owner", query.owner, is_user),
-        ("schedd", query.schedd.lower(), is_called),
-        ("machine", query.machine and machine_name(query.machine), is_called),
-    ):
-        if asked:
-            value = attrgetter(field)
-            wanted = {known for known in set(map(value, jobs)) if known and fits(known, asked)}
-            jobs = [job for job in jobs if value(job) in wanted]
+    if query.schedd:
+        jobs = _having(jobs, "schedd", query.schedd.lower(), is_called)
+    if query.machine:
+        jobs = _having(jobs, "machine", machine_name(query.machine), is_called)
     return jobs
+
+
+def _having(
+    jobs: list[JobListing], field: str, asked: str, fits: Callable[[str, str], bool]
+) -> list[JobListing]:
+    value = attrgetter(field)
+    wanted = {known for known in set(map(value, jobs)) if known and fits(known, asked)}
+    return [job for job in jobs if value(job) in wanted]
 
 
 def _sorted(jobs: list[JobListing], order: str) -> list[JobListing]:
