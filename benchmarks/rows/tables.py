@@ -33,7 +33,7 @@ def measure(bench: Bench) -> list[Figure]:
 def _figures(
     crew: Workers, name: str, kind: type[TableQuery], least: int, filters: list[str]
 ) -> list[Figure]:
-    """The last page of each order and filter is the worst, as every worker then sends all."""
+    """The last page of each order and filter is tried once, and the costliest is timed."""
     if (total := _get(crew, f"{name}?limit=0")["total"]) < 0.9 * least:
         raise WrongFindings(f"only {total:,} {name} are listed, of about {least:,}")
     times = {}
@@ -41,23 +41,24 @@ def _figures(
         last = max(_get(crew, f"{name}?{fitting}&limit=0")["total"] - _PAGE, 0)
         for order in kind.orders():
             asked = f"{fitting}&order={order}&offset={last}".lstrip("&")
-            times[asked] = _seconds(crew, name, asked)
+            times[asked] = _seconds(crew, name, asked)[1]
     worst = max(times, key=times.__getitem__)
-    return [
-        at_most(f"The first page of {total:,} {name}", _seconds(crew, name, ""), 1, " s"),
-        at_most(f"The slowest last page of {name}", times[worst], 1, " s", f"`{worst}`"),
-    ]
+    figures = []
+    for what, asked in ("The first", ""), (f"The costliest (`{worst}`)", worst):
+        seconds, cpu = sorted(_seconds(crew, name, asked) for _ in range(_ROUNDS))[_ROUNDS // 2]
+        detail = f"{cpu:.2f} CPU-s in both workers"
+        figures.append(at_most(f"{what} page of {total:,} {name}", seconds, 1, " s", detail))
+    return figures
 
 
-def _seconds(crew: Workers, name: str, asked: str) -> float:
-    times = []
-    for _ in range(_ROUNDS):
-        began = time.monotonic()
-        table = _get(crew, f"{name}?{asked}")
-        times.append(time.monotonic() - began)
-        if not 0 < len(table[name]) == min(table["total"], _PAGE):
-            raise WrongFindings(f"{name}?{asked} gave {len(table[name])} of {table['total']}")
-    return sorted(times)[_ROUNDS // 2]
+def _seconds(crew: Workers, name: str, asked: str) -> tuple[float, float]:
+    """By the clock, and of the workers' CPU."""
+    used, began = crew.cpu_seconds(), time.monotonic()
+    table = _get(crew, f"{name}?{asked}")
+    taken = time.monotonic() - began, crew.cpu_seconds() - used
+    if not 0 < len(table[name]) == min(table["total"], _PAGE):
+        raise WrongFindings(f"{name}?{asked} gave {len(table[name])} of {table['total']}")
+    return taken
 
 
 def _get(crew: Workers, route: str) -> Any:

@@ -16,7 +16,7 @@ from poolwatch.model import wire
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import FileReadEvent, Watermark
 from poolwatch.model.facts import Fact
-from poolwatch.reports.job_table import job_selection, job_table
+from poolwatch.reports.job_table import JobShare, job_selection, job_table
 from poolwatch.reports.listings import make_listings
 from poolwatch.reports.machine_table import machine_part, machine_table
 from poolwatch.reports.tables import JobQuery, MachineQuery
@@ -87,7 +87,7 @@ class Samples:
         for stage in "jobs", "slots":
             assert make_listings(stages, stage, None) == 0
         rows = stages["jobs", 0].store.saved.rows
-        jobs = job_table(JobQuery(), [job_selection(stages, JobQuery())()])
+        jobs = job_table(JobQuery(), [job_selection(stages, JobShare(JobQuery()))()])
         assert {job.job for job in jobs.jobs} == rows.keys() and jobs.states["completed"]
         machines = machine_table(MachineQuery(), [machine_part(stages, MachineQuery(), ())])
         assert any(machine.advertised for machine in machines.machines)

@@ -6,6 +6,7 @@ import pytest
 
 from poolwatch.cli import list as list_command
 from poolwatch.model.errors import UserError
+from poolwatch.model.routing import partition_of
 from poolwatch.reports.tables import JobQuery, MachineQuery, SlotQuery
 from poolwatch.reports.unnamed import in_words
 from poolwatch.web import tables as routes
@@ -119,6 +120,22 @@ def test_the_pages_of_two_workers_add_up_to_the_list_of_one(folder, url, table, 
         part, stage = get(f"{worker}/api/{table}"), table.replace("machines", "slots")
     assert part["missing_partitions"] == [f"{stage}/0", f"{stage}/2"]
     assert 0 < part["total"] < whole["total"]
+
+
+@pytest.mark.parametrize("is_even", [True, False])
+def test_deep_pages_are_right_however_the_jobs_are_spread(tmp_path, is_even):
+    """If not evenly, the first 400 are all with one worker. Two schedds share one number."""
+    logs, every = Logs(tmp_path), [f"1.{n}" for n in range(1000)]
+    jobs = [j for n, j in enumerate(every) if is_even or n > 800 or partition_of(j, 4) % 2]
+    for host, job in [("other.test", "1.999"), *((AP, job) for job in jobs)]:
+        logs.event(job, 0, 0, f"Job submitted from host: {sinful(host)}", host=host)
+    with ExitStack() as stack:
+        _, worker = two_workers(stack, logs.write())
+        while get(f"{worker}/api/jobs?limit=0")["notes"]:
+            time.sleep(0.01)
+        for offset in 0, 390, 550, 590, 990, 1001, 5000:
+            page = rows(worker, "jobs", f"offset={offset}&limit=20", "job")
+            assert page == [*jobs, "1.999"][offset : offset + 20]
 
 
 @pytest.mark.parametrize(

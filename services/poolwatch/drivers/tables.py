@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from poolwatch.drivers.analysis import Progress, analyse
 from poolwatch.registry.plugins import Plugins
 from poolwatch.reports import public, tables
-from poolwatch.reports.job_table import job_selection, job_table
+from poolwatch.reports.job_table import JobShare, job_selection, job_table
 from poolwatch.reports.listings import make_listings
 from poolwatch.reports.machine_table import machine_part, machine_table
 from poolwatch.reports.policy import Policy
@@ -30,7 +30,7 @@ def saved_table(
         return report
     if isinstance(query, tables.JobQuery):
         make_listings(stages, "jobs", None)
-        table = job_table(query, [job_selection(stages, query)()])
+        table = job_table(query, [job_selection(stages, JobShare(query))()])
     else:
         make_listings(stages, "slots", None)
         parts = [machine_part(stages, query, ())]

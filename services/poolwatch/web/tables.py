@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from poolwatch.reports import tables
-from poolwatch.reports.job_table import PartialJobs, job_selection, job_table
+from poolwatch.reports.job_table import JobShare, PartialJobs, covers_page, job_selection, job_table
 from poolwatch.reports.listings import make_listings
 from poolwatch.reports.machine_table import PartialMachines, machine_part, machine_table
 from poolwatch.reports.service import Service
@@ -24,7 +24,7 @@ class TableRoutes:
         self._catching_up: dict[str, asyncio.Task[None]] = {}
         self._turn = asyncio.Lock()
         peers.answers |= {
-            "jobs": (tables.JobQuery, self._own_jobs),
+            "jobs": (JobShare, self._own_jobs),
             "machines": (tables.MachineQuery, self._own_machines),
             "slots": (list[str], self._own_slots),
         }
@@ -51,15 +51,18 @@ class TableRoutes:
     async def _jobs(self, request: web.Request) -> web.Response:
         query, peers = paged(request, tables.JobQuery), list(self._source.peers())
         query.states()
-        parts = await self._peers.ask(peers, "jobs", query, PartialJobs)
+        share = JobShare(query, self._source.partitions)
+        parts = await self._peers.ask(peers, "jobs", share, PartialJobs)
+        if not covers_page(query, parts):
+            parts = await self._peers.ask(peers, "jobs", JobShare(query), PartialJobs)
         table = await asyncio.to_thread(job_table, query, parts, self._expected("jobs"))
         return json_reply(table)
 
-    async def _own_jobs(self, query: tables.JobQuery) -> PartialJobs:
+    async def _own_jobs(self, asked: JobShare) -> PartialJobs:
         # One at a time, as each holds all the jobs' listings.
         async with self._turn:
             unlisted = self._unlisted("jobs")
-            return await asyncio.to_thread(job_selection(self._source.stages(), query, unlisted))
+            return await asyncio.to_thread(job_selection(self._source.stages(), asked, unlisted))
 
     def _own_machines(self, query: tables.MachineQuery) -> PartialMachines:
         unlisted, source = self._unlisted("slots"), self._source
