@@ -17,6 +17,8 @@ from poolwatch.storage.checkpoint import IndexEntry
 _PREFIX, _PERIOD, _KEPT = "evictions/", 600, 2 * 3600
 # The slot that a job is evicted from becomes idle itself, so look at a moment before.
 _JUST_BEFORE = 5
+# Each review looks at every moment that waits, and in a full pool they all do.
+_GRAIN = 15
 
 
 class PoolEvictions:
@@ -27,7 +29,8 @@ class PoolEvictions:
 
     def add(self, fact: JobsEvicted) -> None:
         entry = IndexEntry(fact.host, fact.time, self._work.arrived, _KEPT)
-        for second in fact.seconds:
+        for exact in fact.seconds:
+            second = exact - exact % _GRAIN
             row = self._store.get(key := f"{_PREFIX}{second // _PERIOD}")
             row = row if isinstance(row, rows.EvictionRow) else rows.EvictionRow()
             row.seconds[second] = row.seconds.get(second, 0) + 1
@@ -59,7 +62,7 @@ class PoolEvictions:
                 since = time + (use.offset or -MOST_SKEW)
                 spells = tuple([s for s in use.spells if s.until is None or s.until >= since])
                 uses.append((key, replace(use, spells=spells)))
-            elif isinstance(row, rows.PollRow):
+            elif isinstance(row, rows.PollRow) and any(poll.idle for poll in row.polls):
                 polls = row.polls
         return IdleSlots(uses, polls)
 
