@@ -103,10 +103,15 @@ class DaemonParser(Parser):
             start = line.start() + 1
             for found in _second_header(day).finditer(text, *line.span(2)):
                 before = f"\n{text[start : found.start()]}"
-                message = header.end() if (header := self._stamps().match(before)) else 0
-                if self.has_users_text and may_be_users(before, message, len(before)):
+                header = self._stamps().match(before)
+                is_open = header and self._has_users_text(header[2])
+                if header and is_open and may_be_users(before, header.end(), len(before)):
                     break
                 yield (start := found.start())
+
+    def _has_users_text(self, prefix: str | None) -> bool:
+        """Whether messages with this prefix ever quote a user."""
+        return self.has_users_text
 
     def _uniform_header(self) -> tuple[str, list[re.Match[str]]] | None:
         """A far cheaper pattern for this block's headers, and its lines that have none.

@@ -29,6 +29,9 @@ class ShadowParser(DaemonParser):
     def _job_of(self, prefix: str) -> tuple[str, str]:
         return prefix, self.host
 
+    def _has_users_text(self, prefix: str | None) -> bool:
+        return prefix is not None  # Until then, the shadow has not read its job.
+
     def _new_memory(self) -> _Memory:
         return _Memory()
 

@@ -43,7 +43,7 @@ class _Memory(ClaimedMemory):
 
 
 class StartdParser(ClaimedParser):
-    daemon = "STARTD"
+    daemon, has_users_text = "STARTD", False
     prefix = r"(?>([A-Za-z][A-Za-z_]{0,30}+\d[\d_.]*+)[\[\d.\]]*+:[ \t]++|)"
     memory: _Memory
 

@@ -3,10 +3,12 @@
 import re
 
 _OPENS = re.compile(
-    r"""["'{\\]|(?<![\w.])/"""  # A string, an expression or a path.
+    # A string, but for the key of an ad; an expression; a path.
+    r"""(?<! >)"(?!< )|['{\\]|(?<![\w.])/"""
     r"|\bfiles? |\bexec |Args|Env"
-    # A reason follows some words and a colon.
-    r"| [^\s:]++(?<!state)(?<!activity)(?<!change)(?<!DaemonCore): "
+    # What brings in a reason, or the text of an error.
+    r"|(?i:\b(?:hold|held|remov|releas|job queue|abort|vacat|reason|error|fail|warning|invalid))"
+    r"[^:]{0,80}+: "
 )
 
 
