@@ -5,11 +5,12 @@ import shutil
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from benchmarks.bench import Bench
 from benchmarks.checks import WrongFindings
-from benchmarks.measure import POOLWATCH, Figure, at_most, on_one_core, run
+from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, on_one_core, run
 from benchmarks.snapshots import Group, write_jobs, write_slots
 
 _GROUPS, _ENOUGH = 200, 5
@@ -22,6 +23,12 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
         ads += bool(classad2.parseNext(str(text, "utf-8"), classad2.ParserType.JSON))
 assert ads == int(sys.argv[2]), ads
 """
+_JUDGE = """
+import pathlib, sys
+from poolwatch.ads.snapshots import read_snapshots
+found = read_snapshots([(path.name, path) for path in pathlib.Path(sys.argv[1]).iterdir()])
+assert sum(hasattr(event, "verdict") for event in found.events) == int(sys.argv[2])
+"""
 
 
 def measure(bench: Bench) -> list[Figure]:
@@ -29,23 +36,26 @@ def measure(bench: Bench) -> list[Figure]:
     folder, report = bench.folder(), bench.folder() / "report.json"
     write_slots(folder / "condor_status.json", slots)
     groups = write_jobs(folder, jobs, _GROUPS)
-    with on_one_core(), ThreadPoolExecutor(1) as beside:
+    with on_one_core(), ThreadPoolExecutor(2) as beside:
         parsing = beside.submit(run, sys.executable, "-c", _PARSER, folder, jobs + slots)
-        ours = run(POOLWATCH, "analyze", folder, "--format=json", output=report)
+        judging = beside.submit(run, sys.executable, "-c", _JUDGE, folder, jobs)
+        whole = run(POOLWATCH, "analyze", folder, "--format=json", output=report)
     shutil.rmtree(folder)
     check_verdicts(json.loads(report.read_text()), groups)
-    used, theirs = ours.cpu_seconds, parsing.result().cpu_seconds
-    what = f"`analyze` on the ads of {jobs:,} idle jobs and {slots:,} slots"
-    detail = f"{used:.1f} and {theirs:.1f} CPU-s; {ours.megabytes:,.0f} MB"
-    ratio = at_most("", used / theirs, 1.5, " times", detail)
+    what = f"Reading and judging the ads of {jobs:,} idle jobs and {slots:,} slots"
     return [
-        Figure(
-            what=f"{what}, against `classad2` parsing them",
-            measured=ratio.measured,
-            target=f"{ratio.target}, or {_ENOUGH} CPU-s",
-            met=ratio.met or used <= _ENOUGH,
-        )
+        _compared(what, judging.result(), parsing.result()),
+        _compared("The whole of `analyze` on those ads", whole, parsing.result()),
     ]
+
+
+def _compared(what: str, ours: Usage, parser: Usage) -> Figure:
+    used, theirs = ours.cpu_seconds, parser.cpu_seconds
+    detail = f"{used:.1f} and {theirs:.1f} CPU-s; {ours.megabytes:,.0f} MB"
+    ratio = at_most(f"{what}, against `classad2`'s parser", used / theirs, 1.5, " times", detail)
+    return replace(
+        ratio, target=f"{ratio.target}, or {_ENOUGH} CPU-s", met=ratio.met or used <= _ENOUGH
+    )
 
 
 def check_verdicts(report: dict[str, Any], groups: list[Group]) -> None:

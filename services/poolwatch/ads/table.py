@@ -54,7 +54,11 @@ class _Attributes(dict[Any, _Attribute]):
 
     def __missing__(self, part: bytes) -> _Attribute:
         key, _, text = part.partition(b'": ')
-        self[part] = found = self._noted(_name(key), bytes(_VALUE.decode(text)))
+        name = _name(key)
+        if text.isdigit() and name in self.names:  # Clocks and counts are most of what is new.
+            self[part] = found = name, text
+        else:
+            self[part] = found = self._noted(name, bytes(_VALUE.decode(text)))
         return found
 
     def _noted(self, name: str, text: bytes) -> _Attribute:
