@@ -10,6 +10,7 @@ from itertools import accumulate, zip_longest
 from pathlib import Path
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 
 from benchmarks.bench import Bench
 from benchmarks.checks import check_findings
@@ -17,7 +18,7 @@ from benchmarks.feed import Wave, waves
 from benchmarks.generator import TICKS, Pool, Timetable, write_logs
 from benchmarks.measure import POOLWATCH, Figure, Usage, at_most, on_one_core, run
 from benchmarks.scaling import TIMES, mean_of, side_by_side
-from benchmarks.stream import PARTITIONS, Shippers
+from benchmarks.stream import Shippers
 from benchmarks.workers import Workers, workers
 from poolwatch.broker.topics import Topics
 from poolwatch.model.routing import STAGES
@@ -94,10 +95,10 @@ def _waves(shippers: Shippers, ticks: range) -> list[list[Wave]]:
 @contextmanager
 def _worker_that_keeps_times(bench: Bench) -> Iterator[Workers]:
     settings = bench.new_pool()
-    _create_topics_that_keep_times(settings)
     with ExitStack() as stack:
         with on_one_core():
             worker = stack.enter_context(workers(settings))
+        _keep_producers_times(settings)  # Only now, as a worker will not start on such topics.
         yield worker
 
 
@@ -110,7 +111,7 @@ def _pool(bench: Bench) -> Pool:
     return Pool(slots, looping=slots // 50)
 
 
-def _create_topics_that_keep_times(settings: Settings) -> None:
+def _keep_producers_times(settings: Settings) -> None:
     """A worker ages jobs by when their records were stored, so those times must span the hours."""
     configs = {
         "message.timestamp.type": "CreateTime",
@@ -118,9 +119,10 @@ def _create_topics_that_keep_times(settings: Settings) -> None:
     }
     with closing(KafkaAdminClient(bootstrap_servers=settings.brokers)) as admin:
         for stage in STAGES:
-            partitions = 1 if stage == "pool" else PARTITIONS
-            options = {"num_partitions": partitions, "replication_factor": 1, "configs": configs}
-            admin.create_topics({Topics(settings.pool).of(stage): options})
+            name = Topics(settings.pool).of(stage)
+            answer = admin.alter_configs([ConfigResource("topic", name, configs)])["topic"][name]
+            if answer != "OK":
+                raise RuntimeError(f"Kafka did not change {name}: {answer}")
 
 
 def _figures(where: str, short: Usage, long: Usage, longer: float) -> list[Figure]:
