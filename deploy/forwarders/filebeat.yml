@@ -5,7 +5,7 @@ filebeat.inputs:
     paths:
       - /var/log/condor/*Log
       - /var/log/condor/StarterLog.*
-    prospector.scanner.exclude_files: ['(Match|Proc)Log$', '\.old$']
+    prospector.scanner.exclude_files: ['(Match|Proc|Audit)Log$', '\.old$']
     # A fingerprint would hold back a new log until it has 1,024 bytes.
     prospector.scanner.fingerprint.enabled: false
     file_identity.native: ~

@@ -8,6 +8,7 @@ sources:
     exclude:
       - /var/log/condor/MatchLog
       - /var/log/condor/ProcLog
+      - /var/log/condor/*AuditLog
       - /var/log/condor/*.old
     offset_key: offset
     # Daemons that start in the same second write the same first line.

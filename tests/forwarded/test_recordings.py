@@ -68,6 +68,7 @@ def test_through_the_relay(name, shape, kafka, clock):
             clock.now += seconds
             catch_up(relay)
     replay = engine.Replay(using=topic.plugins)
-    for events in topic.published().values():
-        replay.feed(events, 500)
+    for stage, events in topic.published().items():
+        own = replay.pipeline.stages[stage, 0]
+        replay.feed(own.apply(events, own.store.ledger.next_offset, replay.arrived))
     check_findings(replay.report(), name)
