@@ -22,7 +22,7 @@ from poolwatch.metrics.alerts import Alert, Notifications, alerts_of, muted
 from poolwatch.metrics.definitions import Metric
 from poolwatch.metrics.tables import job_waits, oldest_idle_job, slot_gauges
 from poolwatch.model.findings import RANK, FindingHeader, Severity
-from poolwatch.model.routing import MANAGER_LOGS, POOL, partition_of
+from poolwatch.model.routing import POOL, partition_of
 from poolwatch.model.subjects import Subject
 from poolwatch.reports.lost_time import lost_by
 from poolwatch.reports.partitions import Stages
@@ -193,7 +193,7 @@ class Metrics:
             ("silent" if h in silent else _SHIPPER_STATES[p.basis],) for h, p in hosts.items()
         )
         yield self._family(m.SHIPPERS, dict(states.items()))
-        managers = [h for h, p in hosts.items() if not MANAGER_LOGS.isdisjoint(p.logs)]
+        managers = [h for h, p in hosts.items() if p.of_manager]
         quiet = sum(host in silent for host in managers)
         yield self._family(m.MANAGERS, {("heard",): len(managers) - quiet, ("silent",): quiet})
         named = heapq.nlargest(self._most_named, silent.items(), key=lambda item: item[::-1])

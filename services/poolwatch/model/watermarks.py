@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from poolwatch.model.events import Covered, Watermark
+from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 
 
 class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
@@ -18,6 +19,14 @@ class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
     arrived: float
     patterns: tuple[int, ...] | None = None
     covered: tuple[Covered, ...] = ()
+
+    @property
+    def of_manager(self) -> bool:
+        return not MANAGER_LOGS.isdisjoint(self.logs)
+
+    @property
+    def of_submit_host(self) -> bool:
+        return not SUBMIT_LOGS.isdisjoint(self.logs)
 
 
 def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) -> HostWatermark:

@@ -24,7 +24,6 @@ from poolwatch.model import facts as f
 from poolwatch.model.findings import FindingHeader
 from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Job
-from poolwatch.model.routing import SUBMIT_LOGS
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.accounts import add_causes
 from poolwatch.state.jobs.episodes import note_trimmed
@@ -323,7 +322,7 @@ class JobHandler(Handler[JobNumber]):
     def may_drop(self, key: str) -> bool:
         entry, forgotten = self._store.entries[key], self._store.ledger.forgotten
         watermark = self._store.watermarks.get(entry.host)
-        if watermark and not SUBMIT_LOGS.isdisjoint(watermark.logs):
+        if watermark and watermark.of_submit_host:
             forgotten[entry.host] = max(entry.changed, forgotten.get(entry.host, entry.changed))
             if (dropped := self._dropped_clusters) is not None:
                 cluster = entry.host, key.partition(".")[0]

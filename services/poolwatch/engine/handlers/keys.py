@@ -29,13 +29,11 @@ from poolwatch.model.keys import (
     fields_of_row,
     row_of,
 )
-from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
 from poolwatch.state.keys import KeyState
 from poolwatch.storage.checkpoint import IndexEntry
 
 log = logging.getLogger(__name__)
 
-_CENTRAL_LOGS = SUBMIT_LOGS | MANAGER_LOGS
 # Before the host of a key's timer, so that the machines' timers pass it by. Alone, it is the pool.
 _CLOCK = "*"
 _NO_JOB = dict.fromkeys(JOB_FIELDS, "")
@@ -218,7 +216,7 @@ class Keys:
 
     def _is_central(self, host: str) -> bool:
         watermark = self._store.watermarks.get(host)
-        return watermark is not None and not _CENTRAL_LOGS.isdisjoint(watermark.logs)
+        return watermark is not None and (watermark.of_manager or watermark.of_submit_host)
 
     def _leading_host(self) -> str:
         """The submit host or central manager that has been read furthest, or else any host."""

@@ -19,7 +19,6 @@ from poolwatch.model import events as e
 from poolwatch.model.facts import JobsEvicted, MachineUsed
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.model.pool import Pool
-from poolwatch.model.routing import MANAGER_LOGS
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.detector_state import DetectorState
@@ -68,9 +67,7 @@ class PoolHandler(Handler[rows.PoolRow]):
         arrived = self._checks.arrived
         # The clock of a manager that has fallen silent goes on as other hosts' records arrive.
         managers = [
-            mark.time + silence(mark, arrived)
-            for mark in watermarks.values()
-            if not MANAGER_LOGS.isdisjoint(mark.logs)
+            mark.time + silence(mark, arrived) for mark in watermarks.values() if mark.of_manager
         ]
         times = managers or [p.time for p in watermarks.values()]
         times = times or [entry.changed for entry in self._store.entries.values()]
@@ -169,7 +166,7 @@ class PoolHandler(Handler[rows.PoolRow]):
         return key not in self._rows.unseen
 
     def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
-        manages = not MANAGER_LOGS.isdisjoint(now.logs)
+        manages = now.of_manager
         self._store.ledger.pending |= WAKES[changes.Negotiated if manages else changes.Change]
 
     def fold(self, event: e.Event) -> None:

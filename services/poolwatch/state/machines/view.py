@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from poolwatch.model.history import BEGINNING, FOREVER, History, episodes
 from poolwatch.model.idle import MOST_SKEW, Absence
 from poolwatch.model.machine import Daemon, Machine, Refusal, Slot
-from poolwatch.model.routing import MANAGER_LOGS
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.machines.ads import Outage
@@ -71,7 +70,7 @@ def machine_view(
 
 def latest_manager(watermarks: Mapping[str, HostWatermark]) -> str:
     """Its watermarks reach every partition, so its clock stands in for an execute host's."""
-    managers = [host for host, read in watermarks.items() if not MANAGER_LOGS.isdisjoint(read.logs)]
+    managers = [host for host, read in watermarks.items() if read.of_manager]
     return max(managers, key=lambda host: (watermarks[host].time, host), default="")
 
 
