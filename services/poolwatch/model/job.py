@@ -76,7 +76,7 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     @property
     def duration(self) -> timedelta:
         """Zero while it runs."""
-        return self.time - self.started
+        return (self.ended or self.started) - self.started
 
     @property
     def evicted(self) -> bool:
@@ -90,6 +90,8 @@ class Run(Struct, frozen=True, array_like=True, gc=False):
     @property
     def committed(self) -> timedelta:
         """How much of it a checkpoint has saved."""
+        if not (self.checkpointed or (self.usage and self.usage.committed_seconds)):
+            return _NO_TIME
         return committed(self.duration, self.checkpointed, self.usage)
 
     @property

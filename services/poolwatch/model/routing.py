@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 from zlib import crc32
@@ -52,7 +51,6 @@ def key_of(event: Event) -> str:
     return event.subject if type(event) is NotedEvent else _ROUTES[type(event)][1](event)
 
 
-@lru_cache(maxsize=4096)
 def partition_of(key: str, partitions: int) -> int:
     return crc32(key.encode()) % partitions
 
@@ -86,12 +84,15 @@ def own_and_stray(
 ) -> tuple[list[Event], list[Event]]:
     """The events that belong in the partition, and those that were sent there by mistake."""
     stage, number = place
-    strays = []
+    strays, own = [], None
     for event in events:
         if type(event) is Watermark:  # It is about no one subject, so it does no harm anywhere.
             continue
         known = _ROUTES.get(type(event))
-        if known and known[0] == stage and partition_of(known[1](event), partitions) == number:
+        key = known[1](event) if known and known[0] == stage else None
+        # The events of a record are mostly about one machine, or a few jobs.
+        if key is not None and (key == own or partition_of(key, partitions) == number):
+            own = key
             continue
         to_all = type(event) is FileReadEvent and event.elsewhere and stage == "slots"
         if not (to_all or place in route([event], partitions)):

@@ -24,9 +24,9 @@ _CYCLES_KEPT = 64
 _FEWEST_GAPS = 4
 _WAITS_KEPT = 8
 _LATEST_SPELLS_KEPT, _LONGEST_SPELLS_KEPT = 48, 16
-# Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
+# A day of drop-outs, where ads have the default lifetime.
 _ABSENCES_KEPT = 96
-"""A day of drop-outs, where ads have the default lifetime."""
+# Cycles and spells are trimmed after detectors have seen them. This bounds them until then.
 _MOST_UNSEEN = 2048
 _LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
