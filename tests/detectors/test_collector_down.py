@@ -168,14 +168,15 @@ def test_scattered_misses_are_no_outage(logs):
     assert logs.found() == []
 
 
-def test_an_old_outage_keeps_its_cause_when_its_misses_are_forgotten(logs):
+@pytest.mark.parametrize("abort_after", [0, 30])
+def test_an_old_outage_keeps_its_cause_when_its_misses_are_forgotten(logs, abort_after):
     week = 7 * 86400
     serve(logs, 0, 1200)
     for time in range(1200, 1800, 60):
         logs.line(CM, "NegotiatorLog", time, "---------- Started Negotiation Cycle ----------")
         why = "condor_read(): timeout reading 5 bytes from collector at <192.0.2.99:9618>."
         logs.line(CM, "NegotiatorLog", time, why)
-        logs.line(CM, "NegotiatorLog", time, "Aborting negotiation cycle")
+        logs.line(CM, "NegotiatorLog", time + abort_after, "Aborting negotiation cycle")
     for start in range(1800, 3 * week, week // 2):
         serve(logs, start, start + 300)
     miss(logs, NODES[0], [100])

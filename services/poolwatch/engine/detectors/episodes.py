@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from poolwatch.model.findings import FindingHeader, StoredFinding, later_id
-from poolwatch.model.history import EPISODE_GAP
+from poolwatch.model.history import BEGINNING, EPISODE_GAP
 
 OWN_TIME = timedelta(hours=1)
 """Lines this long after an episode still tell of it: clocks differ, and effects follow causes."""
@@ -26,6 +26,8 @@ class Scope:
     ids_in_use: Callable[[], Iterable[str]]
     ids_forgotten: bool
     """Whether some id may be that of a finding which has been dropped for age."""
+    old_before: datetime = BEGINNING
+    """An episode from before this is not judged again by what is left of its evidence."""
 
 
 def apart(one: FindingHeader, other: FindingHeader) -> timedelta:
@@ -76,7 +78,9 @@ def _take_predecessor(candidates: list[StoredFinding], new: FindingHeader) -> St
 
 
 def _is_settled(old: FindingHeader, scope: Scope) -> bool:
-    return not old.open and scope.news > old.last_seen + OWN_TIME
+    is_whole = old.first_seen >= scope.whole_since
+    news = scope.news if is_whole else max(scope.news, scope.old_before)
+    return not old.open and news > old.last_seen + OWN_TIME
 
 
 def _is_disproved(old: FindingHeader, scope: Scope) -> bool:

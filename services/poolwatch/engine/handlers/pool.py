@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from poolwatch.engine.context import NEVER
 from poolwatch.engine.detectors.checks import ids_in, periods, summarise
-from poolwatch.engine.detectors.episodes import OWN_TIME, Scope
+from poolwatch.engine.detectors.episodes import Scope
 from poolwatch.engine.detectors.installed import WAKES, Installed
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.pool_evictions import PoolEvictions
@@ -140,12 +140,11 @@ class PoolHandler(Handler[rows.PoolRow]):
             began, ends = periods(restarts, news, detector_states.get(found.name))
             views = [replace(view, notes=notes_view(notes, end, missed)) for end in ends]
             whole_since += [began, *map(histories.whole_since, notes.values())]
-        whole = max(whole_since, default=BEGINNING)
         scope = Scope(
-            # News of any subject counts for the whole pool. It must not have an old episode judged
-            # again by what is left of its evidence.
-            news=max(news, min(whole + OWN_TIME, view.now - EPISODE_GAP)),
-            whole_since=whole,
+            news=news,
+            # News of any subject counts for the whole pool, and so says little of one episode.
+            old_before=view.now - EPISODE_GAP,
+            whole_since=max(whole_since, default=BEGINNING),
             # A count with no unit is a measure, such as a share, which may well fall.
             exact=not found.detector.unit and not found.detector.patterns,
             ids_in_use=lambda: ids_in(detector_states.values()),
