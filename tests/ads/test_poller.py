@@ -33,6 +33,9 @@ import json, os, sys, time
 from pathlib import Path
 
 here, arguments = Path(sys.argv[0]).parent, sys.argv[1:]
+if sys.argv[0].endswith("config_val"):
+    unset = [name for name in arguments if not (here / name).exists()]
+    sys.exit("\n".join(f"Not defined: {name}" for name in unset) or 0)
 kind = "jobs" if sys.argv[0].endswith("_q") else "schedds" if "-schedd" in arguments else "slots"
 with open(here / "calls", "a") as calls:
     print(json.dumps([kind, os.getpid(), *arguments]), file=calls)
@@ -61,7 +64,7 @@ SCHEDD = {
 class FakePool:
     def __init__(self, folder):
         self.folder, self.pollers = folder, []
-        for name in ("condor_status", "condor_q"):
+        for name in ("condor_status", "condor_q", "condor_config_val"):
             (folder / name).write_text(f"#!{sys.executable} -S\n{TOOL}")
             (folder / name).chmod(0o755)
         (folder / "calls").touch()
@@ -174,6 +177,13 @@ def test_tools_that_cannot_authenticate_read_as_anyone_may(pool):
     asking = queries.Queries("")
     assert asking.schedds() == asking.schedds() != {}
     assert len(pool.calls("schedds")) == 3, "a daemon logs each failure, so there is only one"
+
+
+def test_a_site_that_has_its_tools_authenticate_is_not_overruled(pool):
+    (pool.folder / "no_identity").touch()
+    (pool.folder / "SEC_CLIENT_AUTHENTICATION").touch()
+    with pytest.raises(UserError, match="Failed to authenticate"):
+        queries.Queries("").schedds()
 
 
 def test_a_hung_tool_times_out(pool, caplog, monkeypatch):

@@ -20,14 +20,7 @@ log = logging.getLogger(__name__)
 
 TIMEOUT = 60.0
 # Before HTCondor 24 its tools insist on these, though by default no daemon asks them of readers.
-_AS_THE_DAEMON_ASKS = {
-    f"_CONDOR_SEC_CLIENT_{what}": "OPTIONAL"
-    for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")
-}
-
-
-class _NotAuthenticated(UserError):
-    pass
+_DEMANDS = [f"SEC_CLIENT_{what}" for what in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY")]
 
 
 class Queries:
@@ -37,7 +30,8 @@ class Queries:
         self._pool = ["-pool", collector] if collector else []
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        self._cancelled = self._is_anonymous = False
+        self._cancelled = False
+        self._waived: dict[str, str] = {}
 
     def unclaimed_slots(self) -> AdTable:
         states = " || ".join(f'State == "{state}"' for state in slots.IDLE_STATES)
@@ -77,25 +71,34 @@ class Queries:
 
     def _run(self, program: str, *arguments: str) -> AdTable:
         """A service with a /tmp of its own cannot prove by FS who it is, and may have no token."""
-        try:
-            return self._run_with(
-                _AS_THE_DAEMON_ASKS if self._is_anonymous else {}, program, *arguments
-            )
-        except _NotAuthenticated:
-            if self._is_anonymous:
-                raise
-            answer = self._run_with(_AS_THE_DAEMON_ASKS, program, *arguments)
-        log.info("%s cannot authenticate, so it reads what the pool shows to anyone", program)
-        self._is_anonymous = True
-        return answer
+        command = [program, *self._pool, "-json", *arguments]
+        done = self._call(command, self._waived)
+        refused = done.returncode and b"AUTHENTICATE:" in done.stderr
+        if refused and not self._waived and (waived := self._demands_left_open()):
+            done = self._call(command, waived)
+            if not done.returncode:
+                log.info("%s cannot authenticate, so it reads what anyone may", program)
+                self._waived = waived
+        if done.returncode:
+            said = redact(" ".join(decode(done.stderr).split()))[:300]
+            raise UserError(f"{program} exited with status {done.returncode}: {said}")
+        return AdTable(f"the output of {program}", done.stdout)
 
-    def _run_with(self, knobs: dict[str, str], program: str, *arguments: str) -> AdTable:
+    def _demands_left_open(self) -> dict[str, str]:
+        """What the site has set for its tools stands."""
+        said = decode(self._call(["condor_config_val", *_DEMANDS], {}).stderr)
+        return {f"_CONDOR_{k}": "OPTIONAL" for k in _DEMANDS if f"Not defined: {k}" in said}
+
+    def _call(
+        self, command: list[str], knobs: dict[str, str]
+    ) -> subprocess.CompletedProcess[bytes]:
+        program = command[0]
         with self._lock:
             if self._cancelled:
                 raise UserError("polling has stopped")
             try:
                 self._process = process = subprocess.Popen(
-                    [program, *self._pool, "-json", *arguments],
+                    command,
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
@@ -110,11 +113,7 @@ class Queries:
             except subprocess.TimeoutExpired:
                 _kill(process)
                 raise UserError(f"{program} gave no answer in {TIMEOUT:g} s") from None
-        if process.returncode:
-            said = redact(" ".join(decode(errors).split()))[:300]
-            kind = _NotAuthenticated if b"AUTHENTICATE:" in errors else UserError
-            raise kind(f"{program} exited with status {process.returncode}: {said}")
-        return AdTable(f"the output of {program}", output)
+        return subprocess.CompletedProcess(command, process.returncode, output, errors)
 
 
 def _only(attributes: Iterable[str]) -> list[str]:
