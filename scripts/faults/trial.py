@@ -168,17 +168,17 @@ def analyze(logs: Sequence[Path]) -> Any:
     return json.loads(subprocess.check_output([*command, *logs]))
 
 
-def differences_that_last(system: System, expected: dict[str, Any], unmade: int = 0) -> list[str]:
+def differences_that_last(system: System, expected: dict[str, Any], leeway: int = 0) -> list[str]:
     """Equal counters must also stay equal, as an overshoot passes through the right value.
 
-    Up to `unmade` events may be lacking, as an earlier release does not make the newer types.
+    The count of events may be off by `leeway`, as releases make different events of some lines.
     """
     deadline, url = time.monotonic() + _CATCH_UP_SECONDS, next(iter(system.servers))
     differed = time.monotonic()
     while True:
         try:
             seen = json.loads(http_get(f"{url}/api/findings?state=all&limit=5000"))
-            if 0 < expected["counters"]["events"] - seen["counters"].get("events", 0) <= unmade:
+            if abs(expected["counters"]["events"] - seen["counters"].get("events", 0)) <= leeway:
                 seen["counters"]["events"] = expected["counters"]["events"]
             found = differences(expected, seen)
         except OSError as error:

@@ -51,8 +51,10 @@ def test_findings_and_counters_equal_those_of_an_unbroken_run(tmp_path, kind, ve
         writer.finish()
         expected = analyze(writer.folders)
         system.wait_until_whole()
-        banners = sum("$CondorVersion" in entry.text for entry in history)
-        assert differences_that_last(system, expected, unmade=banners) == []
+        # The release makes no event of these lines. After it, slots' updates begin a roll call.
+        newer = ("$CondorVersion", "MachineSlotAd")
+        leeway = sum(any(word in entry.text for word in newer) for entry in history)
+        assert differences_that_last(system, expected, leeway) == []
         assert unpublished(system) == []
         assert system.complaints == []
     after = {finding["id"]: finding["count"] for finding in expected["findings"]}
