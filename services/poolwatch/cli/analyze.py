@@ -1,5 +1,6 @@
 """`poolwatch analyze`"""
 
+import gc
 import sys
 from typing import Any
 
@@ -65,6 +66,8 @@ def analyze(
         query = {"state": "all", "past": bool(span), **span.parameters()}
         report = Client(server, plugins.settings).get(public.Report, "findings", query=query)
     else:
+        # The state has no cycles, and each pass over it costs more as it outgrows the caches.
+        gc.set_threshold(500_000, 20, 100)
         with progress_bar("Reading") as progress:
             analysis = analyse(paths, plugins, progress)
         report, stages, knobs = analysis.report(span), analysis.pipeline.stages, analysis.knobs

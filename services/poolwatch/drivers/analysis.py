@@ -43,7 +43,8 @@ Progress = Callable[[int, int], None]
 # Pool detectors must see each stretch of the logs before its details are dropped.
 _REVIEW_EVERY, _LONGEST_UNSEEN = 300, 3600
 _EVENTS_PER_ROW = 10
-_COMMIT_EVERY = 10_000
+# Machines and keys are needed again and again, but most jobs are not.
+_MOST_UNPACKED = {"jobs": 2000, "slots": 20_000}
 
 
 @dataclass
@@ -139,8 +140,7 @@ def _read(
             if now - reviewed >= (_REVIEW_EVERY if is_worth_it else _LONGEST_UNSEEN):
                 pipeline.review()
                 reviewed, unseen = now, 0
-            if sum(len(s.store.entries.changed) for s in pipeline.stages.values()) > _COMMIT_EVERY:
-                pipeline.checkpoint()
+            pipeline.pack(beyond=_MOST_UNPACKED)
             progress(logs.done, logs.size)
         pipeline.commit()
         too_few = shortfalls(plugins, pipeline.stages)

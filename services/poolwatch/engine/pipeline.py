@@ -42,8 +42,11 @@ class Pipeline:
     def commit(self) -> None:
         """Make the present state the exported one, for drivers that keep nothing on disk."""
         self.review()
-        self.checkpoint()
-
-    def checkpoint(self) -> None:
         for stage in self.stages.values():
             stage.store.commit(stage.checkpoint())
+
+    def pack(self, beyond: Mapping[str, int]) -> None:
+        """Free memory where more subjects than that are unpacked only for want of a checkpoint."""
+        for (name, _), stage in self.stages.items():
+            if stage.store.surplus() > beyond.get(name, 0):
+                stage.store.commit(stage.checkpoint())

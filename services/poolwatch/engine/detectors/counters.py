@@ -6,7 +6,7 @@ from poolwatch.storage.checkpoint import Ledger
 
 NAMED_SERIES = 20
 """How many series of a metric with open labels keep their values."""
-_CANDIDATES = 200
+_CANDIDATES, _DROPPED_AT_ONCE = 200, 20
 OTHER = "other"
 
 
@@ -41,14 +41,15 @@ def _gets_name(ledger: Ledger, key: str, rise: float, other: str) -> bool:
     totals[key] = totals.get(key, 0) + rise
     if key in counters:
         return True
-    named = [known for known in totals if known in counters]
+    named = counters.keys() & totals.keys()
     if len(named) < NAMED_SERIES:
         return True
-    smallest = min(named, key=totals.__getitem__)
+    smallest = min(sorted(named), key=totals.__getitem__)
     if totals[key] > totals[smallest]:
         counters[other] = counters.get(other, 0) + counters.pop(smallest)
     has_name = smallest not in counters
     if len(totals) > _CANDIDATES:
-        rivals = (known for known in totals if known not in counters and known != key)
-        del totals[min(rivals, key=totals.__getitem__)]
+        rivals = [known for known in totals if known not in counters and known != key]
+        for known in sorted(rivals, key=totals.__getitem__)[:_DROPPED_AT_ONCE]:
+            del totals[known]
     return has_name
