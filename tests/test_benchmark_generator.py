@@ -84,9 +84,10 @@ def test_a_row_replaces_only_its_own_figures_in_the_page():
 
 
 def _comparable(placed):
-    """Sources and offsets are the stream's own."""
+    """Sources and offsets are the stream's own, and `schedd_since` comes from another file."""
+    blanks = {"source": "", "offset": 0, "schedd_since": None}
     return sorted(
-        repr((place, msgspec.structs.replace(event, source="", offset=0)))
+        repr((place, type(event), msgspec.structs.asdict(event) | blanks))
         for place, event in placed
         if not isinstance(event, Watermark | FileReadEvent)
     )
