@@ -95,6 +95,15 @@ def test_what_is_sent_again_counts_once_across_a_rotation(read, name, entry, see
     assert (jobs(events), gaps(events)) == (list(range(1, 15)), [])
 
 
+def test_lines_from_the_second_of_a_rotation_count_once_when_sent_again(read):
+    late = [line(number).replace(stamp(number), stamp(3)) for number in range(3, 8)]
+    old = Sender("SchedLog").records(line(1) + line(2) + "".join(late[:2]))
+    new = Sender("SchedLog").records("".join(late[2:]))
+    # The old file's third line has the offset at which the new file would go on.
+    events = read(old + new[:2] + old[1:] + new)
+    assert (jobs(events), gaps(events)) == (list(range(1, 8)), [])
+
+
 def test_the_end_of_a_rotated_file_may_come_among_the_next_files_lines(read):
     old = Sender("job.log").records(entries(event, 1, 6))
     new = Sender("job.log").records(entries(event, 6, 8))

@@ -107,7 +107,7 @@ class Log(Struct, eq=False, array_like=True):
         piece = self.pieces[self.current] if self.pieces else self._begin(offset or 0, line, form)
         if offset is None:
             offset = max(piece.end, 0)
-        elif piece.last >= 0 and (self.repeated_to >= 0 or not piece.goes_on_with(offset, line)):
+        elif piece.last >= 0 and (self.repeated_to >= 0 or self._is_a_leap(piece, offset, line)):
             piece = self._piece_of(offset, line, form)
             self.current = self.pieces.index(piece)
             self.repeated_to = offset + len(line) + 1 if offset <= piece.last else -1
@@ -115,6 +115,12 @@ class Log(Struct, eq=False, array_like=True):
                 return None
         piece.add(offset, line)
         return piece
+
+    def _is_a_leap(self, piece: Piece, offset: int, line: bytes) -> bool:
+        """An offset that only nearly fits may be of the file before."""
+        old = self.pieces[0]
+        may_be_old = piece is not old and offset <= old.last
+        return offset != piece.end and (may_be_old or not piece.goes_on_with(offset, line))
 
     def _piece_of(self, offset: int, line: bytes, form: TimeFormat) -> Piece:
         old, new = self.pieces[0], self.pieces[-1]
@@ -131,7 +137,9 @@ class Log(Struct, eq=False, array_like=True):
             # Both bounds, as a stamp with no year steps back each January.
             if time and began and (_time(old.began, form) or time) <= time < began:
                 return old
-            if not time and 0 <= self.repeated_to <= offset <= self.repeated_to + _SLACK:
+            # The second of a rotation is in both files.
+            in_doubt = not time or (ended and time <= ended)
+            if in_doubt and 0 <= self.repeated_to <= offset <= self.repeated_to + _SLACK:
                 return self.pieces[self.current]
             beyond = offset > new.last and not new.goes_on_with(offset, line)
             if beyond and (old.goes_on_with(offset, line) or not (time and ended and time > ended)):
