@@ -146,6 +146,27 @@ def test_an_expired_ad_is_the_cause_only_if_the_rejections_began_with_it(logs, e
     assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
 
 
+@pytest.mark.parametrize(
+    ("gone", "idle_in", "cause"),
+    [
+        ("slot2", "StartLog", "no_slot_accepts"),
+        ("slot1", "StartLog", "slot_ad_stale"),
+        ("slot1@s2", "StartLog", "no_slot_accepts"),
+        ("slot1@s2", "StartLog.s3", "no_slot_accepts"),
+        ("slot1@s2", "StartLog.s2", "slot_ad_stale"),
+        ("slot1", "StartLog.s2", "no_slot_accepts"),
+    ],
+)
+def test_an_expired_ad_hides_only_its_own_slot(logs, gone, idle_in, cause):
+    logs.line(NODES[0], idle_in, 0, "** condor_startd (CONDOR_STARTD) STARTING UP")
+    logs.line(NODES[0], idle_in, 0, "slot1: Changing state: Owner -> Unclaimed")
+    for slot in "slot1", "slot2", "slot1@s2", "slot1@s3":
+        logs.insert(0, f"{slot}@{NODES[0]}")
+    logs.sweep(900, [f"{gone}@{NODES[0]}"])
+    rejections(logs, 20)
+    assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
+
+
 def test_a_wait_keeps_its_cause_when_the_machine_drops_out_again_and_again(logs):
     idle_from_the_start(logs)
     rejections(logs, 20)

@@ -33,6 +33,18 @@ class Absence(Struct, frozen=True, array_like=True, gc=False):
     machine: str
     line: Evidence
     until: datetime | None
+    slots: tuple[str, ...] = ()
+    """Which, if its other slots stayed. A further startd's are called SLOT@NAME."""
+
+    def hides(self, slot: str) -> bool:
+        return not self.slots or slot in self.slots
+
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        return self.line.time <= end and (self.until or FOREVER) >= start
+
+
+_Span = tuple[datetime, datetime, tuple[Absence, ...]]
+"""When a slot was surely idle, and the times that its ad was missing."""
 
 
 class MachineUse(Struct, frozen=True, array_like=True, gc=False):
@@ -91,11 +103,14 @@ class IdleSlots:
         return self._count(start, end, hidden=True)
 
     def absences(self, start: datetime, end: datetime) -> list[Absence]:
-        """Machines whose slot ads were missing at some point in that time."""
+        """Machines whose slot ads were missing at some point in that time.
+
+        One that lost only some counts if such a slot was idle, as they may be gone for good.
+        """
         return [
-            absence
-            for absence in self._absences
-            if absence.line.time <= end and (absence.until or FOREVER) >= start
+            gone
+            for gone in self._absences
+            if gone.overlaps(start, end) and (not gone.slots or self._hid_one(gone, start, end))
         ]
 
     def at(self, time: datetime, host: str) -> int:
@@ -112,12 +127,16 @@ class IdleSlots:
 
     def _count(self, start: datetime, end: datetime, hidden: bool) -> int:
         if (key := (start, end, hidden)) not in self._counted:
-            gone = {absence.machine for absence in self.absences(start, end)}
             self._counted[key] = sum(
-                since <= start and end <= until and (machine in gone) == hidden
-                for machine, since, until in self._spans
+                bool(absences and any(gone.overlaps(start, end) for gone in absences)) == hidden
+                for since, until, absences in self._spans
+                if since <= start and end <= until
             )
         return self._counted[key]
+
+    def _hid_one(self, gone: Absence, start: datetime, end: datetime) -> bool:
+        spans = _sure_spans(self._machines[gone.machine], self._ahead)
+        return any(since <= start and end <= until and gone in of for since, until, of in spans)
 
     def _polled(self, start: datetime, end: datetime) -> int:
         """A poll speaks for the time since the one before, and a lone one for minutes around."""
@@ -135,20 +154,16 @@ class IdleSlots:
         return [gone for _, use in sorted(self._machines.items()) for gone in use.absences]
 
     @cached_property
-    def _spans(self) -> list[tuple[str, datetime, datetime]]:
-        return [
-            (machine, since, until)
-            for machine, use in self._machines.items()
-            for since, until in _sure_spans(use, self._ahead)
-            if since < until
-        ]
+    def _spans(self) -> list[_Span]:
+        spans = (span for use in self._machines.values() for span in _sure_spans(use, self._ahead))
+        return [span for span in spans if span[0] < span[1]]
 
     @cached_property
     def _edges(self) -> tuple[list[datetime], list[datetime]]:
-        """Sorted starts and ends of idle spans, each cut off where its machine's ads expired."""
+        """Sorted starts and ends of idle spans, each cut off where its slot's ad expired."""
         starts, ends = [], []
-        for machine, since, until in self._spans:
-            for absence in self._machines[machine].absences:
+        for since, until, absences in self._spans:
+            for absence in absences:
                 if absence.line.time < until and (absence.until or FOREVER) > since:
                     if absence.line.time > since:
                         starts.append(since)
@@ -160,13 +175,14 @@ class IdleSlots:
         return sorted(starts), sorted(ends)
 
 
-def _sure_spans(use: MachineUse, ahead: timedelta) -> Iterator[tuple[datetime, datetime]]:
+def _sure_spans(use: MachineUse, ahead: timedelta) -> Iterator[_Span]:
     offset = use.offset or timedelta()
     margin = MOST_SKEW if use.offset is None else timedelta()
     for spell in use.spells:
         # Before start-up nothing shows the slot busy, so doubt about the clock counts for it.
         since = spell.since - offset + (margin if spell.after_work else -margin)
+        absences = use.absences and tuple(gone for gone in use.absences if gone.hides(spell.slot))
         if spell.until:
-            yield since, spell.until - offset - margin - _CLAIM_DELAY
+            yield since, spell.until - offset - margin - _CLAIM_DELAY, absences
         else:
-            yield since, use.known_until - offset + ahead
+            yield since, use.known_until - offset + ahead, absences

@@ -18,7 +18,7 @@ from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.events import log_label
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER, History
-from poolwatch.model.idle import MOST_SKEW, MachineUse, Spell
+from poolwatch.model.idle import MOST_SKEW, MachineUse
 from poolwatch.model.ids import is_address
 from poolwatch.model.keys import ROW_PREFIX
 from poolwatch.model.machine import UNKNOWN_HOST, Refusal
@@ -341,10 +341,7 @@ class SlotHandler(Handler[MachineState]):
         offset = state.clock_offset()
         seconds = offset.total_seconds() if offset is not None else None
         if news or behind or seconds != state.reported_offset:
-            spells: tuple[Spell, ...] = ()
-            for slots in state.all_slots():
-                spells += (*slots.closed, *slots.idle.values())
-                slots.closed, slots.idle_changed = [], False
+            spells = state.take_spells()
             use = MachineUse(spells, absences(key, state), offset, known, tuple(state.addresses))
             self._work.facts.append(f.MachineUsed(*f.origin(state.changed, state.host), key, use))
             state.reported_until, state.reported_offset = known, seconds

@@ -47,6 +47,11 @@ class Outage(Struct, array_like=True, gc=False):
     def returned(self) -> datetime | None:
         return max(self.back.values()) if len(self.back) == len(self.ads) else None
 
+    def lone_slots(self) -> tuple[str, ...]:
+        """The slots that went while others stayed, without the host's name."""
+        ads = self.ads["STARTD"] if self.slots_stayed else ()
+        return tuple(ad.rpartition("@")[0].lower() for ad in ads)
+
 
 class Ads(Struct, array_like=True, gc=False):
     outages: list[Outage] = []

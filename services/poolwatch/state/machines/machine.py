@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from poolwatch.model import changes
 from poolwatch.model import events as e
@@ -13,6 +14,7 @@ from poolwatch.model import facts as f
 from poolwatch.model.changes import Woken
 from poolwatch.model.evidence import Evidence, in_order
 from poolwatch.model.history import BEGINNING, FOREVER, History, Occurrence
+from poolwatch.model.idle import Spell
 from poolwatch.model.machine import Death, PolicyError, Refusal
 from poolwatch.model.outages import FailedClaim, FullDisk, ScheddMiss
 from poolwatch.model.rotation import family_of
@@ -85,6 +87,14 @@ class MachineState(Struct, array_like=True, gc=False):
 
     def all_slots(self) -> tuple[Slots, ...]:
         return self.slots, *self.other_startds.values()
+
+    def take_spells(self) -> tuple[Spell, ...]:
+        """The idle spells that are open, or have closed since the last call."""
+        spells = self.slots.take_spells()
+        for log, slots in self.other_startds.items():
+            startd = log.partition(".")[2].lower()
+            spells += tuple(replace(s, slot=f"{s.slot}@{startd}") for s in slots.take_spells())
+        return spells
 
     def _slots_of(self, event: e.Event) -> Slots:
         return self.other_startds.get(family_of(event.file), self.slots)

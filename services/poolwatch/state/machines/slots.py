@@ -165,6 +165,11 @@ class Slots(Struct, array_like=True, gc=False):
             )
             self.ended.append((slot_job.job, startd_run))
 
+    def take_spells(self) -> tuple[Spell, ...]:
+        spells = (*self.closed, *self.idle.values())
+        self.closed, self.idle_changed = [], False
+        return spells
+
     def _judge_idleness(self, name: str, time: datetime) -> None:
         slot = self.slots.get(name)
         is_idle = slot is not None and slot.state == "Unclaimed" and self._has_room(name, slot)

@@ -94,7 +94,7 @@ def whole_since(state: MachineState) -> datetime:
 def absences(name: str, state: MachineState) -> tuple[Absence, ...]:
     collector, _ = _outages(state, FOREVER)
     return tuple(
-        Absence(name, outage.lines[0], outage.back.get("STARTD"))
+        Absence(name, outage.lines[0], outage.back.get("STARTD"), outage.lone_slots())
         for outage in (state.ads[collector].outages if collector else ())
         if "STARTD" in outage.ads and outage.back.get("STARTD") != outage.swept
     )
