@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 
 import pytest
 
@@ -213,6 +214,20 @@ def test_another_programs_records_are_no_blind_spot(folder):
     write(folder / "app.json", [b'{"message":"started"}'] * 20 + [b"oops"])
     (folder / "job.log").write_text(event(1))
     assert not engine.analyze(folder).blind_spots
+
+
+@pytest.mark.parametrize("spelt", [rb'"\1"', rb"\1.0"])
+def test_an_offset_may_be_text_or_have_a_point(read, spelt):
+    records = Sender("job.log").records(entries(event, 1, 4))
+    records = [re.sub(rb'(?<="offset":)(\d+)', spelt, record) for record in records]
+    assert jobs(read(records + records[3:])) == [1, 2, 3]
+
+
+def test_events_in_an_unknown_wrapping_give_no_all_clear(folder):
+    wrapped = [json.dumps({"text": text}).encode() for text in entries(event, 1, 4).splitlines()]
+    report = engine.analyze(write(folder / "all", wrapped))
+    assert not report.all_clear
+    assert report.blind_spots == ["Most lines of 1 file were not understood."]
 
 
 def test_a_prefix_of_an_unknown_kind_is_not_passed_over_in_silence(folder, follower, caplog):

@@ -121,10 +121,13 @@ def unread(logs: SavedLogs, plugins: Plugins) -> list[str]:
     refused = len(logs.catalogue.unreadable)
     reasons = [skip.reason for skip in logs.catalogue.skipped.values()]
     refused += sum("--time-format" in why or why.startswith(IMPOSTOR) for why in reasons)
-    dropped = sum(file.parser.counts.dropped for files in logs.by_host.values() for file in files)
+    counts = [file.parser.counts for files in logs.by_host.values() for file in files]
+    dropped = sum(count.dropped for count in counts)
+    garbled = sum(2 * count.unrecognised > count.lines for count in counts)
     spots = {
         f"{plural(refused, 'file')} could not be read.": refused,
         f"{plural(dropped, 'line')} went unread for being too long.": dropped,
+        f"Most lines of {plural(garbled, 'file')} were not understood.": garbled,
         "A file with several logs in it was read only in part.": logs.mixtures(),
         "A pattern gave up on some lines.": any(p.search.gave_up for p in plugins.patterns),
     }

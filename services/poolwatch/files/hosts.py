@@ -1,7 +1,6 @@
 """Which host wrote a log, and in which time zone."""
 
 import hashlib
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -124,7 +123,7 @@ def source_of(host: str, name: str, head: Head) -> str:
 
 
 def digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
 
 
 def homes_of(found: Found) -> set[str]:

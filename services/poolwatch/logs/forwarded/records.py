@@ -77,7 +77,8 @@ class _Json(Struct, gc=False):
     tag: str = ""
 
 
-_decode_json = msgspec.json.Decoder(_Json).decode
+# A pipeline may write a number as text, or with a point.
+_decode_json = msgspec.json.Decoder(_Json, strict=False).decode
 _compiled = cache(re.compile)
 
 
