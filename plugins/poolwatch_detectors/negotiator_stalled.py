@@ -111,6 +111,9 @@ class NegotiatorStalled(PoolDetector):
             for t in negotiator.host_logged
             if t >= overdue and not (pause.until and t >= pause.until - _START_UP)
         ]
+        # With the collector off, the aborted cycles may be all that the host has logged.
+        aborts = (cycles.last.time for cycles in negotiator.aborted)
+        logged += [t for t in aborts if overdue <= t <= (pause.until or t)]
         return (pause.until or max(logged)) if logged else None
 
 

@@ -112,7 +112,8 @@ def test_aborted_cycles_are_no_cycles_and_the_stall_is_an_effect(logs):
     )
     assert stall.first_seen == START + timedelta(seconds=1140)
     serve(logs, 1800, 2000)
-    assert {finding.state for finding in logs.report().findings} == {"resolved"}
+    after = {(finding.id, finding.cause, finding.state) for finding in logs.report().findings}
+    assert after == {(outage.id, "stopped", "resolved"), (stall.id, "no_collector", "resolved")}
 
 
 def test_a_pool_that_a_schedd_flocks_to_is_not_this_one(logs):
