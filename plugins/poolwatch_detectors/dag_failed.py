@@ -23,6 +23,7 @@ from poolwatch_detectors.remedies.jobs import DAG_FAILED
 _UNKNOWN_JOB = "0.0"
 _SUB_DAG = ".condor.sub"
 _ENDED = ("failed", "succeeded", "stopped")
+_LAST_WORDS = timedelta(minutes=1)
 
 
 class _Blame(NamedTuple):
@@ -63,7 +64,7 @@ class DagFailed(JobDetector):
         state, next_job = last.fields.get("state"), last.fields.get("next_job")
         if state == "renumbered":
             return
-        is_over = state in _ENDED or bool(next_job) or job.finished
+        is_over = state in _ENDED or bool(next_job) or _left_the_queue(job, last)
         waits = [
             (note, note.time if is_over and note is last else later.time if later else job.now)
             for note, later in zip(notes, [*notes[1:], None], strict=True)
@@ -95,6 +96,12 @@ class DagFailed(JobDetector):
             again = f" as job {next_job}" * (next_job != _UNKNOWN_JOB)
             found.summary += f" It has since been submitted again{again}."
         yield found
+
+
+def _left_the_queue(job: Job, last: Note) -> bool:
+    """A job that ended before DAGMan last wrote was an earlier one of the same number."""
+    ended = job.runs[-1].ended if job.runs else None
+    return job.finished and not (ended and ended + _LAST_WORDS < last.time)
 
 
 def _since(note: Note) -> datetime:

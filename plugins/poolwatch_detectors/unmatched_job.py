@@ -144,7 +144,8 @@ def _analysis_of(job: WaitingJob, wait: Wait) -> MatchAnalysis | None:
 def _mismatch(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnosis:
     """Why it and the idle slots did not come together, if no limit kept them apart."""
     analysis = _analysis_of(job, wait)
-    absent = pool.idle.absences(wait.cycles[-2], wait.cycles[-1])
+    ended = (wait.matched or wait.last).time
+    absent = pool.idle.absences(wait.cycles[-2], wait.cycles[-1], back_by=ended)
     needed = [
         gone
         for gone in absent

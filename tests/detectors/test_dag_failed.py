@@ -110,6 +110,16 @@ def test_held_nodes_alert_only_after_ten_minutes_alone(dag):
     assert found(dag) == [("10.0", "node_held", "warning", "resolved")]
 
 
+@pytest.mark.parametrize(("ended", "state"), [(100, "open"), (3700, "resolved")])
+def test_only_its_own_jobs_end_ends_a_wait(logs, ended, state):  # noqa: F811
+    logs.run("10.0", 0, ended, "ep1.pool.test", "exit")
+    dag = Dag(logs).start(3000)
+    dag.hold(3060)
+    dag.wait(3661)
+    replay = engine.Replay().feed(logs.events())
+    assert [f.state for f in replay.report().findings] == [state]
+
+
 def test_a_wait_of_days_is_one_finding(dag):
     dag.hold(60)
     for time in range(661, 3 * 86400, 601):

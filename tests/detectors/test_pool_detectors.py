@@ -167,6 +167,21 @@ def test_an_expired_ad_hides_only_its_own_slot(logs, gone, idle_in, cause):
     assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
 
 
+@pytest.mark.parametrize(("back", "cause"), [(2150, "slot_ad_stale"), (9000, "no_slot_accepts")])
+def test_a_match_on_a_machine_that_kept_a_slot_shows_a_need_of_those_that_came_back(
+    logs, back, cause
+):
+    idle_from_the_start(logs, NODES[1])
+    for slot in "slot1", "slot2":
+        logs.insert(0, f"{slot}@{NODES[0]}")
+    logs.sweep(900, [f"slot1@{NODES[0]}"])
+    rejections(logs, 20)
+    logs.insert(back, f"slot1@{NODES[0]}")
+    where = f"{sinful(AP)} preempting none {sinful(NODES[0])} slot1@{NODES[0]}"
+    logs.cycle(2200, f"Matched 7.0 ada@pool.test {where}")
+    assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
+
+
 def test_a_wait_keeps_its_cause_when_the_machine_drops_out_again_and_again(logs):
     idle_from_the_start(logs)
     rejections(logs, 20)

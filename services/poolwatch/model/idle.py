@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from poolwatch.model.evidence import Evidence
-from poolwatch.model.history import FOREVER
+from poolwatch.model.history import BEGINNING, FOREVER
 
 MOST_SKEW = timedelta(minutes=10)
 """How far apart two clocks are taken to be when nothing lines them up."""
@@ -102,15 +102,23 @@ class IdleSlots:
         """Slots that were idle all that time, but whose ads had expired."""
         return self._count(start, end, hidden=True)
 
-    def absences(self, start: datetime, end: datetime) -> list[Absence]:
+    def absences(
+        self, start: datetime, end: datetime, back_by: datetime = BEGINNING
+    ) -> list[Absence]:
         """Machines whose slot ads were missing at some point in that time.
 
-        One that lost only some counts if such a slot was idle, as they may be gone for good.
+        Some slots may be gone for good. So a machine that kept others counts only if one that it
+        lost was idle, or if they had returned by `back_by`.
         """
         return [
             gone
             for gone in self._absences
-            if gone.overlaps(start, end) and (not gone.slots or self._hid_one(gone, start, end))
+            if gone.overlaps(start, end)
+            and (
+                not gone.slots
+                or (gone.until or FOREVER) <= back_by
+                or self._hid_one(gone, start, end)
+            )
         ]
 
     def at(self, time: datetime, host: str) -> int:
