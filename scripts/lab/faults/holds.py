@@ -44,7 +44,8 @@ def input_missing(pool: Pool) -> Fault:
     )
 
 
-@trial("hold_loop:output_transfer")
+# On 23.9 the starter hangs after each such hold, so the slots run out before there is a loop.
+@trial("hold_loop:output_transfer", versions=("25",))
 def output_missing(pool: Pool) -> Fault:
     """A job never writes its output file, and a policy keeps releasing it."""
     program = pool.program("fit", "#!/bin/sh\n")
