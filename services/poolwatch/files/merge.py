@@ -22,7 +22,9 @@ _BATCH_BYTES = 8 << 20
 # No batch holds two episodes of any trouble, so each is judged beside the lines of its own time.
 _LONGEST_BATCH = EPISODE_GAP / 2
 _BUFFERED_BYTES = 32 << 20
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 4 << 10, 128 << 10
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 4 << 10, 256 << 10
+# Larger blocks are quicker, but a process that stays would keep the memory of its first backlog.
+_LARGEST_LIVE_BLOCK = 128 << 10
 
 
 @dataclass
@@ -55,9 +57,8 @@ class _Merge:
         self._holding: dict[LogFile, None] = {file: None for file in files if file.pending}
         self._batch = Batch(catalogue.gaps)
         catalogue.gaps = []
-        self._block = min(
-            max(_BUFFERED_BYTES // (len(unread) or 1), _SMALLEST_BLOCK), _LARGEST_BLOCK
-        )
+        share = max(_BUFFERED_BYTES // (len(unread) or 1), _SMALLEST_BLOCK)
+        self._block = min(share, _LARGEST_LIVE_BLOCK if live else _LARGEST_BLOCK)
         for file in unread:
             if not self._waits(file):
                 self._queue(file)

@@ -1,6 +1,7 @@
 """Removes secrets and terminal controls from any text."""
 
 import re
+from itertools import islice
 
 from poolwatch.redaction import names, shapes, urls
 from poolwatch.redaction.rule import MASK
@@ -13,12 +14,23 @@ _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]
 _FOLDED = re.sub(rb"\d", b"0", re.sub(rb"[^\t\n -~]", b"\0", bytes(range(256)))).lower()
 _MIGHT_BE_SECRET = r"(?<==)\S+|(?<=#)\S+|(?<![\w+])(?=[A-Za-z+]*+\d)[A-Za-z0-9+]{16,}"
 _MOST_PASSES = 4
+_MOST_KNOWN, _LONGEST_KNOWN = 1000, 400
+_known_plain: set[bytes] = set()
 
 
 def is_plain(text: str) -> bool:
     """Whether there is surely nothing to remove. It is quickest on many lines at once."""
-    outline = _outline(text)
-    return "\0" not in outline and not any(map(outline.__contains__, _WORDS))
+    # Most lines of a log differ only in digits, so few are left to search.
+    lines = _folded_lines(text) - _known_plain
+    if not lines:
+        return True
+    outline = _outline(lines)
+    if "\0" in outline or any(map(outline.__contains__, _WORDS)):
+        return False
+    if len(_known_plain) >= _MOST_KNOWN:
+        _known_plain.clear()
+    _known_plain.update(line for line in islice(lines, _MOST_KNOWN) if len(line) <= _LONGEST_KNOWN)
+    return True
 
 
 def redact(text: str) -> str:
@@ -29,7 +41,7 @@ def redact(text: str) -> str:
         text = re.sub(_CONTROLS, "\ufffd", text)
     # One mask can bring the parts of another secret together. Only contrived text keeps doing so.
     for _ in range(_MOST_PASSES):
-        before, outline = text, _outline(text)
+        before, outline = text, _outline(_folded_lines(text))
         for rule in RULES:
             if any(map(outline.__contains__, rule.words)):
                 text = rule.apply(text)
@@ -43,10 +55,11 @@ def redact_fragment(text: str) -> str:
     return re.sub(_MIGHT_BE_SECRET, MASK, text)
 
 
-def _outline(text: str) -> str:
+def _folded_lines(text: str) -> set[bytes]:
+    return set(text.encode(errors="surrogatepass").translate(_FOLDED).split(b"\n"))
+
+
+def _outline(folded: set[bytes]) -> str:
     """What the rules' words are looked for in."""
-    folded = text.encode(errors="surrogatepass").translate(_FOLDED)
-    if len(folded) > 500:
-        # Most lines of a log differ only in digits, so little is left to search.
-        folded = b"\n".join(set(folded.split(b"\n")))
-    return folded.decode().replace("?addrs=", "")  # Nearly every address has this question mark.
+    # Nearly every address has this question mark.
+    return b"\n".join(folded).decode().replace("?addrs=", "")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
 from typing import TYPE_CHECKING, NamedTuple
 
 from poolwatch.logs.decoding import decode
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
 
 MOST_MAIL_BYTES = 64 << 20
 _MOST_MAIL_LINES = 1_000_000
-_LONGEST_PAGE = 8 << 20
 _MOST_GROUPS = 200
 """Of parts in one mail. They may nest, and the library reads each a level further down."""
 _GROUP = re.compile(rb"(?i)^content-type:\s*+(?:multipart|message)/", re.MULTILINE)
@@ -23,7 +21,6 @@ _FIRST_HEADER = re.compile(
 )
 _NEXT_MAIL = re.compile(rb"^(?=From \S+ .{0,60}\d\d:\d\d.{0,20}\r?\n[\w-]+: )", re.MULTILINE)
 _PAGE = re.compile(rb"\s*(?:<!--.{0,300}?-->\s*)?<(?:!doctype html|html)", re.I | re.DOTALL)
-_BREAKS = frozenset({"div", "li", "tr", "pre", "blockquote", "p", "h1", "h2", "h3", "h4"})
 
 
 class Body(NamedTuple):
@@ -103,39 +100,6 @@ def _leaves(part: "Message") -> Iterator["Message"]:
 
 
 def _text_of_page(html: str) -> str:
-    if len(html) > _LONGEST_PAGE:
-        raise TooLarge(f"a web page is over {_LONGEST_PAGE >> 20} MiB; save the logs from it")
-    reader = _PageReader()
-    reader.feed(html)
-    reader.close()
-    return "".join(reader.pieces)
+    from poolwatch.logs.paste.page import text_of_page  # It is slow to import, and seldom needed.
 
-
-class _PageReader(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces = ["\n"]
-        self._inside = {"pre": 0, "style": 0, "script": 0}
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._pass(tag, 1)
-        if tag == "br":
-            self.pieces.append("\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._pass(tag, -1)
-
-    def handle_data(self, data: str) -> None:
-        if not self._inside["pre"]:
-            data = re.sub(r"[ \r\n]+", " ", data)
-            data = data.lstrip(" ") if self.pieces[-1].endswith("\n") else data
-        if data and not (self._inside["style"] or self._inside["script"]):
-            self.pieces.append(data)
-
-    def _pass(self, tag: str, step: int) -> None:
-        if tag in self._inside:
-            self._inside[tag] = max(self._inside[tag] + step, 0)
-        if tag in _BREAKS and not self.pieces[-1].endswith("\n"):
-            self.pieces.append("\n")
-        if tag in ("pre", "blockquote"):
-            self.pieces.append("\n")
+    return text_of_page(html)
