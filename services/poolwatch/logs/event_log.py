@@ -262,6 +262,7 @@ def _next_event(text: str, start: int, end: int) -> int:
 
 def _ads(text: str) -> Iterator[tuple[int, int]]:
     """Where each XML or JSON event starts and ends."""
+    # Most logs have no such event, and these searches are quicker than the pattern's.
     found = _AD_START.search(text) if "{" in text or "<c>" in text else None
     while found:
         start, found = found.start() + 1, _AD_START.search(text, found.end())

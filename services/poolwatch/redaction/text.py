@@ -16,6 +16,7 @@ _MIGHT_BE_SECRET = r"(?<==)\S+|(?<=#)\S+|(?<![\w+])(?=[A-Za-z+]*+\d)[A-Za-z0-9+]
 _MOST_PASSES = 4
 _MOST_KNOWN, _LONGEST_KNOWN = 1000, 400
 _known_plain: set[bytes] = set()
+"""Folded lines that need no search. No word spans lines, so each stands for itself."""
 
 
 def is_plain(text: str) -> bool:

@@ -66,7 +66,7 @@ def _by_ad_name(state: MachineState, ads: SlotAds) -> dict[str, SlotState]:
     main = state.slots.slots
     if not (state.other_startds or (main and "@" in "".join(ads))):
         return {"": next(iter(main.values()))} if "" in ads and len(main) == 1 else dict(main)
-    logs = {log.partition(".")[2].lower(): s.slots for log, s in state.other_startds.items()}
+    logs = {name: startd.slots for name, startd in state.named_startds()}
     logs = {name: slots for name, slots in {"": main, **logs}.items() if slots}
     startds = {name.lower(): name for name in {ad.partition("@")[2] for ad in ads}}
     spare = [name for key, name in startds.items() if key not in logs]

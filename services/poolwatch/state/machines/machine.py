@@ -88,11 +88,14 @@ class MachineState(Struct, array_like=True, gc=False):
     def all_slots(self) -> tuple[Slots, ...]:
         return self.slots, *self.other_startds.values()
 
+    def named_startds(self) -> list[tuple[str, Slots]]:
+        """The further startds, each called by the suffix of its StartLog."""
+        return [(log.partition(".")[2].lower(), s) for log, s in self.other_startds.items()]
+
     def take_spells(self) -> tuple[Spell, ...]:
         """The idle spells that are open, or have closed since the last call."""
         spells = self.slots.take_spells()
-        for log, slots in self.other_startds.items():
-            startd = log.partition(".")[2].lower()
+        for startd, slots in self.named_startds():
             spells += tuple(replace(s, slot=f"{s.slot}@{startd}") for s in slots.take_spells())
         return spells
 
