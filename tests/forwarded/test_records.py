@@ -92,3 +92,15 @@ def test_damaged_records_raise_nothing_and_give_sound_events(seed, clock):
         count += len(events)
         streams = Streams(settings, (), "relay", "t", streams.save())
     assert count > 100
+
+
+def test_two_logs_that_start_alike_are_two_sources():
+    streams = Streams(Settings(timezone=["UTC"]), (), "relay", "t")
+    names = ("SchedLog", "SchedLog.b", "SchedLog.c")
+    records = [
+        record
+        for number, name in enumerate(names, 2)
+        for record in Sender(name).records(line(1) + line(number) * 600)
+    ]
+    sources = {(event.file, event.source) for event in streams.take(records, "") if event.text}
+    assert len({source for _, source in sources}) == len(sources) == len(names)

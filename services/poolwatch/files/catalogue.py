@@ -272,6 +272,9 @@ class Catalogue:
         ]
         with_negotiator = {host for _, head, _, host in named if head.kind == "negotiator"}
         with_negotiator |= {f.at.host for f in self.files.values() if f.at.kind == "negotiator"}
+        starts: dict[str, list[tuple[Found, bytes]]] = defaultdict(list)
+        for found, head, data, host in named:
+            starts[source_of(host, found.name, head)].append((found, data))
         for found, head, data, host in sorted(
             named, key=lambda item: (-item[0].size, item[0].shown)
         ):
@@ -285,19 +288,40 @@ class Catalogue:
                         file.is_at(found)
                         break
                 else:
-                    self._adopt_one(found, head, data, host)
+                    has_rival = self._has_rival(found, head, data, host, starts)
+                    self._adopt_one(found, head, data, host, has_rival)
             except OSError:
                 complete = False
         return complete
 
-    def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
+    def _has_rival(
+        self,
+        found: Found,
+        head: Head,
+        data: bytes,
+        host: str,
+        starts: dict[str, list[tuple[Found, bytes]]],
+    ) -> bool:
+        """Whether a log of another name starts with the same line, and then differs."""
+        source, own = (source_of(host, found.name, head, has_rival) for has_rival in (False, True))
+        if own == source or own in self.files:
+            return own != source
+        name, known = family_of(found.name), self.files.get(source)
+        if known and known.is_copy(found):
+            return False
+        return bool(known and family_of(known.at.name) != name) or any(
+            family_of(other.name) != name and not (start.startswith(data) or data.startswith(start))
+            for other, start in starts[source]
+        )
+
+    def _adopt_one(self, found: Found, head: Head, data: bytes, host: str, has_rival: bool) -> None:
         alias_host = self._hosts.other_name(host, found, head)
-        source = source_of(host, found.name, head)
-        alias = alias_host and source_of(alias_host, found.name, head)
+        source = source_of(host, found.name, head, has_rival)
+        alias = alias_host and source_of(alias_host, found.name, head, has_rival)
         while True:
             twin = self.files.get(alias) or (None if "." in host else self._by_alias.get(source))
             for file in self.files.get(source), twin:
-                if file and (_is_start_of(data, file) or file.continues_in(found)):
+                if file and file.is_copy(found):
                     if file.found and file.found.size >= found.size:
                         self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
                     else:
@@ -389,14 +413,6 @@ def _still_skipped(known: Skipped, found: Found) -> bool:
     if known.for_good:
         return found.size >= known.found.size and found.path == known.found.path
     return (known.found.size, known.found.modified) == (found.size, found.modified)
-
-
-def _is_start_of(data: bytes, file: LogFile) -> bool:
-    """Whether a file too short to be checked is a copy of this one's start."""
-    if not file.found or len(data) >= file.at.prefix[0]:
-        return False
-    with file.found.open() as stream:
-        return stream.read(len(data)) == data
 
 
 def _is_under(file: LogFile, roots: Sequence[str], unreadable: dict[str, str]) -> bool:

@@ -1,5 +1,6 @@
 """One file of a log, under whatever name it has now."""
 
+import errno
 import os
 from bisect import bisect_right
 from datetime import datetime, timedelta
@@ -87,6 +88,19 @@ class LogFile:
         with found.open() as stream:
             return self._fits(stream.fileno())
 
+    def is_copy(self, found: Found) -> bool:
+        """Whether the shorter of that file and this one is the start of the other."""
+        if not self.found or self.error:
+            return self.continues_in(found)
+        size = min(found.size, self.found.size)
+        with self.found.open() as own, found.open() as other:
+            ends = [_ends(stream.fileno(), size) for stream in (own, other)]
+            if not self._fits(own.fileno()):
+                raise _truncated()
+            # The EventLog's header is rewritten at rotation.
+            is_same_log = self.at.sequence is not None and self._fits(other.fileno())
+        return is_same_log or ends[0] == ends[1]
+
     def read(self, block: int, last_ending: Ending) -> bool:
         """Read one block into `pending`. False if the file has changed since it was listed."""
         assert self.found
@@ -162,10 +176,27 @@ class LogFile:
             return header_checksum(os.pread(descriptor, 1024, 0)) == checksum
         if crc32(os.pread(descriptor, length, 0)) != checksum:
             return False
+        # A file that was found with one line has a prefix that other daemons' logs share.
+        head = os.pread(descriptor, _CHECKED, 0) if at.checksum and length < _CHECKED else b""
+        if len(head) == _CHECKED and crc32(head) != at.checksum:
+            return False
         start = max(at.offset - _TAIL, 0)
         tail = os.pread(descriptor, at.offset - start, start)
         # A copy made before the last lines were read has nothing new, but is no other file.
         return len(tail) < at.offset - start or crc32(tail) == at.tail
+
+
+def _ends(descriptor: int, size: int) -> tuple[bytes, bytes]:
+    """The start and the end of a file's first `size` bytes."""
+    length = min(size, PREFIX)
+    ends = os.pread(descriptor, length, 0), os.pread(descriptor, length, size - length)
+    if len(ends[1]) < length:
+        raise _truncated()
+    return ends
+
+
+def _truncated() -> OSError:
+    return FileNotFoundError(errno.ENOENT, "it was truncated while it was read")
 
 
 def _put_back(events: list[Event], pasted: Pasted) -> None:

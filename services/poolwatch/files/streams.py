@@ -185,7 +185,8 @@ class Streams:
             return None
         host = self.senders.name_of(of.host)
         if usual or head.kind in ("events", "system"):
-            source = source_of(host, name, head)
+            # A rival's lines may come later, or go to another relay.
+            source = source_of(host, name, head, has_rival=True)
         else:  # Its kind hangs on how many lines had come, and a replay must find the same source.
             source = source_of(host, name, Head("other", head.identity, "", ""))
         day_first = head.kind != "system" and not self._form.parse(head.stamp)
