@@ -99,6 +99,13 @@ def test_a_rescue_resolves_the_failure(dag, later):
     assert found(dag) == [("10.0", "node_failed", "warning", "resolved")]
 
 
+@pytest.mark.parametrize(("later", "state"), [(3000, "open"), (4000, "resolved")])
+def test_a_failure_resolves_by_its_hosts_clock_though_no_log_has_its_job(dag, later, state):
+    dag.fail(60)
+    dag.logs.line(AP, "SchedLog", later, "Sent ad to central manager for ada@pool.test")
+    assert found(dag) == [("10.0", "node_failed", "warning", state)]
+
+
 def test_held_nodes_alert_only_after_ten_minutes_alone(dag):
     dag.hold(60)
     assert found(dag) == [("10.0", "node_held", "info", "open")]

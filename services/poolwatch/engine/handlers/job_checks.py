@@ -38,7 +38,7 @@ class JobChecks:
         watermarks = self._store.watermarks
         for view in () if number.queues else views_without_queue(key, number, watermarks):
             detector_states = number.detector_states.setdefault(view.schedd, {})
-            for found in self._checks.due("job", detector_states, woken, clock_of(view)):
+            for found in self._checks.due("job", detector_states, woken, clock_of(view, number)):
                 self._run_one(found, view, number, None, woken, news)
         for queued in number.jobs():
             own = woken if queued.replaced is None or news <= queued.replaced else 0
@@ -85,6 +85,6 @@ class JobChecks:
         self._checks.run(found, views, subject, detector_states, woken, scope)
 
 
-def clock_of(job: Job) -> str:
-    """Where no submit host's log is read, a job's timers go by its last machine."""
-    return job.runs[-1].machine if job.runs else ""
+def clock_of(job: Job, number: JobNumber) -> str:
+    """Where no queue is known, a job's timers go by its last machine, or by its last note's."""
+    return job.runs[-1].machine if job.runs else number.last_line_from_elsewhere().host.lower()

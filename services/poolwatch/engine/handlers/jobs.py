@@ -286,7 +286,7 @@ class JobHandler(Handler[JobNumber]):
         ]
         if changed is None:
             views = views_without_queue(key, number, self._store.watermarks)
-            clocks = {view.schedd: clock_of(view) for view in views}
+            clocks = {view.schedd: clock_of(view, number) for view in views}
             number.detector_states = {
                 name: vs for name, vs in number.detector_states.items() if name in clocks
             }

@@ -80,7 +80,9 @@ def views_without_queue(
             by_address.setdefault(startd_run.submitter_address, []).append(startd_run)
     views = []
     if number.notes and not by_address:
-        now = number.last_line_from_elsewhere().time
+        last = number.last_line_from_elsewhere()
+        read = watermarks.get(last.host.lower())
+        now = max(read.time, last.time) if read else last.time
         empty = Tally().totals(0)
         return [
             Job(job, name, "", "idle", now, (), (), empty, notes_view(job_notes(number, name)))
