@@ -106,6 +106,9 @@ def forgotten(before: list[Any], now: list[Any]) -> list[str]:
         new = kept.get(old["id"])
         if not new and (old["detector"], old["cause"]) not in sums:
             found.append(f"{old['id']} ({old['detector']}) is not among the past findings")
-        elif new and (new["cause"], new["count"]) != (old["cause"], old["count"]):
-            found.append(f"{old['id']} ({old['detector']}) has changed with age")
+        elif new and (was := (old["cause"], old["count"])) != (new["cause"], new["count"]):
+            found.append(
+                f"{old['id']} ({old['detector']}) was {was}, and with age has become "
+                f"{(new['cause'], new['count'])}"
+            )
     return found

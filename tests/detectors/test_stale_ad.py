@@ -60,3 +60,23 @@ def test_one_of_several_startds_that_keeps_dying_is_one_finding(logs):
         logs.line(NODE, "MasterLog", time, "The STARTD3 (pid 7) exited with status 4")
         logs.line(NODE, "StartLog.s3", time, 'ERROR "bad slot type" at line 1 in file a.cpp')
     assert [f.subject["daemon"] for f in logs.report().findings] == ["STARTD3"]
+
+
+def test_a_shipper_that_is_back_after_days_changes_no_old_cause(logs):
+    def beat(seconds, host, *kinds):
+        replay.arrived = 1e9 + seconds
+        time = START + timedelta(seconds=seconds)
+        replay.feed([Watermark(time, host, "", "", 0, "", "clock", None, kinds)])
+        return [(f.cause, f.state) for f in replay.report().findings]
+
+    idle_node(logs)
+    logs.sweep(1800, [SLOT])
+    logs.sweep(2700)
+    logs.sweep(3600)
+    logs.line(NODE, "StartLog", 3700, "** condor_startd (CONDOR_STARTD) STARTING UP")
+    logs.insert(3710, SLOT)
+    replay = engine.Replay().feed([e for e in logs.events() if type(e) is not Watermark])
+    beat(9000, CM, "collector")
+    assert beat(9000, NODE, "startd") == [("startd_unresponsive", "resolved")]
+    beat(3 * 86400, CM, "collector")
+    assert beat(3 * 86400, NODE, "master") == [("startd_unresponsive", "resolved")]

@@ -67,4 +67,6 @@ def test_a_finding_that_is_lost_or_changed_with_age_is_caught():
     summed = old | {"id": "b", "subject": {"day": "2026-01-01"}}
     assert forgotten([old], [old]) == forgotten([old], [summed]) == []
     assert forgotten([old], []) == ["a (d) is not among the past findings"]
-    assert forgotten([old], [old | {"count": 2}]) == ["a (d) has changed with age"]
+    assert forgotten([old], [old | {"count": 2}]) == [
+        "a (d) was ('c', 3), and with age has become ('c', 2)"
+    ]

@@ -246,7 +246,8 @@ class SlotHandler(Handler[MachineState]):
                 machine.changed, machine.host = now.time, host
             self._subjects.woken[host] |= REVIEW
             # The host's silence since its last watermark is evidence about that time.
-            self._subjects.hear_of(host, before.time if before else BEGINNING)
+            self._subjects.hear_of(host, before.time if before else machine.read_until or BEGINNING)
+            machine.read_until = now.time
 
     def _finish(self, key: str, state: MachineState, woken: int) -> IndexEntry:
         news = self._subjects.news.pop(key, FOREVER)

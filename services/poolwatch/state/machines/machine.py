@@ -84,6 +84,8 @@ class MachineState(Struct, array_like=True, gc=False):
     schedd_heard: Activity | None = None
     other_startds: dict[str, Slots] = {}
     """The slots of further startds, which have the same names, by the name of each one's log."""
+    read_until: datetime | None = None
+    """Its own last watermark, which the partition forgets after a day of silence."""
 
     def all_slots(self) -> tuple[Slots, ...]:
         return self.slots, *self.other_startds.values()
