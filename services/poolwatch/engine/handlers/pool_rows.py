@@ -17,7 +17,7 @@ from poolwatch.model.pool import MatchAnalysis, TroubledJob, WaitingJob
 from poolwatch.model.rotation import family_of
 from poolwatch.model.waits import IdleAd
 from poolwatch.state.notes import add_note
-from poolwatch.state.pool import rows, stretches
+from poolwatch.state.pool import rows, stretches, updates
 from poolwatch.state.pool.outcomes import Sums
 from poolwatch.storage.checkpoint import IndexEntry
 
@@ -70,8 +70,8 @@ class PoolRows:
             case f.MachineUsed():
                 row = get(key := f"use/{event.machine}")
                 known = row.use if isinstance(row, rows.UseRow) else None
-                self._hear_of(rows.news_in(known, event.use, event.time))
-                self._put(key, rows.UseRow(rows.used(known, event.use)), event, DAY)
+                self._hear_of(updates.news_in(known, event.use, event.time))
+                self._put(key, rows.UseRow(updates.used(known, event.use)), event, DAY)
                 return changes.SlotChanged
             case (
                 e.MatchedEvent() | e.RejectedEvent() | e.MatchAnalysedEvent() | e.IdleAdReadEvent()
@@ -87,7 +87,7 @@ class PoolRows:
             case f.JobSucceeded():
                 cluster = self._cluster(event, event.job, event.submitted, event.started, DAY / 4)
                 if event.started >= (cluster.since or BEGINNING):
-                    cluster.cluster = rows.with_success(
+                    cluster.cluster = updates.with_success(
                         cluster.cluster, event.machine, event.started
                     )
                 return changes.JobsSettled
@@ -178,15 +178,15 @@ class PoolRows:
         if fact.replaced:
             # The row without a time is that of the job that has the number now.
             if known and known.submitted == job.submitted:
-                self._put_trouble(key, rows.split_trouble(known, fact.replaced)[1], fact)
+                self._put_trouble(key, updates.split_trouble(known, fact.replaced)[1], fact)
             key = f"{key}/{fact.replaced.timestamp():.0f}"
             row = self._store.get(key)
             known = row.job if isinstance(row, rows.TroubleRow) else known
         elif known and job.submitted and known.submitted != job.submitted:
-            earlier, known = rows.split_trouble(known, job.submitted - _SAME_SUBMIT)
+            earlier, known = updates.split_trouble(known, job.submitted - _SAME_SUBMIT)
             if earlier.holds or earlier.failures:
                 self._put_trouble(f"{key}/{job.submitted.timestamp():.0f}", earlier, fact)
-        self._put_trouble(key, rows.troubled(known, fact), fact)
+        self._put_trouble(key, updates.troubled(known, fact), fact)
         if job.failures:
             self._cluster(fact, job.id, job.submitted, job.failures[0].time, DAY)
         self._store.ledger.pending |= WAKES[changes.JobHeld] if job.holds else 0
@@ -215,9 +215,9 @@ class PoolRows:
         job: WaitingJob | None
         if isinstance(event, e.MatchedEvent):
             self._store.count("matches")
-            job = rows.matched(known, event) if known else None
+            job = updates.matched(known, event) if known else None
         elif isinstance(event, e.RejectedEvent):
-            job = rows.rejected(known or WaitingJob(event.job, event.schedd), event)
+            job = updates.rejected(known or WaitingJob(event.job, event.schedd), event)
             reason = next((v for k, v in _REASONS.items() if event.reason.startswith(k)), "other")
             self._store.count(f"rejections|{reason}")
         elif isinstance(event, e.IdleAdReadEvent):

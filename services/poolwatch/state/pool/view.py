@@ -13,7 +13,7 @@ from poolwatch.model.pool import Cluster, Negotiator, Pause, Pool, TroubledJob, 
 from poolwatch.model.waits import Stretch
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.notes import notes_view
-from poolwatch.state.pool import rows
+from poolwatch.state.pool import rows, updates
 from poolwatch.state.pool.collectors import collectors_view
 from poolwatch.state.pool.outcomes import Sums, clusters_view, removals_view
 
@@ -64,7 +64,7 @@ def pool_view(
     if renewed:
         # How a new cluster fares says nothing of the failures of an old one of the same number.
         troubled = [
-            replace(job, failures=rows.split_trouble(job, renewed[job.cluster])[1].failures)
+            replace(job, failures=updates.split_trouble(job, renewed[job.cluster])[1].failures)
             if job.cluster in renewed
             else job
             for job in troubled
