@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from poolwatch.drivers.analysis import analyse
+from poolwatch.model.routing import POOL
 from tests.monitoring.scrapes import Scraped
+from tests.support import engine
 from tests.support.logs import AP, START, Logs, sinful
 
 
@@ -40,3 +42,16 @@ def test_only_evictions_beside_an_idle_slot_count(tmp_path, idle_from, count):
     logs.line("b.test", "StartLog", idle_from, "slot1: Changing state: Claimed -> Unclaimed")
     logs.line("b.test", "StartLog", 9900, "slot1: Changing state: Unclaimed -> Claimed")
     assert scraped(logs).values("evictions_beside_idle_slots_total") == count
+
+
+def test_an_idle_slot_counts_though_its_log_comes_after_a_review(tmp_path):
+    logs = Logs(tmp_path)
+    logs.run("1.0", 2000, 100, "a.test")
+    logs.line("b.test", "StartLog", 0, "slot1: Changing state: Claimed -> Unclaimed")
+    logs.line("b.test", "StartLog", 9900, "slot1: Changing state: Unclaimed -> Claimed")
+    replay, events = engine.Replay(), logs.events()
+    for is_late, count in (False, None), (True, 1):
+        replay.feed([event for event in events if (event.host == "b.test") == is_late])
+        replay.pipeline.commit()
+        counters = replay.pipeline.stages[POOL].store.ledger.counters
+        assert counters.get("evictions_beside_idle_slots") == count

@@ -16,7 +16,7 @@ from poolwatch.engine.handlers.pool_evictions import PoolEvictions
 from poolwatch.engine.handlers.pool_rows import PoolRows
 from poolwatch.model import changes
 from poolwatch.model import events as e
-from poolwatch.model.facts import JobsEvicted, MachineUsed
+from poolwatch.model.facts import JobsEvicted
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.model.pool import Pool
 from poolwatch.model.watermarks import HostWatermark
@@ -172,7 +172,7 @@ class PoolHandler(Handler[rows.PoolRow]):
         if type(event) is JobsEvicted:
             self._evictions.add(event)
             return
-        self._evictions.has_news |= isinstance(event, (MachineUsed, e.SlotsPolledEvent))
+        self._evictions.hear(event)
         self._rows.fold(event)
 
 
