@@ -4,6 +4,7 @@ import random
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from poolwatch.model import wire
 from poolwatch.model.events import Watermark
@@ -146,3 +147,22 @@ def test_only_what_a_checkpoint_has_held_is_deleted_in_the_next():
         table.put(key, 3)
         table.drop(key)
     assert table.take_changes() == {"saved": None, "returning": None}
+
+
+def test_a_subject_that_cannot_be_unpacked_stops_no_other(logs):
+    for job in "1.0", "2.0":
+        for start in 0, 100, 200:
+            logs.run(job, start, 60, NODE, why="PREEMPT is TRUE")
+    replay = engine.Replay().feed(logs.events())
+    replay.pipeline.commit()
+    rows = replay.pipeline.stages["jobs", 0].store.saved.rows
+    rows["1.0"] = replace(rows["1.0"], packed=b"\xc1")
+    store = replay.restart().pipeline.stages["jobs", 0].store
+    for days in 0.5, 60:  # Its timer rings, and then it grows old.
+        replay.arrived += days * 86400
+        beat = Watermark(START + timedelta(days), AP, "", "", 0, "", "clock", None, ("events",))
+        replay.feed([beat]).pipeline.commit()
+        if days < 1:
+            assert [header.open for header in store.entries["2.0"].headers] == [False]
+    assert store.ledger.counters["internal_errors"] == 2
+    assert not store.entries

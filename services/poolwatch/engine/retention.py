@@ -8,6 +8,7 @@ from poolwatch.engine.context import DAY, WEEK
 from poolwatch.engine.detectors.checks import summarise
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.past import Past
+from poolwatch.storage.checkpoint import IndexEntry
 from poolwatch.storage.store import S
 
 _ORPHANS_AT_ONCE = 2000
@@ -32,19 +33,26 @@ class Retention(Generic[S]):
             old_by_log = read and (read.time - entry.changed).total_seconds() > entry.keep
             # A host that has gone for good sends no more watermarks.
             abandoned = arrived - entry.arrived > entry.keep + WEEK
-            if (old_by_log or abandoned) and self._handler.may_drop(key):
-                store.ledger.has_forgotten |= bool(entry.headers)
-                if entry.headers and (state := store.get(key)):
-                    tables = self._handler.detector_states(state)
-                    found = [
-                        f for table in tables for said in table.values() for f in said.findings
-                    ]
-                    self._past.add(found, arrived)
-                store.drop(key)
+            if old_by_log or abandoned:
+                self._drop(key, entry)
         self._past.expire(arrived)
         keep = max(self._work.context.findings, DAY)
         for host in [h for h, read in store.watermarks.items() if arrived - read.arrived > keep]:
             store.watermarks.drop(host)
+
+    def _drop(self, key: str, entry: IndexEntry) -> None:
+        store = self._work.store
+        try:
+            if not self._handler.may_drop(key):
+                return
+            store.ledger.has_forgotten |= bool(entry.headers)
+            if entry.headers and (state := store.get(key)):
+                tables = self._handler.detector_states(state)
+                found = [f for table in tables for said in table.values() for f in said.findings]
+                self._past.add(found, self._work.arrived)
+        except Exception:
+            self._work.fault(key)
+        store.drop(key)
 
     def keep_dropped(self) -> None:
         checks = self._work.checks

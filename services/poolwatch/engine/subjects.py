@@ -46,7 +46,10 @@ class Subjects(Generic[S]):
             rung += self.timers.rung(host, self._store.watermarks[host])
         # Sorted, as facts are numbered in this order and must be the same on replay.
         for key in sorted(rung) if rung else ():
-            self.touch(key)
+            try:
+                self.touch(key)
+            except Exception:
+                work.fault(key)
         if not self.touched:
             return
         with work.context.runner.guard:
