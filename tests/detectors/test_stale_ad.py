@@ -80,3 +80,11 @@ def test_a_shipper_that_is_back_after_days_changes_no_old_cause(logs):
     assert beat(9000, NODE, "startd") == [("startd_unresponsive", "resolved")]
     beat(3 * 86400, CM, "collector")
     assert beat(3 * 86400, NODE, "master") == [("startd_unresponsive", "resolved")]
+
+
+def test_a_slot_that_went_while_the_collector_was_down_does_not_stay_for_a_dead_host(logs):
+    logs.insert(0, f"slot2@{NODE}")
+    logs.line(CM, "CollectorLog", 2, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+    idle_node(logs)
+    logs.sweep(1800, [SLOT], [NODE])
+    assert logs.found() == [("stale_ad", "host_unreachable", 1, "open")]

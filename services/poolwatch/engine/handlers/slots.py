@@ -177,7 +177,7 @@ class SlotHandler(Handler[MachineState]):
         for key in sorted({*store.entries, *touched}):
             machine = None if key.startswith(ROW_PREFIX) else touched.get(key) or store.get(key)
             ads = machine and machine.ads.get(event.host)
-            if ads and slot_ads.lapse(ads.slot_ads, event):
+            if ads and ads.lapse(event):
                 self._subjects.touch(key)
 
     def _pass_on_miss(self, machine: MachineState, event: e.CollectorMissedEvent) -> None:

@@ -8,7 +8,7 @@ from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
 from poolwatch.state.histories import INSTANT
-from poolwatch.state.machines.slot_ads import SlotAds, current
+from poolwatch.state.machines.slot_ads import SlotAds, current, lapse
 from poolwatch.state.machines.slots import parent_of
 
 DEFAULT_LIFETIME = timedelta(minutes=15)
@@ -129,6 +129,13 @@ class Ads(Struct, array_like=True, gc=False):
         self.heard.pop(event.daemon, None)
         self.pulse = None if event.daemon == "STARTD" else self.pulse
         return self._come_back(event)
+
+    def lapse(self, event: e.SlotAdsLapsedEvent) -> bool:
+        """Whether it changed anything. A collector that starts anew logs each slot again."""
+        is_emptied = bool(self.slots) and event.unless_heard_since is None
+        if is_emptied:
+            self.slots = {}
+        return lapse(self.slot_ads, event) or is_emptied
 
     def holds_in_silence(self) -> bool:
         """Whether it has slot ads of which its log will say nothing until they go."""
