@@ -167,6 +167,17 @@ def test_an_expired_ad_hides_only_its_own_slot(logs, gone, idle_in, cause):
     assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == [cause]
 
 
+@pytest.mark.parametrize("log", ["StartLog", "StartLog.two"])
+def test_a_startd_need_not_be_named_as_its_log_is(logs, log):
+    logs.line(NODES[0], log, 0, "** condor_startd (CONDOR_STARTD) STARTING UP")
+    logs.line(NODES[0], log, 0, "slot1: Changing state: Owner -> Unclaimed")
+    for slot in "slot1@GPU", "slot2@GPU":
+        logs.insert(0, f"{slot}@{NODES[0]}")
+    logs.sweep(900, [f"slot1@GPU@{NODES[0]}"])
+    rejections(logs, 20)
+    assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == ["slot_ad_stale"]
+
+
 @pytest.mark.parametrize(("back", "cause"), [(2150, "slot_ad_stale"), (9000, "no_slot_accepts")])
 def test_a_match_on_a_machine_that_kept_a_slot_shows_a_need_of_those_that_came_back(
     logs, back, cause

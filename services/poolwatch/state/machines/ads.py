@@ -47,10 +47,11 @@ class Outage(Struct, array_like=True, gc=False):
     def returned(self) -> datetime | None:
         return max(self.back.values()) if len(self.back) == len(self.ads) else None
 
-    def lone_slots(self) -> tuple[str, ...]:
-        """The slots that went while others stayed, without the host's name."""
+    def lone_slots(self, logs: dict[str, str]) -> tuple[str, ...]:
+        """The slots that went while others stayed. `logs` has each startd's StartLog suffix."""
         ads = self.ads["STARTD"] if self.slots_stayed else ()
-        return tuple(ad.rpartition("@")[0].lower() for ad in ads)
+        names = (ad.rpartition("@")[0].lower().partition("@") for ad in ads)
+        return tuple(f"{slot}@{logs.get(startd, startd)}".rstrip("@") for slot, _, startd in names)
 
 
 class Ads(Struct, array_like=True, gc=False):

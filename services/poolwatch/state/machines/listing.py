@@ -66,15 +66,23 @@ def _by_ad_name(state: MachineState, ads: SlotAds) -> dict[str, SlotState]:
     main = state.slots.slots
     if not (state.other_startds or (main and "@" in "".join(ads))):
         return {"": next(iter(main.values()))} if "" in ads and len(main) == 1 else dict(main)
-    logs = {name: startd.slots for name, startd in state.named_startds()}
-    logs = {name: slots for name, slots in {"": main, **logs}.items() if slots}
+    logs = {"": state.slots, **dict(state.named_startds())}
+    return {
+        f"{name}@{startd}".rstrip("@"): slot
+        for log, startd in startds_by_log(state, ads).items()
+        for name, slot in logs[log].slots.items()
+    }
+
+
+def startds_by_log(state: MachineState, ads: SlotAds) -> dict[str, str]:
+    """For each StartLog's suffix, the name that its startd has in the ads, if that can be told."""
+    logs = [name for name, own in [("", state.slots), *state.named_startds()] if own.slots]
     startds = {name.lower(): name for name in {ad.partition("@")[2] for ad in ads}}
     spare = [name for key, name in startds.items() if key not in logs]
-    unpaired = logs.keys() - startds.keys()
-    named: dict[str, SlotState] = {}
-    for log, slots in logs.items():
-        if log in unpaired and spare and (len(spare), len(unpaired)) != (1, 1):
-            continue  # The collector lists these slots, under a name that cannot be told.
-        startd = startds.get(log, spare[0] if spare else log)
-        named |= {f"{name}@{startd}".rstrip("@"): slot for name, slot in slots.items()}
-    return named
+    unpaired = set(logs) - startds.keys()
+    is_clear = not spare or (len(spare), len(unpaired)) == (1, 1)
+    return {
+        log: startds.get(log, spare[0] if spare else log)
+        for log in logs
+        if is_clear or log not in unpaired
+    }

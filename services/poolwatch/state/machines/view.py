@@ -13,6 +13,7 @@ from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state import histories
 from poolwatch.state.machines.ads import Outage
 from poolwatch.state.machines.dropouts import dropout_of
+from poolwatch.state.machines.listing import startds_by_log
 from poolwatch.state.machines.machine import DaemonState, MachineState
 from poolwatch.state.notes import notes_view
 
@@ -93,9 +94,13 @@ def whole_since(state: MachineState) -> datetime:
 
 def absences(name: str, state: MachineState) -> tuple[Absence, ...]:
     collector, _ = _outages(state, FOREVER)
+    if not collector:
+        return ()
+    ads = state.ads[collector]
+    logs = {startd.lower(): log for log, startd in startds_by_log(state, ads.slot_ads).items()}
     return tuple(
-        Absence(name, outage.lines[0], outage.back.get("STARTD"), outage.lone_slots())
-        for outage in (state.ads[collector].outages if collector else ())
+        Absence(name, outage.lines[0], outage.back.get("STARTD"), outage.lone_slots(logs))
+        for outage in ads.outages
         if "STARTD" in outage.ads and outage.back.get("STARTD") != outage.swept
     )
 
