@@ -11,7 +11,7 @@ from poolwatch.settings.schema import Settings
 from scripts.devtools import pools
 from scripts.devtools.forwarders import SHAPES
 from tests.forwarded.sending import Sender
-from tests.shipper.following import event, line
+from tests.shipper.following import banner, event, line
 
 RECORDS = [
     (b"<13>Mar  1 08:00:00 ep1 StartLog: x", ("ep1", "StartLog:", None, b"x")),
@@ -95,12 +95,10 @@ def test_damaged_records_raise_nothing_and_give_sound_events(seed, clock):
 
 
 def test_two_logs_that_start_alike_are_two_sources():
-    streams = Streams(Settings(timezone=["UTC"]), (), "relay", "t")
-    names = ("SchedLog", "SchedLog.b", "SchedLog.c")
-    records = [
-        record
-        for number, name in enumerate(names, 2)
-        for record in Sender(name).records(line(1) + line(number) * 600)
-    ]
-    sources = {(event.file, event.source) for event in streams.take(records, "") if event.text}
-    assert len({source for _, source in sources}) == len(sources) == len(names)
+    streams, events = Streams(Settings(timezone=["UTC"]), (), "relay", "t"), []
+    for pid, local in enumerate(("", "B", "C")):
+        text = banner(pid, local) + "".join(map(line, range(1, 700)))
+        for record in Sender(f"SchedLog{local}").records(text):
+            events += streams.take([record], "")
+    sources = {(event.file, event.source) for event in events if event.text}
+    assert len({source for _, source in sources}) == len(sources) == 3

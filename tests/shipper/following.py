@@ -24,6 +24,19 @@ def line(number):
     )
 
 
+def banner(pid, local=""):
+    lines = (
+        "*" * 54,
+        "** condor_schedd (CONDOR_SCHEDD) STARTING UP",
+        "** /usr/sbin/condor_schedd",
+        "** SubsystemInfo: name=SCHEDD type=SCHEDD(4) class=DAEMON(1)",
+        f"** Configuration: subsystem:SCHEDD local:{local or '<NONE>'} class:DAEMON",
+        f"** PID = {pid} RealUID = 0",
+        "*" * 54,
+    )
+    return "".join(f"{stamp(0)} {text}\n" for text in lines)
+
+
 def event(number):
     return (
         f"005 ({number:03}.000.000) {stamp(number, '%Y-%m-%d %H:%M:%S')} Job terminated.\n"

@@ -1,13 +1,18 @@
 """Daemons of one kind that start on one host in the same second begin their logs alike."""
 
+import os
 import shutil
+from itertools import permutations
 
 import pytest
 
-from tests.shipper.following import Follower, append, line, stamp
+from tests.shipper.following import append, banner, line, stamp
 
-FIRST = f"{stamp(0)} (pid:7) {'*' * 54}\n"
 NAMES = ("SchedLog", "SchedLog.b", "SchedLog.c")
+
+
+def start(name, is_named=True):
+    return banner(NAMES.index(name), name.partition(".")[2].upper() * is_named)
 
 
 def write(folder, name, count, after=0):
@@ -16,56 +21,75 @@ def write(folder, name, count, after=0):
     return list(range(first, first + count))
 
 
-@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("lines", [1, 5])
 @pytest.mark.parametrize("count", [2, 50])
 @pytest.mark.parametrize("ahead", NAMES)
-def test_a_log_is_no_copy_for_starting_like_a_longer_one(folder, follower, ahead, count, restart):
+def test_a_log_is_no_copy_for_starting_like_a_longer_one(
+    folder, follower, ahead, count, lines, is_named
+):
+    starts = {name: start(name, is_named).splitlines(keepends=True) for name in NAMES}
     for name in NAMES:
-        append(folder / name, FIRST)
+        append(folder / name, "".join(starts[name][:lines]))
     follower.poll()
-    written = write(folder, ahead, 2 * count)
-    follower.poll()
-    for name in sorted(set(NAMES) - {ahead}):
-        written += write(folder, name, count)
-        if restart:
-            follower.restart()
+    written = []
+    for name in sorted(NAMES, key=lambda name: name != ahead):
+        append(folder / name, "".join(starts[name][lines:]))
+        written += write(folder, name, 2 * count if name == ahead else count)
         follower.poll()
+        follower.restart()
     assert sorted(follower.jobs) == sorted(written)
-    assert len(follower.sent) == len(written)
+    assert len(follower.sent) == len(follower.events)
 
 
 def test_nor_is_it_the_rest_of_one_that_is_gone(folder, follower):
-    append(folder / "SchedLog.b", FIRST)
+    append(folder / "SchedLog.b", line(1))
     follower.poll()
-    written = write(folder, "SchedLog.b", 100)
+    written = [1, *write(folder, "SchedLog.b", 100)]
     follower.poll()
-    append(folder / "SchedLog.c", FIRST)
-    written += write(folder, "SchedLog.c", 50)
+    append(folder / "SchedLog.c", line(1))
+    written += [1, *write(folder, "SchedLog.c", 50)]
     (folder / "SchedLog.b").unlink()
     assert follower.poll() == written
 
 
-def test_a_true_copy_of_either_is_not_read(folder, follower):
+@pytest.mark.parametrize("is_named", [False, True])
+def test_nor_does_it_repeat_one_whose_first_lines_are_nearly_all_alike(folder, follower, is_named):
+    alike = "".join(f"{stamp(0)} Using setting {number}\n" for number in range(100))
+    for name in NAMES:
+        append(folder / name, start(name, is_named) + alike)
+    follower.poll()
+    written = [job for name in NAMES for job in write(folder, name, 3)]
+    assert sorted(follower.poll()) == written
+    assert sum("STARTING UP" in event.text for event in follower.events) == len(NAMES)
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("ending", [".1", "-saved"])
+def test_a_true_copy_of_each_is_read_once(folder, follower, ending, is_named):
     written = []
     for name in NAMES:
-        append(folder / name, FIRST)
+        append(folder / name, start(name, is_named))
         written += write(folder, name, 50)
     follower.poll()
     for name in NAMES:
-        shutil.copy(folder / name, folder / f"{name}.1")
-    assert sorted(follower.poll()) == written
-    assert len(follower.sent) == len(written)
+        written += write(folder, name, 5, after=50)
+        shutil.copy(folder / name, folder / f"{name}{ending}")
+        os.truncate(folder / name, 0)
+    assert sorted(follower.poll()) == sorted(written)
+    assert len(follower.sent) == len(follower.events)
 
 
-def test_each_keeps_its_source_whichever_is_longest_when_they_are_sent_again(folder, tmp_path):
-    sources = []
-    for name in NAMES:
-        append(folder / name, FIRST)
-        write(folder, name, 2)
-    for grown, name in enumerate(NAMES):
-        write(folder, name, 10 * (grown + 1), after=2)
-        follower = Follower([folder], tmp_path / f"{name}.json")
+@pytest.mark.parametrize("order", permutations(NAMES))
+def test_lost_positions_lose_and_double_nothing_whichever_came_first(folder, follower, order):
+    written = []
+    for count, name in zip((60, 30, 10), order, strict=True):
+        append(folder / name, start(name))
+        written += write(folder, name, count)
         follower.poll()
-        sources.append({event.file: event.source for event in follower.events})
-    assert sources[0] == sources[1] == sources[2]
-    assert len(set(sources[0].values())) == 3
+    (folder / order[0]).unlink()
+    written += write(folder, order[2], 40, after=100)
+    follower.state.unlink()
+    follower.restart()
+    written += write(folder, order[1], 5, after=100)
+    assert sorted(follower.poll()) == sorted(written)

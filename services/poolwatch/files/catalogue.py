@@ -17,6 +17,7 @@ from poolwatch.files.log_file import PREFIX, LogFile, header_checksum, printable
 from poolwatch.files.overlaps import mark_repeats
 from poolwatch.files.unpack import is_packed
 from poolwatch.files.years import Years
+from poolwatch.logs.banner import is_in_banner
 from poolwatch.logs.forwarded.parser import FORWARDED, ForwardedParser
 from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
@@ -215,6 +216,9 @@ class Catalogue:
                     # By its time of change, a forwarder's file is read after its earlier ones.
                     first = sample.partition(b"\n")[0].decode("latin-1")
                     return Head(FORWARDED, first, str(int(found.modified)), ""), data[:PREFIX]
+                if self._live and not found.is_whole and is_in_banner(sample):
+                    self.skipped[found.inode] = Skipped(found, EMPTY)
+                    return None
                 kind = found.pasted.kind if found.pasted else ""
                 head = recognise(sample, found.name, self._form, kind)
                 if head is None and found.size > SAMPLE and not is_packed(data):
@@ -272,9 +276,6 @@ class Catalogue:
         ]
         with_negotiator = {host for _, head, _, host in named if head.kind == "negotiator"}
         with_negotiator |= {f.at.host for f in self.files.values() if f.at.kind == "negotiator"}
-        starts: dict[str, list[tuple[Found, bytes]]] = defaultdict(list)
-        for found, head, data, host in named:
-            starts[source_of(host, found.name, head)].append((found, data))
         for found, head, data, host in sorted(
             named, key=lambda item: (-item[0].size, item[0].shown)
         ):
@@ -288,36 +289,15 @@ class Catalogue:
                         file.is_at(found)
                         break
                 else:
-                    has_rival = self._has_rival(found, head, data, host, starts)
-                    self._adopt_one(found, head, data, host, has_rival)
+                    self._adopt_one(found, head, data, host)
             except OSError:
                 complete = False
         return complete
 
-    def _has_rival(
-        self,
-        found: Found,
-        head: Head,
-        data: bytes,
-        host: str,
-        starts: dict[str, list[tuple[Found, bytes]]],
-    ) -> bool:
-        """Whether a log of another name starts with the same line, and then differs."""
-        source, own = (source_of(host, found.name, head, has_rival) for has_rival in (False, True))
-        if own == source or own in self.files:
-            return own != source
-        name, known = family_of(found.name), self.files.get(source)
-        if known and known.is_copy(found):
-            return False
-        return bool(known and family_of(known.at.name) != name) or any(
-            family_of(other.name) != name and not (start.startswith(data) or data.startswith(start))
-            for other, start in starts[source]
-        )
-
-    def _adopt_one(self, found: Found, head: Head, data: bytes, host: str, has_rival: bool) -> None:
+    def _adopt_one(self, found: Found, head: Head, data: bytes, host: str) -> None:
         alias_host = self._hosts.other_name(host, found, head)
-        source = source_of(host, found.name, head, has_rival)
-        alias = alias_host and source_of(alias_host, found.name, head, has_rival)
+        source = source_of(host, found.name, head)
+        alias = alias_host and source_of(alias_host, found.name, head)
         while True:
             twin = self.files.get(alias) or (None if "." in host else self._by_alias.get(source))
             for file in self.files.get(source), twin:

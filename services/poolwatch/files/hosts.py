@@ -11,7 +11,7 @@ from pathlib import PurePath
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from poolwatch.files.listing import Found
-from poolwatch.logs.recognise import LOG_NAMES, Head
+from poolwatch.logs.recognise import Head
 from poolwatch.model.errors import UserError
 from poolwatch.model.machine import UNKNOWN_HOST
 from poolwatch.model.rotation import family_of
@@ -115,15 +115,12 @@ class HostNames:
         return next(iter(names)) if len(names := self._full_names.get(host, ())) == 1 else ""
 
 
-def source_of(host: str, name: str, head: Head, has_rival: bool = False) -> str:
-    """What a file is known by, wherever and however it is read.
-
-    A rival is the log of another such daemon on the host, begun in the same second.
-    """
-    # Logs that are per slot or per job often start alike.
+def source_of(host: str, name: str, head: Head) -> str:
+    """What a file is known by, wherever and however it is read."""
+    # Logs of one kind on one host start alike if they are per slot, per job or per daemon.
     many = head.kind in ("starter", "other", "system") or head.is_users
-    many |= has_rival and head.kind != "events" and family_of(name) != LOG_NAMES.get(head.kind)
-    return digest("\0".join((host.lower(), head.kind, family_of(name) * many, head.identity)))
+    which = family_of(name) if many else head.local_name
+    return digest("\0".join((host.lower(), head.kind, which, head.identity)))
 
 
 def digest(text: str) -> str:

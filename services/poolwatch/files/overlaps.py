@@ -20,6 +20,7 @@ _OWN_NAME = re.compile(
     r"|StarterLog(?:\.slot[\d_]+|\.\d+\.\d+|\.testing)?"
 )
 _FOR_EVER = 2**43
+_PID = "**PID="
 _END_BYTES = 16 << 10
 # People save a few excerpts, while a folder may hold a great many logs.
 _MOST_NEIGHBOURS, _MOST_ORIGINALS, _MOST_JOB_LOGS = 256, 32, 64
@@ -114,7 +115,7 @@ class _Finder:
         at, last = file.at, repeated.get(len(own) - 1)
         # What has no header of its own goes with the entry above it.
         bounds = [0, *(entry.offset for entry in own[1:]), at.size]
-        if last and _has_own_name(last) and not _has_own_name(file):
+        if last and _has_own_name(last) and not (_has_own_name(file) or at.whole):
             bounds[-1] = _FOR_EVER  # It may be growing with the log, as under `tail -f`.
         runs = [list(run) for both, run in groupby(range(len(own)), repeated.__contains__) if both]
         at.repeats = [(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]
@@ -198,8 +199,10 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
     """
     start, end = min(entry.time for entry in own), max(entry.time for entry in own)
     theirs: dict[datetime, list[_Entry]] = defaultdict(list)
-    first, last = end, start
+    first, last, pids = end, start, list[_Entry]()
     for entry in other:
+        if _PID in entry.text:
+            pids.append(entry)
         first, last = min(first, entry.time), max(last, entry.time)
         if start <= entry.time <= end:
             theirs[entry.time].append(entry)
@@ -212,7 +215,7 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
                 offsets.append(offset)
                 del theirs[time][place]
                 break
-    if not shared:
+    if not shared or _started_side_by_side([entry for entry in own if _PID in entry.text], pids):
         return []
     # A file may begin or end in the middle of a second, so of those seconds only the entries
     # between shared ones are held against it. Two daemons' banners differ in just such entries.
@@ -222,6 +225,13 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
         e.time not in (start, end) or low < e.offset < high for e in chain(*theirs.values())
     )
     return shared if len(shared) >= _SAME * min(here, there) else []
+
+
+def _started_side_by_side(own: list[_Entry], theirs: list[_Entry]) -> bool:
+    """Whether the files are of two daemons that started together, by the lines with their PIDs."""
+    if not own or any(entry.text == own[0].text for entry in theirs):
+        return False
+    return any(abs(entry.time - own[0].time) <= _AT_ONCE for entry in theirs)
 
 
 def _has_own_name(file: LogFile) -> bool:

@@ -15,6 +15,7 @@ from poolwatch.files.hosts import Zones, digest, source_of
 from poolwatch.files.log_file import printable
 from poolwatch.files.senders import Sender, Senders
 from poolwatch.files.years import Years
+from poolwatch.logs.banner import is_in_banner
 from poolwatch.logs.decoding import clean
 from poolwatch.logs.forwarded.pieces import Log, Offsets, Piece
 from poolwatch.logs.forwarded.records import stamp_of
@@ -172,6 +173,8 @@ class Streams:
         is_all = ending is Ending.PAUSE or len(sample) == SAMPLE
         if not (is_all or self.senders.is_named(of.host)):
             return None  # Another of its logs may yet give the host's full name.
+        if is_in_banner(sample):
+            return None
         if name in self._system_logs:
             head = Head("system", *line, host="") if (line := first_line(sample)) else None
         else:
@@ -185,8 +188,7 @@ class Streams:
             return None
         host = self.senders.name_of(of.host)
         if usual or head.kind in ("events", "system"):
-            # A rival's lines may come later, or go to another relay.
-            source = source_of(host, name, head, has_rival=True)
+            source = source_of(host, name, head)
         else:  # Its kind hangs on how many lines had come, and a replay must find the same source.
             source = source_of(host, name, Head("other", head.identity, "", ""))
         day_first = head.kind != "system" and not self._form.parse(head.stamp)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 
+from poolwatch.logs.banner import local_name
 from poolwatch.logs.collector import CollectorParser
 from poolwatch.logs.daemon import DaemonParser
 from poolwatch.logs.dagman import DagmanParser
@@ -130,6 +131,7 @@ class Head:
     sequence: int | None = None
     bytes_before: int | None = None
     """The EventLog's header numbers its files, and sums up the sizes of the earlier ones."""
+    local_name: str = ""
 
     @property
     def is_users(self) -> bool:
@@ -162,7 +164,8 @@ def recognise(data: bytes, name: str, form: TimeFormat, known_kind: str = "") ->
         stamp = next(filter(form.day_first.parse, stamps), None)
     if stamp is None or _has_longer_stamps(text, sample, kind, form):
         return None
-    return Head(kind, first_line[0].rstrip(), stamp, host, rotated is not None)
+    local = local_name(text[first_line.start() : first_line.end() + 2048])
+    return Head(kind, first_line[0].rstrip(), stamp, host, rotated is not None, local_name=local)
 
 
 def looks_like_daemon_log(data: bytes) -> bool:
