@@ -62,6 +62,10 @@ class Handler(ABC, Generic[S]):
     def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
         return
 
+    def on_forgotten(self, watermark: HostWatermark) -> None:
+        """Its host has been silent for so long that the watermark was dropped."""
+        return
+
     def end_record(self, advanced: Collection[str]) -> None:
         """`advanced` are the hosts that had a watermark in the record. Facts must be sent now."""
         return

@@ -38,6 +38,7 @@ class Retention(Generic[S]):
         self._past.expire(arrived)
         keep = max(self._work.context.findings, DAY)
         for host in [h for h, read in store.watermarks.items() if arrived - read.arrived > keep]:
+            self._handler.on_forgotten(store.watermarks[host])
             store.watermarks.drop(host)
 
     def _drop(self, key: str, entry: IndexEntry) -> None:

@@ -7,6 +7,7 @@ from typing import Generic
 from poolwatch.engine.context import WEEK
 from poolwatch.engine.handler import Workspace
 from poolwatch.engine.timers import Timers
+from poolwatch.model.watermarks import STAND_IN
 from poolwatch.storage.checkpoint import IndexEntry
 from poolwatch.storage.store import S
 
@@ -43,7 +44,9 @@ class Subjects(Generic[S]):
         work = self._work
         rung: list[str] = []
         for host in advanced:
-            rung += self.timers.rung(host, self._store.watermarks[host])
+            rung += self.timers.rung(host, watermark := self._store.watermarks[host])
+            if watermark.of_manager:
+                rung += self.timers.rung(STAND_IN, watermark)
         # Sorted, as facts are numbered in this order and must be the same on replay.
         for key in sorted(rung) if rung else ():
             try:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from heapq import heapify, heappop, heappush
 
-from poolwatch.model.watermarks import HostWatermark
+from poolwatch.model.watermarks import STAND_IN, HostWatermark
 from poolwatch.storage.checkpoint import IndexEntry
 
 
@@ -53,3 +53,10 @@ class Timers:
                 self._heaps.setdefault(host, []).append((time, key))
         for heap in self._heaps.values():
             heapify(heap)
+
+
+def stand_ins(
+    due: list[tuple[str, datetime]], watermarks: Mapping[str, HostWatermark]
+) -> list[tuple[str, datetime]]:
+    """A second timer for each whose own host's watermarks may never reach this partition."""
+    return [(STAND_IN, time) for host, time in due if host not in watermarks]

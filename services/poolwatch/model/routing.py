@@ -104,10 +104,11 @@ def own_and_stray(
 
 
 def _places_of_watermark(watermark: Watermark, partitions: int) -> list[StagePartition]:
-    """An execute host's goes only to its own partition, as there may be ten thousand of them."""
+    """An execute host's goes to few partitions, as there may be ten thousand of them."""
     logs = watermark.logs
     submits, manages = not SUBMIT_LOGS.isdisjoint(logs), not MANAGER_LOGS.isdisjoint(logs)
-    if not (submits or manages):
-        return [("slots", partition_of(watermark.host.lower(), partitions))]
-    stages: list[StageName] = ["slots", "jobs"] if submits else ["slots"]
-    return [POOL, *((stage, number) for stage in stages for number in range(partitions))]
+    jobs: list[StagePartition] = [("jobs", number) for number in range(partitions)]
+    if submits or manages:
+        return [POOL, *(("slots", number) for number in range(partitions)), *jobs]
+    own: StagePartition = "slots", partition_of(watermark.host.lower(), partitions)
+    return [own, *jobs] if partitions == 1 or watermark.basis == "end" else [own]

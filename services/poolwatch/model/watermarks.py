@@ -1,11 +1,15 @@
 """How far a host's logs have been read."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from msgspec import Struct
 
 from poolwatch.model.events import Covered, Watermark
 from poolwatch.model.routing import MANAGER_LOGS, SUBMIT_LOGS
+
+STAND_IN = "*"
+"""The central manager, as the clock of a host whose watermarks do not reach a partition."""
 
 
 class HostWatermark(Struct, frozen=True, array_like=True, gc=False):
@@ -42,4 +46,13 @@ def advanced_by(new: Watermark, before: HostWatermark | None, arrived: float) ->
     covered = new.covered or (before.covered if before and new.covered is None else ())
     return HostWatermark(
         time, new.basis, logged, logs, new.unreadable, arrived, new.patterns, covered
+    )
+
+
+def read_or_stand_in(host: str, watermarks: Mapping[str, HostWatermark]) -> datetime | None:
+    """How far the host has been read. Only a manager that is being followed can stand in."""
+    if host in watermarks:
+        return watermarks[host].time
+    return max(
+        (m.time for m in watermarks.values() if m.basis == "clock" and m.of_manager), default=None
     )

@@ -50,6 +50,7 @@ def of_stage(stages: Stages, name: str) -> list[Stage]:
 def part_of(stages: Stages, name: str) -> dict[str, Any]:
     """The fields of a `Part` that the partitions themselves give."""
     marks = (mark for s in of_stage(stages, name) for mark in s.store.saved.watermarks.values())
+    marks = (mark for mark in marks if name != "jobs" or mark.of_submit_host)
     return {
         "partitions": [place_name(place) for place in stages if place[0] == name],
         "read_to": max((mark.time for mark in marks), default=None),

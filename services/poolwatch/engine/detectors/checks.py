@@ -14,6 +14,7 @@ from poolwatch.engine.detectors.runner import Runner
 from poolwatch.model.events import Event, SubjectKind
 from poolwatch.model.findings import FindingHeader, StoredFinding
 from poolwatch.model.history import BEGINNING, FOREVER
+from poolwatch.model.watermarks import STAND_IN, read_or_stand_in
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.storage.store import Store
 
@@ -148,6 +149,8 @@ class Checks:
         return answer
 
     def _has_passed(self, host: str, time: datetime) -> bool:
+        if host == STAND_IN:
+            return (read_or_stand_in(host, self._store.watermarks) or BEGINNING) >= time
         watermark = self._store.watermarks.get(host)
         return watermark is not None and watermark.time >= time
 

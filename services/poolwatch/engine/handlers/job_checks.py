@@ -10,6 +10,7 @@ from poolwatch.engine.detectors.episodes import Scope
 from poolwatch.engine.detectors.installed import Installed
 from poolwatch.engine.handler import Workspace
 from poolwatch.model.job import Job
+from poolwatch.model.watermarks import STAND_IN
 from poolwatch.state import histories
 from poolwatch.state.jobs.episodes import episodes_of
 from poolwatch.state.jobs.number import JobNumber
@@ -38,7 +39,9 @@ class JobChecks:
         watermarks = self._store.watermarks
         for view in () if number.queues else views_without_queue(key, number, watermarks):
             detector_states = number.detector_states.setdefault(view.schedd, {})
-            for found in self._checks.due("job", detector_states, woken, clock_of(view, number)):
+            clock = clock_of(view, number)
+            clock = clock if clock in watermarks else STAND_IN
+            for found in self._checks.due("job", detector_states, woken, clock):
                 self._run_one(found, view, number, None, woken, news)
         for queued in number.jobs():
             own = woken if queued.replaced is None or news <= queued.replaced else 0

@@ -18,6 +18,7 @@ from poolwatch.engine.handlers.job_counters import JobCounters
 from poolwatch.engine.handlers.job_notes import JobNotes, without_key
 from poolwatch.engine.handlers.job_outcomes import JobOutcomes
 from poolwatch.engine.subjects import Subjects
+from poolwatch.engine.timers import stand_ins
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
@@ -301,6 +302,8 @@ class JobHandler(Handler[JobNumber]):
         for detector_states, clock in said:
             found, measured = summarise(detector_states.values(), clock, due)
             headers, gauges = headers + found, gauges + measured
+        if due and not number.queues:
+            due += stand_ins(due, self._store.watermarks)
         if self._notes.detectors:
             gauges += without_key(number)
         if headers or doubts:

@@ -159,7 +159,16 @@ class PoolHandler(Handler[rows.PoolRow]):
                 self._rows.note_dropped(key, row.trim())
                 self._store.put(key, row, self._store.entries[key])
 
+    def on_forgotten(self, watermark: HostWatermark) -> None:
+        for kind in ("negotiator", "collector") if watermark.of_manager else ():
+            self._rows.note_dropped(kind, watermark.time)
+
     def may_drop(self, key: str) -> bool:
+        # Complaints about a collector give its address, and this row has the name to that.
+        if isinstance(row := self._store.get(key), rows.UseRow):
+            names = key.partition("/")[2], *row.use.addresses
+            if any(f"collector/{name}" in self._store.entries for name in names):
+                return False
         if key not in self._rows.unseen:
             self._rows.note_dropped(key, self._store.entries[key].changed + histories.INSTANT)
         return key not in self._rows.unseen

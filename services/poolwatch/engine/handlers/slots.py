@@ -13,6 +13,7 @@ from poolwatch.engine.detectors.installed import BIT, REVIEW, WAKES, Installed
 from poolwatch.engine.handler import Handler, Workspace
 from poolwatch.engine.handlers.keys import Keys
 from poolwatch.engine.subjects import Subjects
+from poolwatch.engine.timers import stand_ins
 from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
@@ -277,6 +278,8 @@ class SlotHandler(Handler[MachineState]):
         self._trim(state)
         due: list[tuple[str, datetime]] = []
         headers, gauges = summarise(state.detector_states.values(), clock, due)
+        if state.refusals and clock not in watermarks:
+            due += stand_ins(due, watermarks)
         if not (state.ads and any(ads.missing("STARTD") for ads in state.ads.values())):
             for slots in every_startd:
                 for name, count in slots.counts.items():

@@ -7,7 +7,7 @@ from poolwatch.model.history import BEGINNING, FOREVER, History, Note
 from poolwatch.model.ids import group_of
 from poolwatch.model.job import Job, Run
 from poolwatch.model.usage import NO_RESOURCES, Resources
-from poolwatch.model.watermarks import HostWatermark
+from poolwatch.model.watermarks import HostWatermark, read_or_stand_in
 from poolwatch.state.jobs.hold_reasons import explained
 from poolwatch.state.jobs.number import JobNumber
 from poolwatch.state.jobs.queued import Description, QueuedJob
@@ -81,8 +81,7 @@ def views_without_queue(
     views = []
     if number.notes and not by_address:
         last = number.last_line_from_elsewhere()
-        read = watermarks.get(last.host.lower())
-        now = max(read.time, last.time) if read else last.time
+        now = max(read_or_stand_in(last.host.lower(), watermarks) or BEGINNING, last.time)
         empty = Tally().totals(0)
         return [
             Job(job, name, "", "idle", now, (), (), empty, notes_view(job_notes(number, name)))
@@ -94,8 +93,7 @@ def views_without_queue(
         tally.include(number.past_startd_runs.get(address, Tally()))
         tally.add_runs(runs)
         name = max(startd_run.submitter_name for startd_run in startd_runs) or address or "unknown"
-        read = watermarks.get(startd_runs[-1].machine)
-        now = max(read.time, runs[-1].time) if read else runs[-1].time
+        now = max(read_or_stand_in(startd_runs[-1].machine, watermarks) or BEGINNING, runs[-1].time)
         totals, notes = tally.totals(0), notes_view(job_notes(number, name))
         views.append(
             Job(job, name, startd_runs[-1].owner, "idle", now, tuple(runs), (), totals, notes)
