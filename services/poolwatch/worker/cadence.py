@@ -17,6 +17,11 @@ _WAITS: tuple[tuple[float, int], ...] = ((0.4, LONGEST_WAIT), (0.3, 4), (0.2, 2)
 _MOST_SURPLUS = 3000
 
 
+def is_crowded(shards: Iterable[Shard]) -> bool:
+    """Whether records should wait for the checkpoint that is being written, to spare memory."""
+    return sum(shard.stage.store.surplus() for shard in shards) > 2 * _MOST_SURPLUS
+
+
 class Cadence:
     def __init__(self, now: float) -> None:
         self.worked = 0.0

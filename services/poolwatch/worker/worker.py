@@ -17,7 +17,7 @@ from poolwatch.reports.partitions import Stages
 from poolwatch.reports.service import Lag, Service
 from poolwatch.worker.adapter import commit
 from poolwatch.worker.app import App
-from poolwatch.worker.cadence import Cadence
+from poolwatch.worker.cadence import Cadence, is_crowded
 from poolwatch.worker.findings_topic import FindingsTopic
 from poolwatch.worker.memory import return_free_memory
 from poolwatch.worker.recovery import whole_changelogs
@@ -31,6 +31,8 @@ _TICK = 0.25
 _BEAT = 1.0
 _STUCK_AFTER = 5
 _YIELD_EVERY = 0.05
+# Each row of a checkpoint takes several turns of the loop, and no other checkpoint can begin.
+_YIELD_WHILE_WRITING = 0.002
 _MOST_WAITING_FACTS = 100_000
 _WRITE_SECONDS = 120
 _LAST_WRITE_SECONDS = 8
@@ -161,10 +163,12 @@ class Worker(Service):
         self._cadence.worked += now - began
         if len(self._outbox.facts) + len(self._outbox.dead_letters) > _MOST_WAITING_FACTS:
             return asyncio.sleep(_TICK)
-        if now - self._yielded > _YIELD_EVERY:
-            self._yielded = now
-            return asyncio.sleep(0)
-        return None
+        is_writing = self._writing.locked()
+        if now - self._yielded <= (_YIELD_WHILE_WRITING if is_writing else _YIELD_EVERY):
+            return None
+        self._yielded = now
+        must_wait = is_writing and is_crowded((self._shards or {}).values())
+        return asyncio.sleep(_YIELD_EVERY if must_wait else 0)
 
     def _let_go(self) -> None:
         assert self._app
