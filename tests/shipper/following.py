@@ -24,7 +24,7 @@ def line(number):
     )
 
 
-def banner(pid, local=""):
+def banner(pid, local="", at=0):
     lines = (
         "*" * 54,
         "** condor_schedd (CONDOR_SCHEDD) STARTING UP",
@@ -34,7 +34,7 @@ def banner(pid, local=""):
         f"** PID = {pid} RealUID = 0",
         "*" * 54,
     )
-    return "".join(f"{stamp(0)} {text}\n" for text in lines)
+    return "".join(f"{stamp(at)} {text}\n" for text in lines)
 
 
 def event(number):

@@ -15,6 +15,11 @@ def start(name, is_named=True):
     return banner(NAMES.index(name), name.partition(".")[2].upper() * is_named)
 
 
+def started(follower):
+    follower.poll()
+    return [event.job for event in follower.events if "Started shadow" in event.text]
+
+
 def write(folder, name, count, after=0):
     first = 1000 * (NAMES.index(name) + 1) + after
     append(folder / name, "".join(map(line, range(first, first + count))))
@@ -93,3 +98,42 @@ def test_lost_positions_lose_and_double_nothing_whichever_came_first(folder, fol
     follower.restart()
     written += write(folder, order[1], 5, after=100)
     assert sorted(follower.poll()) == sorted(written)
+
+
+def test_an_exit_is_no_start_of_a_banner(folder, follower):
+    exited = "**** condor_schedd (condor_SCHEDD) pid 7 EXITING WITH STATUS 0"
+    append(folder / "SchedLog", f"{stamp(1)} {exited}\n")
+    follower.poll()
+    assert [event.text for event in follower.events] == [f"{stamp(1)} {exited}"]
+
+
+def test_excerpts_that_overlap_are_of_one_log_however_many_starts_they_have(folder, follower):
+    for name, numbers in ("first.txt", range(1, 11)), ("second.txt", range(3, 31)):
+        append(folder / name, "".join(banner(n, at=n // 5) + line(n // 5) for n in numbers))
+    assert len(started(follower)) == 30
+
+
+def test_a_growing_tail_may_hold_a_restart(folder, follower):
+    tail = line(3) + banner(8, at=4) + line(5)
+    append(folder / "SchedLog", banner(7) + line(1) + line(2) + tail)
+    follower.poll()
+    append(folder / "watch.txt", tail)
+    follower.poll()
+    for name in "SchedLog", "watch.txt":
+        append(folder / name, line(6))
+    assert started(follower) == ["1.0", "2.0", "3.0", "5.0", "6.0"]
+
+
+def test_a_position_whose_source_has_no_local_name_knows_its_copy(folder, follower, monkeypatch):
+    append(log := folder / "SchedLog.b", start("SchedLog.b"))
+    written = write(folder, "SchedLog.b", 60)
+    with monkeypatch.context() as released:
+        released.setattr("poolwatch.logs.recognise.local_name", lambda text: "")
+        follower.poll()
+    follower.restart()
+    text = log.read_text()
+    for part in text[: len(text) // 3], text[len(text) // 3 :]:
+        append(f"{log}.1", part)
+        follower.poll()
+    os.truncate(log, 0)
+    assert follower.poll() == written

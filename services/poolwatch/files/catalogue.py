@@ -298,15 +298,16 @@ class Catalogue:
         alias_host = self._hosts.other_name(host, found, head)
         source = source_of(host, found.name, head)
         alias = alias_host and source_of(alias_host, found.name, head)
+        if head.local_name:  # A position from format 1 has a source without it.
+            older = source_of(host, found.name, replace(head, local_name=""))
+            while file := self.files.get(older):
+                if file.found and self._joins(file, found):
+                    return
+                older = digest(older)
         while True:
             twin = self.files.get(alias) or (None if "." in host else self._by_alias.get(source))
-            for file in self.files.get(source), twin:
-                if file and file.is_copy(found):
-                    if file.found and file.found.size >= found.size:
-                        self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
-                    else:
-                        file.is_at(found)
-                    return
+            if any(file and self._joins(file, found) for file in (self.files.get(source), twin)):
+                return
             if source not in self.files:
                 break
             source, alias = digest(source), alias and digest(alias)
@@ -334,6 +335,16 @@ class Catalogue:
         file = self.files[source] = self._by_alias[alias] = self._open(position)
         file.is_at(found)
         self._undated[file] = head.stamp
+
+    def _joins(self, file: LogFile, found: Found) -> bool:
+        """Whether it is a copy of that file. If so, the longer of the two is read on."""
+        if not file.is_copy(found):
+            return False
+        if file.found and file.found.size >= found.size:
+            self.skipped[found.inode] = Skipped(found, f"a copy of {file.found.shown}")
+        else:
+            file.is_at(found)
+        return True
 
     def _open(self, position: Position) -> LogFile:
         if position.shift_zone != str(self.zones.of(position.host)):

@@ -115,7 +115,7 @@ class _Finder:
         at, last = file.at, repeated.get(len(own) - 1)
         # What has no header of its own goes with the entry above it.
         bounds = [0, *(entry.offset for entry in own[1:]), at.size]
-        if last and _has_own_name(last) and not (_has_own_name(file) or at.whole):
+        if last and _has_own_name(last) and not (_has_own_name(file) or at.rotated_in):
             bounds[-1] = _FOR_EVER  # It may be growing with the log, as under `tail -f`.
         runs = [list(run) for both, run in groupby(range(len(own)), repeated.__contains__) if both]
         at.repeats = [(bounds[run[0]], bounds[run[-1] + 1]) for run in runs]
@@ -229,7 +229,7 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
 
 def _started_side_by_side(own: list[_Entry], theirs: list[_Entry]) -> bool:
     """Whether the files are of two daemons that started together, by the lines with their PIDs."""
-    if not own or any(entry.text == own[0].text for entry in theirs):
+    if not own or {entry.text for entry in own} & {entry.text for entry in theirs}:
         return False
     return any(abs(entry.time - own[0].time) <= _AT_ONCE for entry in theirs)
 

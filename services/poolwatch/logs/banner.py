@@ -6,7 +6,9 @@ _STARRED = r"[^\n*]{0,100}+\*\*"
 _LOCAL_NAME = re.compile(
     rf"(?:\n{_STARRED}.*){{1,5}}?\n{_STARRED} Configuration: \S+ local:([^<\s]+)"
 )
-_UNFINISHED = re.compile(rf"(?:{_STARRED}(?! Configuration: | PID = ).*\n){{1,6}}")
+_UNFINISHED = re.compile(
+    rf"{_STARRED}\*{{20}}.*\n(?:{_STARRED} (?!Configuration: |PID = ).*\n){{0,5}}"
+)
 
 
 def local_name(text: str) -> str:
