@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic
 
 from poolwatch.engine.context import Context
 from poolwatch.engine.detectors.checks import Checks
-from poolwatch.model.events import Event
+from poolwatch.model.events import Event, Watermark
 from poolwatch.model.watermarks import HostWatermark
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.storage.store import S, Store
@@ -58,6 +58,9 @@ class Handler(ABC, Generic[S]):
     def listing(self, key: str, state: S) -> Sequence[object]:
         """What the tables show of the subject."""
         return ()
+
+    def heeds(self, watermark: Watermark) -> bool:
+        return True
 
     def on_watermark(self, host: str, before: HostWatermark | None, now: HostWatermark) -> None:
         return

@@ -67,7 +67,8 @@ class Stage:
         applied, fold, is_new = 0, self.handler.fold, self._duplicates.is_new
         for event in events:
             if type(event) is Watermark:
-                advanced[self._advance(event)] = None
+                if self.handler.heeds(event):
+                    advanced[self._advance(event)] = None
             elif type(event) is FileReadEvent:
                 self._count_lines(event)
             elif is_new(event):

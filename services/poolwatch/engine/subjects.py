@@ -45,7 +45,7 @@ class Subjects(Generic[S]):
         rung: list[str] = []
         for host in advanced:
             rung += self.timers.rung(host, watermark := self._store.watermarks[host])
-            if watermark.of_manager:
+            if watermark.basis == "clock" and watermark.of_manager:
                 rung += self.timers.rung(STAND_IN, watermark)
         # Sorted, as facts are numbered in this order and must be the same on replay.
         for key in sorted(rung) if rung else ():

@@ -111,4 +111,4 @@ def _places_of_watermark(watermark: Watermark, partitions: int) -> list[StagePar
     if submits or manages:
         return [POOL, *(("slots", number) for number in range(partitions)), *jobs]
     own: StagePartition = "slots", partition_of(watermark.host.lower(), partitions)
-    return [own, *jobs] if partitions == 1 or watermark.basis == "end" else [own]
+    return [own, *jobs] if logs and (partitions == 1 or watermark.basis == "end") else [own]

@@ -25,6 +25,7 @@ from poolwatch.model import facts as f
 from poolwatch.model.findings import FindingHeader
 from poolwatch.model.history import BEGINNING, FOREVER
 from poolwatch.model.job import Job
+from poolwatch.model.routing import SUBMIT_LOGS
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.accounts import add_causes
 from poolwatch.state.jobs.episodes import note_trimmed
@@ -118,6 +119,15 @@ class JobHandler(Handler[JobNumber]):
         self._subjects.woken[key] |= WAKES[woken]
         if time < self._subjects.news.get(key, FOREVER):
             self._subjects.news[key] = time
+
+    def heeds(self, watermark: e.Watermark) -> bool:
+        """A submit host's other logs must not move its jobs' clock while theirs are unread."""
+        return not (
+            SUBMIT_LOGS.isdisjoint(watermark.logs) and self._submits(watermark.host.lower())
+        )
+
+    def _submits(self, host: str) -> bool:
+        return (known := self._store.watermarks.get(host)) is not None and known.of_submit_host
 
     def _number(self, key: str) -> JobNumber:
         return self._subjects.touch(key) or self._subjects.add(key, JobNumber())
@@ -296,7 +306,9 @@ class JobHandler(Handler[JobNumber]):
                 for name, detector_states in number.detector_states.items()
             ]
             last = number.last_line_from_elsewhere()
-            host, changed, keep = last.host.lower(), last.time, DAY
+            # Other hosts' logs must not age it, as those of its own may yet come.
+            host = last.host.lower() if self._submits(last.host.lower()) else ""
+            changed, keep = last.time, DAY
         else:
             number.detector_states.clear()
         for detector_states, clock in said:
