@@ -31,6 +31,17 @@ def test_the_offset_holds_while_one_log_runs_ahead_of_the_other(ahead):
     assert skew.offset([]) == timedelta(seconds=ahead)
 
 
+def test_the_claims_of_one_cycle_are_one_coincidence():
+    skew = Skew()
+    paired(skew, skew.matches, TIMES)
+    paired(skew, skew.claims, TIMES)
+    assert skew.offset([]) == timedelta()
+    # A partitionable slot is claimed four times at once. Later its matches come to nothing.
+    paired(skew, skew.claims, [*[500] * 3, *[1000] * 4, *[1046] * 4, 2220])
+    paired(skew, skew.matches, [*range(1882, 2010, 15), 2220, 2280, 2367])
+    assert skew.offset([]) == timedelta()
+
+
 def test_a_few_chance_pairs_prove_no_offset():
     skew = Skew()
     paired(skew, skew.matches, TIMES)

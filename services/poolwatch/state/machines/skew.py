@@ -35,9 +35,11 @@ class Skew(Struct, array_like=True, gc=False):
     """Another offset that pairs agree on, and the last claim and match when they first did."""
 
     def note(self, moments: Moments, time: datetime, name: str) -> None:
-        insort(moments, (int(time.timestamp()), intern(name)))
-        del moments[:-_KEPT]
-        self.changed = True
+        """A partitionable slot is matched many times at once. That is one vote, not many."""
+        if (moment := (int(time.timestamp()), intern(name))) not in moments:
+            insort(moments, moment)
+            del moments[:-_KEPT]
+            self.changed = True
 
     def note_ad(self, time: datetime, daemon: str, returned: bool) -> None:
         second = int(time.timestamp())
