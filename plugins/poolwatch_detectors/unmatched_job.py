@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Annotated
 
 from poolwatch.sdk import (
+    Absence,
     Confidence,
     Count,
     Evidence,
@@ -149,7 +150,7 @@ def _mismatch(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
     needed = [
         gone
         for gone in absent
-        if gone.machine == wait.matched_machine
+        if _was_awaited(gone, wait)
         or (
             analysis
             and analysis.verdict != "start_refuses"
@@ -163,7 +164,7 @@ def _mismatch(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
         why = f"The ads of {listed(machines)} had expired"
         why += (
             ", and it was matched there once they were back."
-            if wait.matched_machine in machines
+            if any(_was_awaited(gone, wait) for gone in needed)
             else "."
         )
         return _Diagnosis(
@@ -181,6 +182,12 @@ def _mismatch(pool: Pool, job: WaitingJob, wait: Wait, visible: int) -> _Diagnos
     if absent:
         why += f" The ads of {listed(gone.machine for gone in absent)} had expired, too."
     return _Diagnosis("no_slot_accepts", why)
+
+
+def _was_awaited(gone: Absence, wait: Wait) -> bool:
+    """A match on one of the machine's other slots shows no need of those that are still away."""
+    is_back = bool(gone.until and wait.matched and gone.until <= wait.matched.time)
+    return gone.machine == wait.matched_machine and (is_back or not gone.slots)
 
 
 def _was_rejected_before(pool: Pool, wait: Wait, expiry: datetime) -> bool:

@@ -178,11 +178,13 @@ def test_a_startd_need_not_be_named_as_its_log_is(logs, log):
     assert [found[1] for found in logs.found() if found[0] == "unmatched_job"] == ["slot_ad_stale"]
 
 
+@pytest.mark.parametrize("was_idle", [False, True])
 @pytest.mark.parametrize(("back", "cause"), [(2150, "slot_ad_stale"), (9000, "no_slot_accepts")])
 def test_a_match_on_a_machine_that_kept_a_slot_shows_a_need_of_those_that_came_back(
-    logs, back, cause
+    logs, back, cause, was_idle
 ):
-    idle_from_the_start(logs, NODES[1])
+    for node in NODES[not was_idle : 2]:
+        idle_from_the_start(logs, node)
     for slot in "slot1", "slot2":
         logs.insert(0, f"{slot}@{NODES[0]}")
     logs.sweep(900, [f"slot1@{NODES[0]}"])
