@@ -3,8 +3,11 @@
 import asyncio
 import time
 from contextlib import closing
+from random import Random
+from unittest.mock import Mock
 
 import pytest
+from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka import KafkaProducer, TopicPartition
 
 from poolwatch.registry.plugins import load_plugins
@@ -89,3 +92,14 @@ def test_the_tables_answer_by_key_while_the_partition_is_held(seen):
     assert from_table == checkpointed
     assert {int(job.partition(".")[0]) for job in seen["table"]} == set(range(RECORDS))
     assert seen["table_after"] == 0
+
+
+@pytest.mark.parametrize("size", [100, 300_000])
+def test_a_zstd_batch_is_unpacked_by_a_context_that_is_kept(monkeypatch, size):
+    value = Random(1).randbytes(size) * 9
+    builder = DefaultRecordBatchBuilder(2, DefaultRecordBatch.CODEC_ZSTD, 0, -1, -1, -1, 1)
+    builder.append(0, 1, None, value, [])
+    batch = bytes(builder.build())
+    adapter.install_consumer(Mock())
+    monkeypatch.setattr("aiokafka.codec.cramjam", Mock(**{"zstd.decompress.side_effect": OSError}))
+    assert [record.value for record in DefaultRecordBatch(batch)] == [value]

@@ -5,11 +5,15 @@ Each hook says why it is needed, and `tests/worker/test_adapter.py` has a test f
 
 import asyncio
 import logging
+import sys
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import zstandard
 from aiokafka.errors import ConsumerStoppedError
+from aiokafka.record.default_records import DefaultRecordBatch
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
@@ -18,9 +22,23 @@ _SHARE = 128 << 10
 """A fetch takes about this many bytes of each partition, or one record."""
 
 
+class _Zstd(threading.local):
+    def __init__(self) -> None:
+        self.unpacker = zstandard.ZstdDecompressor()
+
+
+_zstd = _Zstd()
+
+
 def install_consumer(app: Any) -> None:
     """Faust has no setting for the class of its consumer."""
     app.transport.Consumer = _Consumer
+    sys.modules[DefaultRecordBatch.__module__].zstd_decode = _unpack_zstd  # type: ignore[attr-defined]
+
+
+def _unpack_zstd(batch: bytes) -> bytes:
+    """aiokafka's own sets zstd up anew for each batch, which is most of the cost of a small one."""
+    return _zstd.unpacker.decompressobj(read_across_frames=True).decompress(batch)
 
 
 async def commit(app: Any, offsets: Mapping[TP, int]) -> bool:
