@@ -87,6 +87,8 @@ def _name(
             seen[kind.cls] = tagged
             inner.append((tagged, kind))
             return ("array" if kind.array_like else "object") + f" {kind.tag}" * bool(kind.tag)
+        case inspect.Metadata(extra={"encodes": encoded}):
+            return names(inspect.type_info(encoded))
         case inspect.Metadata():
             return names(kind.type)
         case inspect.UnionType():

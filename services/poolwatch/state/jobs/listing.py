@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from poolwatch.model.ids import is_address
 from poolwatch.model.job import JobState
+from poolwatch.state.jobs.final import decoded
 from poolwatch.state.jobs.number import JobNumber
 from poolwatch.state.jobs.queued import QueuedJob
 from poolwatch.state.jobs.view import views_without_queue
@@ -69,7 +70,7 @@ def _machine(queued: QueuedJob) -> str:
         if latest is None or run.start > latest.start:
             latest = run
     if latest is None:
-        return queued.final[-1].machine if queued.final else ""
+        return decoded(queued.final[-1:])[0].machine if queued.final else ""
     if is_address(latest.machine):
         for run in runs:
             if not is_address(run.machine) and (run.end is None or run.end > latest.start):

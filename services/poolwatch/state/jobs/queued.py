@@ -18,6 +18,7 @@ from poolwatch.model.usage import NO_RESOURCES, Resources
 from poolwatch.state.detector_state import DetectorState
 from poolwatch.state.jobs.align import TRUST, AlignedRun, align
 from poolwatch.state.jobs.episodes import Trimmed
+from poolwatch.state.jobs.final import FinalRun, decoded, encoded
 from poolwatch.state.jobs.log import JobLog
 from poolwatch.state.jobs.runs import merged_runs, slimmed
 from poolwatch.state.jobs.standing import Standing
@@ -47,8 +48,8 @@ class QueuedJob(Struct, array_like=True, gc=False):
     owner: str = ""
     address: str = ""
     submitted: datetime | None = None
-    final: list[Run] = []
-    """Runs that no evidence can change any more. They come before all that `logs` still hold."""
+    final: list[FinalRun] = []
+    """They come before all the runs that `logs` still hold."""
     final_until: datetime | None = None
     past_final: Tally | None = None
     horizon: datetime | None = None
@@ -142,7 +143,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         """Whether a job that was submitted at that time is another."""
         if self.submitted:
             return submitted - self.submitted > _SLACK
-        times = [run.started for run in self.final[:1]]
+        times = [run.started for run in decoded(self.final[:1])]
         for log in self.logs.values():
             times += [logged_run.start for logged_run in log.runs[:1]]
             times += [item.time for item in log.holds[:1]]
@@ -165,11 +166,11 @@ class QueuedJob(Struct, array_like=True, gc=False):
             for name, log in self.logs.items()
             if log.changed >= time
         }
-        later.final = [run for run in self.final if run.started >= time]
-        self.final = [run for run in self.final if run.started < time]
+        own_runs = [run for run in decoded(self.final) if run.started < time]
+        self.final, later.final = self.final[: len(own_runs)], self.final[len(own_runs) :]
         if self.final_until and self.final_until >= time:
             later.final_until = self.final_until
-            self.final_until = self.final[-1].time + _SLACK if self.final else None
+            self.final_until = own_runs[-1].time + _SLACK if own_runs else None
         later.owner, later.succeeded, self.changed = self.owner, self.succeeded, time
         later.settle_at = later.changed
         if with_past:
@@ -230,7 +231,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         """The seconds from its submit, or its release before that run, to its first run."""
         for log in self.logs.values():
             if log.kind == "events" and log.runs and self.submitted and not self.horizon:
-                start = self.final[0].started if self.final else log.runs[0].start
+                start = decoded(self.final)[0].started if self.final else log.runs[0].start
                 ready = self.submitted
                 for line in log.other_lines:
                     ready = line.time if ready < line.time <= start else ready
@@ -241,7 +242,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         aligned = align(self.logs.values())
         if self.horizon and (main := self._main_log_with_past()):
             del aligned[: _first_kept(aligned, main)]
-        runs = self.final + merged_runs(aligned, startd_runs, doubtful)
+        runs = decoded(self.final) + merged_runs(aligned, startd_runs, doubtful)
         if self.replaced and runs and runs[-1].ended is None:
             runs[-1] = replace(runs[-1], outcome="unknown", ended=runs[-1].started)
         return runs
@@ -309,7 +310,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
             startd_runs[:] = [
                 startd_run for startd_run in startd_runs if startd_run.line not in run.evidence
             ]
-            self.final.append(slimmed(run))
+            self.final.append(encoded(slimmed(run)))
             self.final_until = until
 
     def longest(self) -> int:
@@ -322,7 +323,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
 
     def trim(self, keep: int) -> None:
         runs = max(len(log.runs) for log in self.logs.values())
-        old = self.final[: max(len(self.final) + runs - keep, 0)]
+        old = decoded(self.final[: max(len(self.final) + runs - keep, 0)])
         dropped = [run.time for run in old]
         if old:
             self.past_final = self.past_final or Tally()

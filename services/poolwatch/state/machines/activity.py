@@ -3,12 +3,19 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from msgspec import Struct
 
 _STEP = 10
 _KEPT = 200
 _MOST_SPARED = 100
+
+
+@lru_cache(maxsize=1024)
+def second_of(time: datetime) -> int:
+    """Machines stay unpacked with hundreds of these each, so they share the objects."""
+    return int(time.timestamp())
 
 
 class Activity(Struct, array_like=True, gc=False):
@@ -21,7 +28,7 @@ class Activity(Struct, array_like=True, gc=False):
 
     def add(self, time: datetime) -> None:
         self.latest = time
-        second, times = int(time.timestamp()), self.times
+        second, times = second_of(time), self.times
         if not times or second // _STEP > times[-1] // _STEP:
             times.append(second)
             return

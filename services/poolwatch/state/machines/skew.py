@@ -8,6 +8,8 @@ from sys import intern
 
 from msgspec import Struct
 
+from poolwatch.state.machines.activity import second_of
+
 _KEPT = 12
 _MOST = 15 * 60
 _CLAIM_SPREAD = 4
@@ -36,7 +38,7 @@ class Skew(Struct, array_like=True, gc=False):
 
     def note(self, moments: Moments, time: datetime, name: str) -> None:
         """A partitionable slot is matched many times at once. That is one vote, not many."""
-        if (moment := (int(time.timestamp()), intern(name))) not in moments:
+        if (moment := (second_of(time), intern(name))) not in moments:
             insort(moments, moment)
             del moments[:-_KEPT]
             self.changed = True
