@@ -62,7 +62,7 @@ class NegotiatorStalled(PoolDetector):
             for negotiator in pool.negotiators
             if "negotiator" in negotiator.logs
             for pause in negotiator.pauses
-            if (proven := self._stalled_until(negotiator, pause))
+            if (proven := self._stalled_until(pool, negotiator, pause))
             and not _taken_over(pool, negotiator, pause)
         ]
         for episode in episodes(stalls, lambda stall: (stall[0].cycle.time, stall[2])):
@@ -101,15 +101,18 @@ class NegotiatorStalled(PoolDetector):
             ],
         )
 
-    def _stalled_until(self, negotiator: Negotiator, pause: Pause) -> datetime | None:
+    def _stalled_until(self, pool: Pool, negotiator: Negotiator, pause: Pause) -> datetime | None:
         """If the whole host was silent it may have been off, or its logs merely missing."""
         # A cycle that waits for one schedd's submitters in turn is slow, but not stalled.
         busy = [t for t in negotiator.waited if pause.cycle.time < t <= (pause.until or t)]
         overdue = max([pause.cycle.time, *busy]) + self.gaps * pause.usual
+        starts = [t for own in pool.collectors if own.host == negotiator.host for t in own.starts]
         logged = [
             t
             for t in negotiator.host_logged
-            if t >= overdue and not (pause.until and t >= pause.until - _START_UP)
+            if t >= overdue
+            and not (pause.until and t >= pause.until - _START_UP)
+            and not any(abs(t - start) <= _START_UP for start in starts[-1:])
         ]
         # With the collector off, the aborted cycles may be all that the host has logged.
         aborts = (cycles.last.time for cycles in negotiator.aborted)

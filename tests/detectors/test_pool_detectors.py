@@ -223,6 +223,15 @@ def test_a_negotiator_is_not_stalled_if_its_whole_host_was_silent(logs):
     assert logs.found() == []
 
 
+def test_a_manager_that_has_just_come_up_is_given_time_for_its_first_cycle(logs):
+    cycles_then_silence(logs, 600)
+    logs.line(CM, "CollectorLog", 7190, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+    logs.line(CM, "CollectorLog", 7195, "Got QUERY_STARTD_ADS")
+    assert logs.found() == []
+    logs.line(CM, "CollectorLog", 7300, "Got QUERY_STARTD_ADS")
+    assert logs.found() == [("negotiator_stalled", "unknown", 1, "open")]
+
+
 def test_a_stall_that_is_over(logs):
     cycles_then_silence(logs, 2000)
     logs.line(CM, "MasterLog", 550, "The NEGOTIATOR (pid 12) exited with status 0")
