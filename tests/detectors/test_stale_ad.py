@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from poolwatch.model.events import Watermark
 from tests.support import engine
 from tests.support.logs import CM, START
@@ -88,3 +90,18 @@ def test_a_slot_that_went_while_the_collector_was_down_does_not_stay_for_a_dead_
     idle_node(logs)
     logs.sweep(1800, [SLOT], [NODE])
     assert logs.found() == [("stale_ad", "host_unreachable", 1, "open")]
+
+
+@pytest.mark.parametrize("masters", [[], [NODE]])
+def test_ads_that_were_kept_as_absent_are_back_with_their_next_update(logs, masters):
+    idle_node(logs)
+    logs.insert(5, f"slot2@{NODE}")
+    logs.sweep(1800, [SLOT], masters)
+    logs.line(CM, "CollectorLog", 1900, f'MachineSlotAd: Updating ... "< slot2@{NODE} >"')
+    logs.line(CM, "CollectorLog", 1900, f'StartDaemonAd: Updating ... "< {NODE} >"')
+    assert [found.state for found in logs.report().findings] == ["open"]
+    logs.line(CM, "CollectorLog", 2000, f'MachineSlotAd: Updating ... "< {SLOT} >"')
+    logs.line(CM, "CollectorLog", 2000, f'MasterAd     : Updating ... "< {NODE} >"')
+    (finding,) = logs.report().findings
+    assert (finding.state, finding.count) == ("resolved", 1)
+    assert finding.last_seen == START + timedelta(seconds=2000)

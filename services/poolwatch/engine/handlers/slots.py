@@ -159,7 +159,7 @@ class SlotHandler(Handler[MachineState]):
         self._subjects.woken[key] |= WAKES[woken]
 
     def _fold_slot_ad(self, event: e.SlotAdEvent) -> None:
-        """Only the tables read it, so it wakes no detector."""
+        """Only the tables read it, so it wakes no detector, unless it ends an outage."""
         key, store = event.machine, self._store
         # Dynamic slots are many, and change nothing in the index entry.
         if "_" in event.slot and (machine := store.get(key)):
@@ -168,6 +168,10 @@ class SlotHandler(Handler[MachineState]):
             machine = self._machine(key, event)
         ads = machine.ads.get(event.host) or machine.ads.setdefault(event.host, Ads())
         slot_ads.apply(ads.slot_ads, event)
+        may_be_back = ads.outages and event.what == "heard"
+        if may_be_back and (ad := ads.awaited("STARTD", f"{event.slot}@{key}".lstrip("@"))):
+            line = event.time, event.host, event.file, event.source, event.offset, event.text
+            self.fold(e.AdHeardEvent(*line, key, "STARTD", ad, new=True))
         # But the last one to go may have been all that the machine was kept for.
         if event.what != "heard" and not (ads.every_update or ads.holds_in_silence()):
             self._subjects.touch(key)

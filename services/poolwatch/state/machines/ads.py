@@ -1,6 +1,7 @@
 """What one collector's log says of one machine's ads."""
 
 from datetime import datetime, timedelta
+from itertools import chain, filterfalse
 
 from msgspec import Struct
 
@@ -115,7 +116,8 @@ class Ads(Struct, array_like=True, gc=False):
             before = self.pulse[0] if self.pulse else None
             if before is None or event.time - before > _SAME_UPDATE:
                 self.pulse = event.time, event.time - before if before else None
-        returned = event.new and self._come_back(event)
+        is_news = event.new or bool(self.outages and self.awaited(daemon, event.ad))
+        returned = is_news and self._come_back(event)
         if self.outages and not returned:
             outage = self.outages[-1]
             if (
@@ -124,6 +126,15 @@ class Ads(Struct, array_like=True, gc=False):
             ):
                 outage.heard[daemon] = event.time
         return returned
+
+    def awaited(self, daemon: str, ad: str) -> str:
+        """The ad's name as it expired, if it is not back.
+
+        ABSENT_REQUIREMENTS keeps such an ad in the collector, so only an update shows its return.
+        """
+        gone = (o.ads.get(daemon, ()) for o in self.outages if daemon not in o.back)
+        same = (name for name in chain(*gone) if name.lower() == ad.lower())
+        return next(filterfalse(_is_dynamic, same), "")
 
     def withdraw(self, event: e.AdWithdrawnEvent) -> bool:
         self.slots.pop(event.ad, None)

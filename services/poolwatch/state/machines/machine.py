@@ -165,7 +165,7 @@ class MachineState(Struct, array_like=True, gc=False):
             if event.daemon == "SCHEDD":
                 self.schedd_heard = self.schedd_heard or Activity()
                 self.schedd_heard.add(event.time)
-            if not event.new:
+            if not (event.new or returned):
                 return changes.Change, False
             # A spare collector logs its own master by its own clock, not the central manager's.
             if event.daemon != "MASTER" or event.host.lower() != event.machine:
