@@ -20,6 +20,7 @@ from poolwatch.reports.job_table import JobShare, job_selection, job_table
 from poolwatch.reports.listings import make_listings
 from poolwatch.reports.machine_table import machine_part, machine_table
 from poolwatch.reports.tables import JobQuery, MachineQuery
+from poolwatch.state.jobs.final import decoded
 from poolwatch.storage.checkpoint import Checkpoint
 from poolwatch.storage.formats import FORMAT
 from poolwatch.storage.journal import Journal
@@ -151,6 +152,8 @@ def test_the_state_of_run(samples, tmp_path):
 
 
 def classes_of(value):
+    if isinstance(value, msgspec.Raw):
+        return classes_of(decoded([value]))
     if isinstance(value, msgspec.Struct):
         return {type(value), *classes_of(msgspec.structs.astuple(value))}
     inner = (
