@@ -14,7 +14,7 @@ from poolwatch.drivers.dag_nodes import DagNodes
 from poolwatch.drivers.excerpts.reader import ExcerptReader
 from poolwatch.drivers.zones import MOST_NOTES, OddHost
 from poolwatch.engine.pipeline import Pipeline
-from poolwatch.files.catalogue import NOT_A_LOG
+from poolwatch.files.first_look import NOT_A_LOG
 from poolwatch.files.listing import STANDARD_INPUT
 from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs, saved_logs

@@ -4,26 +4,25 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zlib import crc32
 
 from poolwatch.files.clocks import Clocks
 from poolwatch.files.day_order import settle_day_order
+from poolwatch.files.first_look import FirstLook, Recognised, Skipped, in_keeping
 from poolwatch.files.hosts import HostNames, Zones, digest, source_of
 from poolwatch.files.impostors import IMPOSTOR, by_place, by_rival
-from poolwatch.files.listing import Found, Listing, is_never_a_log
-from poolwatch.files.log_file import PREFIX, LogFile, header_checksum, printable
+from poolwatch.files.listing import Found, Listing
+from poolwatch.files.log_file import LogFile, header_checksum, printable
 from poolwatch.files.overlaps import mark_repeats
-from poolwatch.files.unpack import is_packed
 from poolwatch.files.years import Years
-from poolwatch.logs.banner import is_in_banner
 from poolwatch.logs.forwarded.parser import FORWARDED, ForwardedParser
 from poolwatch.logs.parser import Parser
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.recognise import PARSERS, SAMPLE, Head, looks_like_daemon_log, recognise
+from poolwatch.logs.recognise import PARSERS, Head
 from poolwatch.logs.stamps import Clock, TimeFormat
-from poolwatch.logs.system import SYSLOG, first_line
+from poolwatch.logs.system import SYSLOG
 from poolwatch.model.events import Event
 from poolwatch.model.rotation import family_of, is_file_of
 from poolwatch.model.routing import SUBMIT_LOGS
@@ -31,18 +30,8 @@ from poolwatch.model.words import listed
 from poolwatch.settings.schema import Settings
 from poolwatch.storage.positions import Position
 
-NOT_A_LOG = "not an HTCondor log"
-EMPTY = "empty"
 _REMEMBER_GONE = 3600
 _UNDATED = datetime(2000, 1, 1, tzinfo=UTC)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    found: Found
-    reason: str
-    for_good: bool = False
-    """Growing cannot make it a log."""
 
 
 class Catalogue:
@@ -58,7 +47,7 @@ class Catalogue:
         self.zones = Zones(settings.timezone)
         self._form = TimeFormat(settings.time_format)
         self._hosts = HostNames(settings.host, fallback_host)
-        self._system_logs = {os.path.basename(path) for path in settings.system_logs}
+        self._first_look = FirstLook(self._form, settings.system_logs, live)
         self._years = Years(settings.year)
         self._patterns, self._everything, self._live = patterns, everything, live
         self.sink: Callable[[list[bytes], str], list[Event]] = lambda records, host: []
@@ -111,7 +100,7 @@ class Catalogue:
         new: list[tuple[Found, Head, bytes]] = []
         for found in strangers:
             known = skipped.get(found.inode)
-            if known and _still_skipped(known, found) and (known.for_good or not lost):
+            if known and known.holds_for(found) and (known.for_good or not lost):
                 self.skipped[found.inode] = known
             elif recognised := self._recognise(found):
                 new.append((found, *recognised))
@@ -204,50 +193,16 @@ class Catalogue:
             at.alias = at.alias_host and source_of(at.alias_host, found.name, head)
             self._by_alias[at.alias] = file
 
-    def _recognise(self, found: Found) -> tuple[Head, bytes] | None:
+    def _recognise(self, found: Found) -> Recognised | None:
         try:
-            with found.open() as stream:
-                data = sample = stream.read(min(SAMPLE, found.size))
-                if self._live and not found.is_whole:  # Its first line may be half written.
-                    sample = data[: data.rfind(b"\n") + 1]
-                if {found.name, family_of(found.name)} & self._system_logs:
-                    return self._recognise_system_log(found, sample)
-                if self._live and self._is_forwarded(sample):
-                    # By its time of change, a forwarder's file is read after its earlier ones.
-                    first = sample.partition(b"\n")[0].decode("latin-1")
-                    return Head(FORWARDED, first, str(int(found.modified)), ""), data[:PREFIX]
-                if self._live and not found.is_whole and is_in_banner(sample):
-                    self.skipped[found.inode] = Skipped(found, EMPTY)
-                    return None
-                kind = found.pasted.kind if found.pasted else ""
-                head = recognise(sample, found.name, self._form, kind)
-                if head is None and found.size > SAMPLE and not is_packed(data):
-                    stream.seek(max(found.size - SAMPLE, 0))
-                    if head := recognise(stream.read(SAMPLE), found.name, self._form):
-                        head = Head(head.kind, data.decode("latin-1"), head.stamp, head.host)
-        except FileNotFoundError:
-            return None
+            seen = self._first_look.at(found)
         except OSError as error:
-            if is_never_a_log(found.name):
-                self.skipped[found.inode] = Skipped(found, "it is not a log", for_good=True)
-            else:
-                self.unreadable[found.shown] = error.strerror or "cannot be read"
+            self.unreadable[found.shown] = error.strerror or "cannot be read"
             return None
-        if head is None:
-            self.skipped[found.inode] = Skipped(found, _why_not(data), found.size > 2 * SAMPLE)
-        return (head, data[:PREFIX]) if head else None
-
-    def _is_forwarded(self, sample: bytes) -> bool:
-        from poolwatch.logs.forwarded.records import is_forwarded
-
-        return is_forwarded(sample, self._form)
-
-    def _recognise_system_log(self, found: Found, data: bytes) -> tuple[Head, bytes] | None:
-        if line := first_line(data):
-            return Head("system", *line, host=""), data[:PREFIX]
-        reason = "it is in system_logs, but has no time stamps that can be read"
-        self.skipped[found.inode] = Skipped(found, reason if data.strip() else EMPTY)
-        return None
+        if isinstance(seen, Skipped):
+            self.skipped[found.inode] = seen
+            return None
+        return seen
 
     def _adopt(self, new: list[tuple[Found, Head, bytes]], lost: list[LogFile]) -> bool:
         """False if a file was rotated meanwhile. The next listing will have it."""
@@ -260,7 +215,7 @@ class Catalogue:
             return True
         if self._live:
             kinds = {file.family: file.at.kind for file in self.files.values()}
-            new = [(f, _in_keeping(head, kinds.get(f.family), data), data) for f, head, data in new]
+            new = [(f, in_keeping(head, kinds.get(f.family), data), data) for f, head, data in new]
         lost_from: dict[str, list[LogFile]] = defaultdict(list)
         for file in lost:
             lost_from[file.family].append(file)
@@ -391,21 +346,6 @@ class Catalogue:
         return [*files, self.streams] if self.streams else files
 
 
-def _in_keeping(head: Head, kind: str | None, data: bytes) -> Head:
-    """The first lines of a new file say less of its kind than the file before it did."""
-    if "system" in (head.kind, kind) or FORWARDED in (head.kind, kind):
-        return head
-    if kind is None or kind == "other" or "events" in (head.kind, kind) or b"STARTING UP" in data:
-        return head
-    return replace(head, kind=kind)
-
-
-def _still_skipped(known: Skipped, found: Found) -> bool:
-    if known.for_good:
-        return found.size >= known.found.size and found.path == known.found.path
-    return (known.found.size, known.found.modified) == (found.size, found.modified)
-
-
 def _is_under(file: LogFile, roots: Sequence[str], unreadable: dict[str, str]) -> bool:
     path = os.path.join(file.at.folder, file.at.name)
 
@@ -413,13 +353,3 @@ def _is_under(file: LogFile, roots: Sequence[str], unreadable: dict[str, str]) -
         return path.startswith(root.rstrip("/") + "/") or is_file_of(path, family_of(root))
 
     return any(map(within, roots)) and not any(map(within, unreadable))
-
-
-def _why_not(data: bytes) -> str:
-    if not data.strip():
-        return EMPTY
-    if is_packed(data):
-        return "in UTF-16, or an archive without the usual end to its name"
-    if looks_like_daemon_log(data):
-        return "it has HTCondor's messages but no time stamps that can be read; give --time-format"
-    return NOT_A_LOG

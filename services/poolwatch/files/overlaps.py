@@ -199,10 +199,11 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
     """
     start, end = min(entry.time for entry in own), max(entry.time for entry in own)
     theirs: dict[datetime, list[_Entry]] = defaultdict(list)
-    first, last, pids = end, start, list[_Entry]()
+    own_pids, their_pids = [entry for entry in own if _PID in entry.text], list[_Entry]()
+    first, last = end, start
     for entry in other:
-        if _PID in entry.text:
-            pids.append(entry)
+        if own_pids and _PID in entry.text:
+            their_pids.append(entry)
         first, last = min(first, entry.time), max(last, entry.time)
         if start <= entry.time <= end:
             theirs[entry.time].append(entry)
@@ -215,7 +216,7 @@ def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
                 offsets.append(offset)
                 del theirs[time][place]
                 break
-    if not shared or _started_side_by_side([entry for entry in own if _PID in entry.text], pids):
+    if not shared or _started_side_by_side(own_pids, their_pids):
         return []
     # A file may begin or end in the middle of a second, so of those seconds only the entries
     # between shared ones are held against it. Two daemons' banners differ in just such entries.

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from poolwatch.files.catalogue import EMPTY, NOT_A_LOG, Catalogue
+from poolwatch.files.catalogue import Catalogue
+from poolwatch.files.first_look import EMPTY, NOT_A_LOG
 from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths
 from poolwatch.files.merge import read_all
 from poolwatch.files.pastes import Paste, split_pastes

@@ -6,7 +6,8 @@ from pathlib import Path
 from poolwatch.ads.formats import is_ads
 from poolwatch.ads.joining import Joiner
 from poolwatch.ads.snapshots import Snapshot, read_snapshots
-from poolwatch.files.catalogue import NOT_A_LOG, Catalogue
+from poolwatch.files.catalogue import Catalogue
+from poolwatch.files.first_look import NOT_A_LOG
 from poolwatch.files.listing import Found
 from poolwatch.files.saved import SavedLogs
 from poolwatch.logs.recognise import SAMPLE

@@ -106,9 +106,13 @@ def own_and_stray(
 def _places_of_watermark(watermark: Watermark, partitions: int) -> list[StagePartition]:
     """An execute host's goes to few partitions, as there may be ten thousand of them."""
     logs = watermark.logs
-    submits, manages = not SUBMIT_LOGS.isdisjoint(logs), not MANAGER_LOGS.isdisjoint(logs)
-    jobs: list[StagePartition] = [("jobs", number) for number in range(partitions)]
-    if submits or manages:
-        return [POOL, *(("slots", number) for number in range(partitions)), *jobs]
+    if not (SUBMIT_LOGS.isdisjoint(logs) and MANAGER_LOGS.isdisjoint(logs)):
+        return [POOL, *_all_of("slots", partitions), *_all_of("jobs", partitions)]
     own: StagePartition = "slots", partition_of(watermark.host.lower(), partitions)
-    return [own, *jobs] if logs and (partitions == 1 or watermark.basis == "end") else [own]
+    if logs and (partitions == 1 or watermark.basis == "end"):
+        return [own, *_all_of("jobs", partitions)]
+    return [own]
+
+
+def _all_of(stage: StageName, partitions: int) -> list[StagePartition]:
+    return [(stage, number) for number in range(partitions)]

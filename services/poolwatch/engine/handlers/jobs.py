@@ -336,8 +336,7 @@ class JobHandler(Handler[JobNumber]):
 
     def may_drop(self, key: str) -> bool:
         entry, forgotten = self._store.entries[key], self._store.ledger.forgotten
-        watermark = self._store.watermarks.get(entry.host)
-        if watermark and watermark.of_submit_host:
+        if self._submits(entry.host):
             forgotten[entry.host] = max(entry.changed, forgotten.get(entry.host, entry.changed))
             if (dropped := self._dropped_clusters) is not None:
                 cluster = entry.host, key.partition(".")[0]
