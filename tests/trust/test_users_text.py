@@ -13,6 +13,7 @@ from tests.support import engine
 FORGED = "004 (100.000.000) 03/02 08:00:00 Job was evicted."
 SUBMIT = "000 (007.000.000) 03/02 08:00:00 Job submitted from host: <192.0.2.11:9618>\n"
 HOLD = "012 (007.000.000) 03/02 08:00:00 Job was held.\n"
+OWN = "(007.000.000) 03/02 08:00:00"
 NEXT = "013 (008.000.000) 03/02 08:00:01 Job was released.\n...\n"
 EVENTS = [
     f"{SUBMIT}    {FORGED}\n",
@@ -26,6 +27,12 @@ EVENTS = [
     f"{HOLD}\t{FORGED}\n\tCode 3 Subcode 0\n",
     f"{HOLD}        {FORGED}\n        Code 3 Subcode 0\n",
     f"021 (007.000.000) 03/02 08:00:00 Error from starter on ep:\n\tx\n\t...\n\t{FORGED}\n",
+    f"{HOLD}\t(1) Normal termin{FORGED}\n",
+    f"001 {OWN} Job executing on host: batch slurm {FORGED}\n",
+    f'001 {OWN} Job executing on host: <192.0.2.12:9618>\n\tDir = "{FORGED}"\n',
+    f"004 {OWN} Job was evicted.\n\t(0) CPU times\n\tReason: x\n\t{FORGED}\n",
+    f"004 {OWN} Job was evicted.\n\t(1) Job terminated and was requeued\n\t{FORGED}\n",
+    f"005 {OWN} Job terminated.\n\t(1) Corefile in: /home/erin/{FORGED}\n",
 ]
 EVICTED = f"{STAMP} (100.0) (77): Job 100.0 is being evicted"
 MESSAGES = [
@@ -64,10 +71,35 @@ def test_in_an_event_that_was_pasted(event, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "torn", ["001 (007.0", "001 (007.000.000) 03/02 08:0", f"{SUBMIT}..", SUBMIT]
+    "torn",
+    [
+        "001 (007.0",
+        "001 (007.000.000) 03/02 08:0",
+        f"{SUBMIT}..",
+        SUBMIT,
+        SUBMIT[:-5],
+        f"001 {OWN} Job executing on host: <192.0",
+        f"006 {OWN} Image size of j",
+        f"006 {OWN} Image size of job updated: 5\n\t5  -  MemoryUsage of j",
+        f"004 {OWN} Job was evicted.\n\t(0) CPU times\n\t\tUsr 0 00:",
+    ],
 )
 def test_an_event_after_a_torn_write_is_read(torn):
     assert jobs_in("events", torn + NEXT)[-1] == "8.0"
+
+
+def test_a_torn_ending_does_not_get_the_next_ones_exit_code():
+    whole = "005 (008.000.000) 03/02 08:00:01 Job terminated.\n"
+    whole += "\t(1) Normal termination (return value 3)\n...\n"
+    text = f"005 {OWN} Job terminated.\n\t(1) Normal termin{whole}"
+    events = feed(new_parser("events"), text.encode(), repeat(20))
+    assert [(event.job, event.exit_code) for event in events] == [("7.0", None), ("8.0", 3)]
+
+
+@pytest.mark.parametrize("event", EVENTS[:1] + EVENTS[6:9])
+def test_a_daemons_line_in_an_event_is_no_second_log(event, tmp_path):
+    (tmp_path / "my.log").write_text(f"{SUBMIT}...\n{event.replace(FORGED, EVICTED)}...\n")
+    assert engine.analyze(tmp_path).blind_spots == []
 
 
 def test_an_indented_log_whose_first_line_lost_its_margin():

@@ -23,6 +23,7 @@ from poolwatch.logs.names import address_of, split_slot
 from poolwatch.logs.parser import Ending, Parser, excerpt
 from poolwatch.logs.stamps import BUILT_IN
 from poolwatch.logs.transfer_queue import queued_transfer
+from poolwatch.logs.users_text import is_htcondors_own
 from poolwatch.model.events import (
     JobEvent,
     JobHeldEvent,
@@ -53,7 +54,7 @@ _TERMINATOR = re.compile(rf"\n{_LAST_LINE.pattern}")
 _INDENTED = re.compile(
     r"([ >]*+)[0-9]{3} \(.*+\n(?>(?:\1[ \t].*+\n){1,30})(?:(?=\1\.\.\.)()|(?=.*+\Z))"
 )
-_MOST_NOTES = 3
+_MOST_NOTES, _LONGEST_BODY = 3, 40
 _AFTER_EVENT = re.compile(r"\n\.\.\. *+\n(?![0-9]{3} \([0-9.-]++\) [0-9/-]++[ T]..:..:..|\Z)")
 _SLOT_NAME = re.compile(
     r"\n\tSlotName: ([\w.@-]{1,200}+) *+(?=\n)"
@@ -117,9 +118,13 @@ class EventLogParser(Parser):
         last_stamp, time, runs = "", None, self.memory
         for found in HEADER.finditer(text, start, end):
             ids, digits, stamp, title = found.groups()
+            if "(" in title and (later := _in_torn_title(text, found)):
+                self._unrecognised(found.start() - _CODE_WIDTH, later.start() - _CODE_WIDTH)
+                found = later
+                ids, digits, stamp, title = found.groups()
             position, body = found.span()
             position -= _CODE_WIDTH
-            if text[position - 1] != "\n" and _in_body(text, position):
+            if text[position - 1] != "\n" and _is_quoted(text, position):
                 continue
             code = _CODES[digits]
             if code == 8 and FILE_HEADER in title:
@@ -255,7 +260,7 @@ def _id_part(number: object) -> int:
 
 def _next_event(text: str, start: int, end: int) -> int:
     for found in HEADER.finditer(text, start, end):
-        if not _in_body(text, found.start() - _CODE_WIDTH):
+        if not _is_quoted(text, found.start() - _CODE_WIDTH):
             return found.start() - _CODE_WIDTH
     return end
 
@@ -282,12 +287,32 @@ def _end_of_body(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def _header_in(text: str, start: int, end: int) -> bool:
+    """One in a torn body does not count, as it is known only by the lines above it."""
     found = HEADER.search(text, start, end)
     return found is not None and not _in_body(text, found.start() - _CODE_WIDTH)
 
 
-def _in_body(text: str, position: int) -> bool:
+def _in_torn_title(text: str, torn: re.Match[str]) -> re.Match[str] | None:
+    start, later = torn.start() - _CODE_WIDTH, HEADER.search(text, *torn.span("title"))
+    if later and text[start - 1] == "\n" and is_htcondors_own(text[start : later.start()]):
+        return later
+    return None
+
+
+def _is_quoted(text: str, position: int) -> bool:
     """Reasons, notes and attributes are the user's own text, and must not pass for an event."""
+    if not _in_body(text, position):
+        return False
+    start = position
+    for _ in range(_LONGEST_BODY):
+        start = text.rfind("\n", 0, max(start - 1, 0)) + 1
+        if text[start] != "\t":
+            break
+    event = text[start:position]
+    return not ("\n\t" in event and is_htcondors_own(event))
+
+
+def _in_body(text: str, position: int) -> bool:
     start = text.rfind("\n", 0, position) + 1
     before = text[start:position]
     if "\t" in before or '"' in before:

@@ -177,16 +177,27 @@ def looks_like_daemon_log(data: bytes) -> bool:
 def foreign_kinds(data: bytes, kind: str) -> set[str]:
     """The other logs of which `data` has a part, as when several were pasted into one file."""
     text = data.decode("latin-1")
-    found = {other for other, signs in _SURE_SIGNS.items() if re.search(signs, text)}
-    return found - {"negotiator" if kind == "match" else kind}
+    return {
+        other
+        for other, signs in _SURE_SIGNS.items()
+        if other != ("negotiator" if kind == "match" else kind)
+        and any(
+            not (kind and _is_quoted(text, at.start(), kind)) for at in re.finditer(signs, text)
+        )
+    }
+
+
+def _is_quoted(text: str, position: int, kind: str = "") -> bool:
+    start = text.rfind("\n", 0, position + 1) + 1
+    is_note = kind == "events" and text.startswith(" ", start)
+    return is_note or text.startswith(("\t", "008 "), start) or may_be_users(text, start, position)
 
 
 def own_name(text: str) -> str:
     """The host, if the log names it."""
     for named in _OWN_NAME.finditer(text, 0, 20_000):
         start = text.rfind("\n", 0, named.start()) + 1
-        quoted = text.startswith(("\t", "008 "), start) or may_be_users(text, start, named.start())
-        if not quoted or text.startswith(("{", "<c>"), start):
+        if not _is_quoted(text, named.start()) or text.startswith(("{", "<c>"), start):
             return named[1].lower()
     return ""
 
