@@ -2,6 +2,7 @@
 
 import pytest
 
+from poolwatch.drivers.analysis import analyse
 from poolwatch.files import impostors
 from tests.logs.reading import stamped
 from tests.shipper.following import Follower
@@ -35,6 +36,8 @@ def written(folder, files):
         ("job.err.7.0", HEALTHY + CRASHES, "is named as a job's output is"),
         ("_condor_stdout", f"Starting the run:\n\n> {CRASHES}", "is named as a job's output is"),
         ("results.txt", CRASHES, "MasterLog covers that time and tells otherwise"),
+        ("results.txt", at(0, BANNER) + CRASHES, "MasterLog covers that time"),
+        ("results.txt", at(0, BANNER) + CRASHES + at(50, "Preen pid is 7"), "MasterLog covers"),
         ("home/erin/MasterLog", CRASHES, "lies in a user's folder"),
     ],
     ids=lambda value: value[:12],
@@ -43,6 +46,24 @@ def test_a_users_file_beside_the_daemons_own(name, text, why, tmp_path):
     report = engine.analyze(written(tmp_path, {"MasterLog": HEALTHY, name: text}))
     assert report.findings == []
     assert any(name.rpartition("/")[2] in note and why in note for note in report.input.notes)
+
+
+def test_a_quiet_master_covers_the_time_in_which_its_daemons_log(tmp_path):
+    busy = "".join(at(minute, "slot1: Changing activity: Idle -> Busy") for minute in (1, 50))
+    files = {"MasterLog": at(0, BANNER), "StartLog": busy, "results.txt": CRASHES}
+    report = engine.analyze(written(tmp_path, files))
+    assert report.findings == []
+    assert any("results.txt was not read" in note for note in report.input.notes)
+
+
+def test_a_jobs_output_does_not_replace_the_hosts_configuration(tmp_path):
+    dump = "# Configuration from machine: ap1.example.org\n\nSTART = True\nPREEMPT = {}\n"
+    files = {"MasterLog": HEALTHY, "config.dump": dump.format(1), "job.out": dump.format(2)}
+    analysis = analyse([str(written(tmp_path, files))], engine.plugins())
+    assert analysis.knobs[HOST]["PREEMPT"] == "1"
+    assert any("job.out was not read" in note for note in analysis.input.notes)
+    (tmp_path / HOST / "config.dump").unlink()
+    assert analyse([str(tmp_path)], engine.plugins()).knobs[HOST]["PREEMPT"] == "2"
 
 
 def test_of_two_by_one_name_the_one_that_condor_owns(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from poolwatch.drivers.excerpts.reader import ExcerptReader
 from poolwatch.drivers.zones import MOST_NOTES, OddHost
 from poolwatch.engine.pipeline import Pipeline
 from poolwatch.files.first_look import NOT_A_LOG
+from poolwatch.files.impostors import why_users
 from poolwatch.files.listing import STANDARD_INPUT
 from poolwatch.files.log_file import printable
 from poolwatch.files.saved import SavedLogs, saved_logs
@@ -192,7 +193,8 @@ def _read_configuration(logs: SavedLogs) -> Knobs:
     from poolwatch.config_check.reader import is_config, read_knobs
 
     knobs: dict[str, dict[str, str]] = {}
-    for found in claim_skipped(logs.catalogue, is_config):
+    trusted: set[str] = set()
+    for found in sorted(claim_skipped(logs.catalogue, is_config), key=why_users):
         beside = {
             h
             for h, files in logs.by_host.items()
@@ -205,6 +207,14 @@ def _read_configuration(logs: SavedLogs) -> Knobs:
             if found.folders and not beside
             else ""
         )
+        if not (why := why_users(found)):
+            trusted.add(host)
+        elif host in trusted:
+            logs.catalogue.notes.append(
+                f"{printable(found.name)} was not read: it {why}, and its host has other "
+                "configuration."
+            )
+            continue
         try:
             knobs.setdefault("" if host == UNKNOWN_HOST else host, {}).update(
                 read_knobs(Path(found.path))

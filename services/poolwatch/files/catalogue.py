@@ -133,11 +133,12 @@ class Catalogue:
         for file in list(filter(self.is_history, new)):
             self._leave_out(file, new, "older than what was read")
         self.notes += list(self._clocks.notes)[told:]
+        # Before repeats are marked, or entries could be left to a file that is then not read.
+        for file, why in list(by_rival(new, files, self._parser)) if new else ():
+            self.notes.append(f"{file.parser.file} was not read: {why}.")
+            self._leave_out(file, new, why)
         if logs := [file for file in new if file.at.kind != FORWARDED]:
             self.notes += mark_repeats(logs, files, self._parser)
-            for file, why in list(by_rival(new, files, self._parser)):
-                self.notes.append(f"{file.parser.file} was not read: {why}.")
-                self._leave_out(file, new, why)
         for file in new:
             file.position()  # What is saved before their events go out must hold all this.
 

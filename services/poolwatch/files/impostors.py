@@ -5,12 +5,13 @@ import pwd
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 
 from poolwatch.files.hosts import homes_of
 from poolwatch.files.listing import Found
 from poolwatch.files.log_file import LogFile
-from poolwatch.files.overlaps import NewParser, last_time
+from poolwatch.files.overlaps import NewParser, last_time, tells_otherwise
 from poolwatch.logs.recognise import has_usual_name
 from poolwatch.model.events import LOG_KINDS
 
@@ -24,11 +25,11 @@ def by_place(
     new: Sequence[tuple[Found, str]], known: Iterable[LogFile], live: bool
 ) -> dict[Found, str]:
     """Why each of the `new` files, given with their kinds, is a user's. Alone, it is believed."""
-    suspects = {found: _why(found) for found, kind in new if kind in _OF_DAEMONS}
+    suspects = {found: why_users(found) for found, kind in new if kind in _OF_DAEMONS}
     if not any(suspects.values()):
         return {}
     files = [*new, *((file.found, file.at.kind) for file in known if file.found)]
-    others = {kind for found, kind in files if not (kind in _OF_DAEMONS and _why(found))}
+    others = {kind for found, kind in files if not (kind in _OF_DAEMONS and why_users(found))}
     return {
         found: IMPOSTOR + why
         for found, why in suspects.items()
@@ -40,26 +41,41 @@ def by_rival(
     new: Iterable[LogFile], files: Iterable[LogFile], parser: NewParser
 ) -> Iterator[tuple[LogFile, str]]:
     """New files that tell otherwise of a time that their daemon's own log covers."""
-    whole: dict[tuple[str, str], list[LogFile]] = {}
+    by_host: dict[str, list[LogFile]] = {}
     for file in files:
-        if file.found and file.at.whole:
-            whole.setdefault((file.at.host, file.at.kind), []).append(file)
+        if file.found and file.at.kind in _OF_DAEMONS:
+            by_host.setdefault(file.at.host, []).append(file)
     for file in new:
-        if file.at.kind not in _OF_DAEMONS or not file.found or file.is_all_repeats:
-            continue
-        # An edited excerpt is no impostor, and neither is the log of another slot.
-        by_name = not (_is_named(file) or file.at.repeats or file.at.kind in _MANY_AT_ONCE)
-        with suppress(OSError):
-            by_owner = _condor_uid() is not None and _owner(file) not in (0, _condor_uid())
-            for own in whole.get((file.at.host, file.at.kind), ()) if by_name or by_owner else ():
-                outranks = by_name and _is_named(own)
-                outranks |= by_owner and _owner(own) == _condor_uid()
-                if outranks and _overlap(file, own, parser):
+        if file.at.kind in _OF_DAEMONS and file.found:
+            with suppress(OSError):
+                if own := _contradicting(file, by_host[file.at.host], parser):
                     yield file, f"{IMPOSTOR}{own.parser.file} covers that time and tells otherwise"
-                    break
 
 
-def _why(found: Found) -> str:
+def _contradicting(file: LogFile, of_host: list[LogFile], parser: NewParser) -> LogFile | None:
+    # The log of another slot is no impostor.
+    by_name = not (_is_named(file) or file.at.kind in _MANY_AT_ONCE)
+    by_owner = _condor_uid() is not None and _owner(file) not in (0, _condor_uid())
+    for own in of_host if by_name or by_owner else ():
+        if own.at.whole and own.at.kind == file.at.kind:
+            outranks = (by_name and _is_named(own)) or (by_owner and _owner(own) == _condor_uid())
+            if outranks and own.at.first < last_time(file, parser):
+                until = _covered_until(own, of_host, parser)
+                if file.at.first < until and tells_otherwise(file, own, until, parser):
+                    return own
+    return None
+
+
+def _covered_until(own: LogFile, of_host: list[LogFile], parser: NewParser) -> datetime:
+    """A master is silent while all is well, so the logs beside its own show that it is in use."""
+    if own.at.name != "MasterLog":
+        return last_time(own, parser)
+    beside = (f for f in of_host if f.at.folder == own.at.folder and has_usual_name(f.at.name))
+    return max(last_time(file, parser) for file in beside)
+
+
+def why_users(found: Found) -> str:
+    """What makes it look like a user's file, if anything."""
     if _is_output(found.name):
         return "is named as a job's output is"
     if any(name in homes_of(found) for name in found.folders):
@@ -87,7 +103,3 @@ def _condor_uid() -> int | None:
         return pwd.getpwnam("condor").pw_uid
     except KeyError:
         return None
-
-
-def _overlap(one: LogFile, other: LogFile, parser: NewParser) -> bool:
-    return one.at.first < last_time(other, parser) and other.at.first < last_time(one, parser)

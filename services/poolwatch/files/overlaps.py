@@ -86,6 +86,17 @@ def last_time(file: LogFile, new_parser: NewParser) -> datetime:
     return last if last and last >= file.at.first - _SET_BACK else _NEVER
 
 
+def tells_otherwise(file: LogFile, whole: LogFile, until: datetime, parser: NewParser) -> bool:
+    """Whether it has entries of a time that a `whole` log covers, and is no excerpt of that log."""
+    entries = list(_entries(file, parser))
+    times = {entry.time for entry in entries if entry.time > whole.at.first}
+    if not (times and _shared(entries, _entries(whole, parser))):
+        return any(time < until for time in times)
+    # An excerpt may have been edited, but that adds no second. A later copy goes on further.
+    seconds = {entry.time for entry in _entries(whole, parser)}
+    return min(times - seconds, default=_NEVER) < max(seconds)
+
+
 class _Finder:
     def __init__(self, parser: NewParser, files: Sequence[LogFile]) -> None:
         self._paths = {file.found.shown for file in files if file.found}
@@ -104,12 +115,14 @@ class _Finder:
             self._job_logs_left -= 1
         near = dict.fromkeys(islice(others, _MOST_NEIGHBOURS))
         originals = [other for other in near if self._may_overlap(file, other)]
-        if not (originals and (own := list(self._entries(file)))):
+        if not (originals and (own := list(_entries(file, self._parser)))):
             return None
         repeated: dict[int, LogFile] = {}
         for other in originals[:_MOST_ORIGINALS]:
             if len(repeated) < len(own):
-                repeated = dict.fromkeys(_shared(own, self._entries(other)), other) | repeated
+                repeated = (
+                    dict.fromkeys(_shared(own, _entries(other, self._parser)), other) | repeated
+                )
         if not repeated:
             return None
         at, last = file.at, repeated.get(len(own) - 1)
@@ -168,28 +181,29 @@ class _Finder:
             self._ends[file] = last_time(file, self._parser)
         return self._ends[file]
 
-    def _entries(self, file: LogFile) -> Iterator[_Entry]:
-        assert file.found
-        parser, offset = self._parser(file.at), 0
-        clock = parser.clock
-        line = re.compile(clock.form.line_start.pattern + "(.*)")
-        with file.found.open() as stream:
-            while data := stream.read(ENTRY_LIMIT):
-                last = len(data) < ENTRY_LIMIT
-                if file.at.kind == "events":
-                    events, used = parser.feed(data, offset, Ending.END if last else Ending.MORE)
-                    for event in events:
-                        if isinstance(event, JobEvent):
-                            yield _Entry(event.offset, event.time, f"{event.job} {event.code};")
-                else:
-                    # Lines are compared, as the events that they give hang on the lines before.
-                    used = len(data) if last else data.rfind(b"\n") + 1 or len(data)
-                    for found in line.finditer("\n" + data[:used].decode("latin-1")):
-                        if time := clock.read(found[1]):
-                            yield _Entry(offset + found.start(), time, "".join(found[2].split()))
-                if last or not used:
-                    return
-                offset = stream.seek(offset + used)
+
+def _entries(file: LogFile, new_parser: NewParser) -> Iterator[_Entry]:
+    assert file.found
+    parser, offset = new_parser(file.at), 0
+    clock = parser.clock
+    line = re.compile(clock.form.line_start.pattern + "(.*)")
+    with file.found.open() as stream:
+        while data := stream.read(ENTRY_LIMIT):
+            last = len(data) < ENTRY_LIMIT
+            if file.at.kind == "events":
+                events, used = parser.feed(data, offset, Ending.END if last else Ending.MORE)
+                for event in events:
+                    if isinstance(event, JobEvent):
+                        yield _Entry(event.offset, event.time, f"{event.job} {event.code};")
+            else:
+                # Lines are compared, as the events that they give hang on the lines before.
+                used = len(data) if last else data.rfind(b"\n") + 1 or len(data)
+                for found in line.finditer("\n" + data[:used].decode("latin-1")):
+                    if time := clock.read(found[1]):
+                        yield _Entry(offset + found.start(), time, "".join(found[2].split()))
+            if last or not used:
+                return
+            offset = stream.seek(offset + used)
 
 
 def _shared(own: list[_Entry], other: Iterator[_Entry]) -> list[int]:
