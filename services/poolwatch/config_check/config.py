@@ -11,6 +11,8 @@ from poolwatch.config_check.macros import Macro, has_macros, names_used, substit
 from poolwatch.config_check.statements import BLANKS, Slip
 from poolwatch.config_check.versions import Version
 
+TOO_LONG = "$TOO_LONG(VALUE)"
+"""It stands for a value past the limit, as a macro that cannot be expanded."""
 _DEEPEST = 50
 # Setting these to nothing turns them off. For the rest, the daemon then takes the default.
 _MAY_BE_EMPTY = ("PREEMPTION_REQUIREMENTS", "NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK")
@@ -113,7 +115,7 @@ class Config:
         value = substitute(written, own)
         builds_on = value != written
         if len(value) > LONGEST_VALUE:
-            value = f"$TOO_LONG({knob})"
+            value = TOO_LONG
         sure = certain and not (builds_on and earlier and not earlier.certain)
         kept = earlier if builds_on or not certain else None
         self.definitions[key] = Definition(name, value, place, written, sure, kept)
@@ -156,7 +158,7 @@ class Config:
 
         expanded = substitute(text, fill)
         return Value(
-            text if len(expanded) > LONGEST_VALUE else expanded.strip(BLANKS), None, certain
+            TOO_LONG if len(expanded) > LONGEST_VALUE else expanded.strip(BLANKS), None, certain
         )
 
     def _spent(self, text: str | None) -> str | None:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from poolwatch.config_check.conditions import truth
-from poolwatch.config_check.config import Config, Definition, Value
+from poolwatch.config_check.config import TOO_LONG, Config, Definition, Value
 from poolwatch.config_check.dependence import multiplies_a_string
 from poolwatch.config_check.expressions import code, fault, live_expressions, slip, unbalanced
 from poolwatch.config_check.knobs import reader_of, without_slot_type
+from poolwatch.config_check.limits import LONGEST_VALUE
 from poolwatch.config_check.results import Result, result
 from poolwatch.model.findings import Severity
 
@@ -45,7 +46,10 @@ def check(hosts: Sequence[Config]) -> Iterator[Result]:
             )
         for definition, value in live_expressions(host):
             parts = host.parts(definition, definition.prefix or reader_of(definition.knob))
-            if truth(value.text) is None and (why := fault(value.text)):
+            is_constant = truth(value.text) is not None and not unbalanced(value.text)
+            if TOO_LONG in value.text:
+                yield _too_long(definition)
+            elif not is_constant and (why := fault(value.text)):
                 yield _unparsable(definition, value, parts, why)
             elif _AGAINST_UNDEFINED.search(code(value.text)):
                 yield from _compared_with_undefined(definition, parts)
@@ -53,6 +57,17 @@ def check(hosts: Sequence[Config]) -> Iterator[Result]:
                 yield string_arithmetic(
                     definition, parts, "That test gives the same for every job."
                 )
+
+
+def _too_long(definition: Definition) -> Result:
+    return result(
+        "value-too-long",
+        "warning",
+        definition,
+        f"{definition.name} is over the limit of {LONGEST_VALUE:,} characters once expanded.",
+        "It was not checked, and neither was anything that depends on it.",
+        "Check a copy in which its long lists are cut short.",
+    )
 
 
 def _unparsable(definition: Definition, value: Value, parts: list[Definition], why: str) -> Result:
