@@ -1,8 +1,12 @@
 """The one place that imports `classad2`, which is optional and slow to load."""
 
+import warnings
 from typing import Any
 
 from poolwatch.ads import AdsUnavailable
+
+# HTCondor 24.0 warns on import of a host with no configuration, which ClassAds do not need.
+warnings.filterwarnings("ignore", "The environment variable CONDOR_CONFIG is unset")
 
 
 def classad() -> Any:
