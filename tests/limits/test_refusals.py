@@ -139,3 +139,14 @@ def test_a_negative_number_in_a_partitionable_slot(beside_a_log):
     queue = jobs(Requirements=expression("TARGET.ConsoleIdle > 0"))
     report = beside_a_log({"q": queue, "slots": json.dumps([slot])})
     assert [group.cause for group in report.waiting] == ["job_requirements"]
+
+
+def test_no_log_is_passed_over_in_silence(beside_a_log, tmp_path):
+    (tmp_path / "bob.log").symlink_to(tmp_path / "unmounted/bob.log")
+    (tmp_path / "input.dat").symlink_to(tmp_path / "unmounted/input.dat")
+    submit = "000 (007.000.000) 03/02 08:00:00 Job submitted from host: <192.0.2.11:9618>\n...\n"
+    report = beside_a_log({"work/.condor.log": submit, ".snakemake/1.log": submit})
+    assert report.blind_spots == ["1 file could not be read."]
+    assert len(report.input.files) == 2
+    assert "bob.log: it is a link to something that is not there" in report.input.notes[0]
+    assert "passed over: .snakemake." in report.input.notes[1]

@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from poolwatch.files.live import LiveLogs
 from poolwatch.model.errors import UserError
+from poolwatch.model.events import Watermark
+from poolwatch.settings.schema import Settings
 from tests.shipper.following import EventLog, Follower, Log, UserLog, append, event, line, stamp
 
 
@@ -117,6 +120,7 @@ def test_a_denied_log_is_reported_once_and_read_later(folder, follower, caplog, 
         ("core", 0),
         ("core.condor_schedd.4242", 0),
         ("lost+found", 0),
+        ("ProcLog", 0),
         ("core.log", 1),
         ("events", 1),
     ],
@@ -127,6 +131,17 @@ def test_a_denied_file_counts_unless_it_is_never_a_log(folder, follower, name, c
     with denied(folder / name):
         assert follower.poll() == [1, 2, 3]
     assert follower.mark.unreadable == counts
+
+
+def test_a_denied_file_counts_for_its_own_host_alone(tmp_path):
+    for host in "a.test", "b.test", "c.test":
+        (tmp_path / "logs" / host).mkdir(parents=True)
+        Log(tmp_path / "logs" / host / "SchedLog").write()
+    append(log := tmp_path / "logs/b.test/job.log", event(100))
+    live = LiveLogs([str(tmp_path / "logs")], Settings(), (), ())
+    with denied(log):
+        marks = [event for batch in live.poll() for event in batch if type(event) is Watermark]
+    assert {mark.host: mark.unreadable for mark in marks} == {"a.test": 0, "b.test": 1, "c.test": 0}
 
 
 def test_a_rotated_file_that_stays_denied_does_not_hold_up_the_next(folder, follower):

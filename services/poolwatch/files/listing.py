@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = "-"
 # Core files are named by the kernel's core_pattern, which may add the program, a pid and a time.
-_NO_LOG = re.compile(r"(?!.*(?i:log))core(?:[._-].*)?|InstanceLock")
+_NO_LOG = re.compile(r"(?!.*(?i:log))core(?:[._-].*)?|InstanceLock|ProcLog.*|KernelTuning\.log")
 MOST_FILES = 500_000
 _DEEPEST = 64
 
@@ -80,6 +80,8 @@ class Listing:
     """Paths that could not be looked at, and why."""
     vanished: list[str] = field(default_factory=list)
     """Paths that their folders named, but that were renamed or deleted a moment later."""
+    hidden: list[str] = field(default_factory=list)
+    """Folders that were passed over for their names. Some are a file server's snapshots."""
 
     def confirms(self, earlier: "Listing", families: set[str]) -> bool:
         """Whether those logs were not rotated from the start of one listing to the other's end."""
@@ -156,11 +158,17 @@ def _walk(
                         "at a time"
                     )
                     break
-                if name[0] != ".":
-                    yield from _walk(os.path.join(path, name), inside, listing, seen)
+                below = os.path.join(path, name)
+                # Nextflow calls a job's log .condor.log.
+                if name[0] != "." or name.endswith(".log"):
+                    yield from _walk(below, inside, listing, seen)
+                elif name != ".git" and os.path.isdir(below):
+                    listing.hidden.append(name)
     except FileNotFoundError:
         if not os.path.islink(path):
             listing.vanished.append(path)
+        elif "log" in os.path.basename(path).lower():
+            listing.unreadable[path] = "it is a link to something that is not there"
     except OSError as error:
         if os.path.basename(path) != "lost+found":  # LOG may be a file system of its own.
             listing.unreadable[path] = error.strerror or "cannot be read"

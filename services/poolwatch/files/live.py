@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -71,7 +72,7 @@ class LiveLogs:
         self._roots = [os.path.abspath(path) for path in paths]
         self._single_files = {root for root in self._roots if not os.path.isdir(root)}
         self._listing: Listing | None = None
-        self._unsettled = self._unreadable = 0
+        self._unsettled, self._unreadable = 0, Counter[str]()
         self._by_host: dict[str, list[LogFile]] = {}
         self._folders: dict[str, str] = {}
         self._marked: dict[str, float] = {}
@@ -156,12 +157,12 @@ class LiveLogs:
             else:
                 self._unreported.setdefault(file.at.host, {})[file] = None
         busy = {event.host for event in events}
-        unreadable = len(self.catalogue.unreadable) + len(self._gone)
+        unreadable = self._unreadable_by_host()
         # A host has one watermark: that of its own files, or else that of its forwarded logs.
         for event in self._streams.tick(caught_up=batch.complete and not batch.reached):
             if type(event) is not Watermark or not self._by_host.get(event.host):
                 if type(event) is Watermark and event.host == self.host:
-                    event.unreadable, self._is_forwarded_too = unreadable, True
+                    event.unreadable, self._is_forwarded_too = unreadable[self.host], True
                 events.append(event)
         for host, files in self._by_host.items():
             if self._is_forwarded_too and not files:
@@ -174,7 +175,7 @@ class LiveLogs:
             if (
                 host in busy
                 or has_ended
-                or unreadable != self._unreadable
+                or unreadable[host] != self._unreadable[host]
                 or clock - self._marked.get(host, -wait) >= wait
             ):
                 for file in [file for file in unreported if not file.pending]:
@@ -190,10 +191,20 @@ class LiveLogs:
                     watermark = watermark_of(host, files, max(f.reached for f in files), "end")
                 else:
                     watermark = watermark_of(host, files, now, "clock")
-                watermark.unreadable = unreadable
+                watermark.unreadable = unreadable[host]
                 events.append(watermark)
         self._unreadable = unreadable
         return events
+
+    def _unreadable_by_host(self) -> Counter[str]:
+        """Each path counts once: for the host in whose folder it lies, or else for the first."""
+        if not (paths := [*self.catalogue.unreadable, *self._gone]):
+            return Counter()
+        hosts = {Path(f.at.folder): host for host, files in self._by_host.items() for f in files}
+        first = min(self._by_host, default=self.host)
+        return Counter(
+            next(filter(None, map(hosts.get, Path(path).parents)), first) for path in paths
+        )
 
     def _complain(self) -> None:
         unreadable = self.catalogue.unreadable

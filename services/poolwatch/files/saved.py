@@ -9,6 +9,7 @@ from pathlib import Path
 from poolwatch.files.catalogue import Catalogue
 from poolwatch.files.first_look import EMPTY, NOT_A_LOG
 from poolwatch.files.listing import STANDARD_INPUT, Listing, check_paths
+from poolwatch.files.log_file import printable
 from poolwatch.files.merge import read_all
 from poolwatch.files.pastes import Paste, split_pastes
 from poolwatch.files.unpack import unpack
@@ -16,7 +17,7 @@ from poolwatch.files.watermarks import watermark_of
 from poolwatch.logs.forwarded.parser import GLANCE, may_be_forwarded
 from poolwatch.logs.parser import ENTRY_LIMIT
 from poolwatch.logs.patterns import LinePattern
-from poolwatch.logs.recognise import foreign_kinds, has_usual_name
+from poolwatch.logs.recognise import LOG_NAMES, foreign_kinds, has_usual_name
 from poolwatch.logs.stamps import TimeFormat
 from poolwatch.model.errors import UserError
 from poolwatch.model.events import Event
@@ -103,9 +104,9 @@ class SavedLogs:
             samples = _samples(file.found.path, file.found.size)
             if others := {k for sample in samples for k in foreign_kinds(sample, file.at.kind)}:
                 notes.append(
-                    f"{file.parser.file} was read as a {file.at.kind} log, so its "
-                    f"{listed(sorted(others), 9)} lines were not used. Give each log as a file of "
-                    "its own."
+                    f"{file.parser.file} was read as a {LOG_NAMES.get(file.at.kind, 'log')}, so "
+                    f"its {listed(sorted(others), 9)} lines were not used. Give each log as a file "
+                    "of its own."
                 )
         return notes
 
@@ -164,6 +165,10 @@ def saved_logs(
     catalogue = Catalogue(settings, fallback_host, patterns, positions, everything)
     with tempfile.TemporaryDirectory(prefix="poolwatch-") as scratch:
         listing = unpack(paths, Path(scratch))
+        if hidden := sorted(set(map(printable, listing.hidden))):
+            catalogue.notes.append(
+                f"Hidden folders were passed over: {listed(hidden)}. Give one as a path to read it."
+            )
         if any(may_be_forwarded(_start_of(found.path)) for found in listing.files):
             from poolwatch.files.forwarded import split_forwarded
 
