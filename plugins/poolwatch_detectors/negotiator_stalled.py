@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from poolwatch.sdk import (
+    ContactFailed,
     Count,
     Evidence,
     Finding,
@@ -24,6 +25,8 @@ from poolwatch_detectors.remedies.daemons import NEGOTIATOR_STALLED
 
 # After a reboot the collector logs for a moment before the first cycle.
 _START_UP = timedelta(seconds=30)
+# A master stops all its daemons at once, but each takes its time.
+_SHUT_DOWN = timedelta(minutes=2)
 _STATES = {
     "stopped": ": it had exited",
     "unresponsive": ", and has not exited",
@@ -52,7 +55,7 @@ class NegotiatorStalled(PoolDetector):
         "collector_down": ["no_collector"],
     }
     remedies = NEGOTIATOR_STALLED
-    wakes_on = {Negotiated}
+    wakes_on = {Negotiated, ContactFailed}
 
     gaps: Annotated[Count, "How many of its usual gaps it must miss.", Limits(least=2)] = 5
 
@@ -106,18 +109,36 @@ class NegotiatorStalled(PoolDetector):
         # A cycle that waits for one schedd's submitters in turn is slow, but not stalled.
         busy = [t for t in negotiator.waited if pause.cycle.time < t <= (pause.until or t)]
         overdue = max([pause.cycle.time, *busy]) + self.gaps * pause.usual
-        starts = [t for own in pool.collectors if own.host == negotiator.host for t in own.starts]
+        starts = _boots(pool, negotiator, pause)
         logged = [
             t
             for t in negotiator.host_logged
             if t >= overdue
             and not (pause.until and t >= pause.until - _START_UP)
-            and not any(abs(t - start) <= _START_UP for start in starts[-1:])
+            and not _at_start_up(starts, t, t)
         ]
         # With the collector off, the aborted cycles may be all that the host has logged.
-        aborts = (cycles.last.time for cycles in negotiator.aborted)
+        aborts = (
+            cycles.last.time
+            for cycles in negotiator.aborted
+            if not _at_start_up(starts, cycles.first.time, cycles.last.time)
+        )
         logged += [t for t in aborts if overdue <= t <= (pause.until or t)]
         return (pause.until or max(logged)) if logged else None
+
+
+def _boots(pool: Pool, negotiator: Negotiator, pause: Pause) -> list[datetime]:
+    """When its host's collector started. That excuses no negotiator which had exited alone."""
+    own = [collector for collector in pool.collectors if collector.host == negotiator.host]
+    together = [line.time for collector in own for line in collector.exits]
+    for line in _within(negotiator.exits, pause.cycle.time, pause.until or pool.now):
+        if not any(abs(time - line.time) <= _SHUT_DOWN for time in together):
+            return []
+    return [time for collector in own for time in collector.starts]
+
+
+def _at_start_up(starts: list[datetime], first: datetime, last: datetime) -> bool:
+    return any(start - _START_UP <= first and last <= start + _START_UP for start in starts)
 
 
 def _within(lines: tuple[Evidence, ...], since: datetime, until: datetime) -> list[Evidence]:

@@ -228,8 +228,20 @@ def test_a_manager_that_has_just_come_up_is_given_time_for_its_first_cycle(logs)
     logs.line(CM, "CollectorLog", 7190, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
     logs.line(CM, "CollectorLog", 7195, "Got QUERY_STARTD_ADS")
     assert logs.found() == []
-    logs.line(CM, "CollectorLog", 7300, "Got QUERY_STARTD_ADS")
+    logs.line(CM, "CollectorLog", 7290, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+    assert logs.found() == []
+    logs.line(CM, "CollectorLog", 7400, "Got QUERY_STARTD_ADS")
     assert logs.found() == [("negotiator_stalled", "unknown", 1, "open")]
+
+
+@pytest.mark.parametrize("exited", [["NEGOTIATOR"], ["NEGOTIATOR", "COLLECTOR"]])
+def test_a_collectors_start_excuses_no_negotiator_that_exited_alone(logs, exited):
+    cycles_then_silence(logs, 600)
+    for daemon in exited:
+        logs.line(CM, "MasterLog", 550, f"The {daemon} (pid 12) exited with status 0")
+    logs.line(CM, "CollectorLog", 7190, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+    stalls = [found for found in logs.found() if found[0] == "negotiator_stalled"]
+    assert stalls == [("negotiator_stalled", "stopped", 1, "open")] * (len(exited) == 1)
 
 
 def test_a_stall_that_is_over(logs):
