@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from poolwatch.model.events import Watermark
 from tests.support import engine
@@ -105,3 +106,13 @@ def test_ads_that_were_kept_as_absent_are_back_with_their_next_update(logs, mast
     (finding,) = logs.report().findings
     assert (finding.state, finding.count) == ("resolved", 1)
     assert finding.last_seen == START + timedelta(seconds=2000)
+
+
+def test_an_update_from_before_the_expiry_brings_nothing_back(logs):
+    idle_node(logs)
+    logs.line(CM, "CollectorLog", 1000, f'MasterAd     : Updating ... "< {NODE} >"')
+    logs.line(CM, "CollectorLog", 1000, f'MachineSlotAd: Updating ... "< {SLOT} >"')
+    logs.sweep(1800, [SLOT], [NODE])
+    events = logs.events()
+    late = [replace(event, source="old") for event in events if "Updating" in event.text]
+    assert [f.state for f in engine.Replay().feed(events + late).report().findings] == ["open"]

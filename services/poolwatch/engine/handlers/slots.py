@@ -168,8 +168,8 @@ class SlotHandler(Handler[MachineState]):
             machine = self._machine(key, event)
         ads = machine.ads.get(event.host) or machine.ads.setdefault(event.host, Ads())
         slot_ads.apply(ads.slot_ads, event)
-        may_be_back = ads.outages and event.what == "heard"
-        if may_be_back and (ad := ads.awaited("STARTD", f"{event.slot}@{key}".lstrip("@"))):
+        name = f"{event.slot}@{key}".lstrip("@") if ads.outages and event.what == "heard" else ""
+        if name and (ad := ads.awaited("STARTD", name, event.time)):
             line = event.time, event.host, event.file, event.source, event.offset, event.text
             self.fold(e.AdHeardEvent(*line, key, "STARTD", ad, new=True))
         # But the last one to go may have been all that the machine was kept for.

@@ -231,7 +231,7 @@ class QueuedJob(Struct, array_like=True, gc=False):
         """The seconds from its submit, or its release before that run, to its first run."""
         for log in self.logs.values():
             if log.kind == "events" and log.runs and self.submitted and not self.horizon:
-                start = decoded(self.final)[0].started if self.final else log.runs[0].start
+                start = decoded(self.final[:1])[0].started if self.final else log.runs[0].start
                 ready = self.submitted
                 for line in log.other_lines:
                     ready = line.time if ready < line.time <= start else ready

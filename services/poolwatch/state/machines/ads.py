@@ -1,7 +1,6 @@
 """What one collector's log says of one machine's ads."""
 
 from datetime import datetime, timedelta
-from itertools import chain, filterfalse
 
 from msgspec import Struct
 
@@ -116,7 +115,7 @@ class Ads(Struct, array_like=True, gc=False):
             before = self.pulse[0] if self.pulse else None
             if before is None or event.time - before > _SAME_UPDATE:
                 self.pulse = event.time, event.time - before if before else None
-        is_news = event.new or bool(self.outages and self.awaited(daemon, event.ad))
+        is_news = event.new or bool(self.outages and self.awaited(daemon, event.ad, event.time))
         returned = is_news and self._come_back(event)
         if self.outages and not returned:
             outage = self.outages[-1]
@@ -127,14 +126,18 @@ class Ads(Struct, array_like=True, gc=False):
                 outage.heard[daemon] = event.time
         return returned
 
-    def awaited(self, daemon: str, ad: str) -> str:
-        """The ad's name as it expired, if it is not back.
+    def awaited(self, daemon: str, ad: str, time: datetime) -> str:
+        """The ad's name, if it expired before that time and is not back.
 
         ABSENT_REQUIREMENTS keeps such an ad in the collector, so only an update shows its return.
         """
-        gone = (o.ads.get(daemon, ()) for o in self.outages if daemon not in o.back)
-        same = (name for name in chain(*gone) if name.lower() == ad.lower())
-        return next(filterfalse(_is_dynamic, same), "")
+        for outage in self.outages:
+            for name in outage.ads.get(daemon, ()) if outage.time <= time else ():
+                if name.lower() == ad.lower() and not _is_dynamic(name):
+                    is_slot = daemon == "STARTD" and "@" in name
+                    if name not in self.slots if is_slot else daemon not in outage.back:
+                        return name
+        return ""
 
     def withdraw(self, event: e.AdWithdrawnEvent) -> bool:
         self.slots.pop(event.ad, None)

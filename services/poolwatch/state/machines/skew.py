@@ -44,7 +44,7 @@ class Skew(Struct, array_like=True, gc=False):
             self.changed = True
 
     def note_ad(self, time: datetime, daemon: str, returned: bool) -> None:
-        second = int(time.timestamp())
+        second = second_of(time)
         known = (*self.first_ads, *self.returns)
         if not any(name == daemon and abs(second - at) <= _START_DELAY for at, name in known):
             self.note(self.returns if returned else self.first_ads, time, daemon)
