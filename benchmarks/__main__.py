@@ -28,6 +28,8 @@ from benchmarks.rows import (
 )
 from scripts.devtools import ToolError
 
+_EVICTIONS = 18
+"""They take an hour."""
 ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "mtail": mtail.measure,
     "event-log": event_log.measure,
@@ -83,7 +85,10 @@ def _options() -> argparse.Namespace:
         "--scale", type=float, default=1, help="a share of the full sizes, such as 0.05"
     )
     parser.add_argument(
-        "--evictions", type=int, default=3, help="of each job in the storm; 18 make it last an hour"
+        "--evictions",
+        type=int,
+        default=_EVICTIONS,
+        help="of each job in the storm; 3 are the fewest",
     )
     parser.add_argument("--write", action="store_true", help=f"put the results in {page.PAGE.name}")
     options = parser.parse_args()
@@ -91,8 +96,8 @@ def _options() -> argparse.Namespace:
         parser.error(f"there is no row {unknown[0]}; choose from {', '.join(ROWS)}")
     if not 0 < options.scale <= 10 or options.evictions < 3:
         parser.error("give a --scale above 0 and up to 10, and at least 3 --evictions")
-    if options.write and options.scale != 1:
-        parser.error("the page gives the standard sizes; leave out --scale")
+    if options.write and (options.scale, options.evictions) != (1, _EVICTIONS):
+        parser.error("the page gives the standard sizes; leave out --scale and --evictions")
     return options
 
 
