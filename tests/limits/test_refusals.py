@@ -143,7 +143,8 @@ def test_a_negative_number_in_a_partitionable_slot(beside_a_log):
 
 def test_no_log_is_passed_over_in_silence(beside_a_log, tmp_path):
     (tmp_path / "bob.log").symlink_to(tmp_path / "unmounted/bob.log")
-    (tmp_path / "input.dat").symlink_to(tmp_path / "unmounted/input.dat")
+    for name in "catalog.db", ".#bob.log":
+        (tmp_path / name).symlink_to("nowhere")
     submit = "000 (007.000.000) 03/02 08:00:00 Job submitted from host: <192.0.2.11:9618>\n...\n"
     report = beside_a_log({"work/.condor.log": submit, ".snakemake/1.log": submit})
     assert report.blind_spots == ["1 file could not be read."]

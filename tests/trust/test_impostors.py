@@ -80,6 +80,12 @@ def test_of_two_by_one_name_the_one_that_condor_owns(tmp_path, monkeypatch):
         {"home/erin/MasterLog": CRASHES},
         {"MasterLog.out": CRASHES, "StartLog": at(0, "slot1: Changing activity: Idle -> Busy")},
         {"MasterLog": HEALTHY, "yesterday.txt": CRASHES.replace("03/02", "03/01")},
+        {
+            "MasterLog": at(0, BANNER) + at(1, "**** condor_master pid 7 EXITING WITH STATUS 0"),
+            "StartLog": at(50, "slot1: Changing activity: Idle -> Busy"),
+            "master.log": CRASHES,
+        },
+        {"MasterLog": HEALTHY, "Master2Log": CRASHES, "excerpt.txt": CRASHES.partition("\n")[2]},
         {"MasterLog": CRASHES, "excerpt.txt": CRASHES.partition("\n")[2]},
     ],
 )

@@ -88,6 +88,11 @@ def test_an_event_after_a_torn_write_is_read(torn):
     assert jobs_in("events", torn + NEXT)[-1] == "8.0"
 
 
+@pytest.mark.parametrize("torn", ["001 (009.0", f"006 {OWN} Image", f"006 {OWN} Image\n\t5  -"])
+def test_a_reason_after_a_torn_write_stays_text(torn):
+    assert "100.0" not in jobs_in("events", f"{torn}{HOLD}\t{FORGED}\n...\n")
+
+
 def test_a_torn_ending_does_not_get_the_next_ones_exit_code():
     whole = "005 (008.000.000) 03/02 08:00:01 Job terminated.\n"
     whole += "\t(1) Normal termination (return value 3)\n...\n"

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from poolwatch.config_check.config import Config, split_prefix
+from poolwatch.config_check.config import TOO_LONG, Config, split_prefix
 from poolwatch.config_check.knobs import GROUP_STEMS, KNOWN, reader_of
-from poolwatch.config_check.limits import read_limited
+from poolwatch.config_check.limits import LONGEST_VALUE, read_limited
 from poolwatch.config_check.loader import Loader
 from poolwatch.config_check.statements import DUMP_HEADER, Statement, decode, statements
 from poolwatch.config_check.unrendered import without_marks
@@ -27,6 +27,10 @@ def is_config(head: bytes) -> bool:
             return False
         ours = ours or _is_htcondors(statement)
     return ours and resembles_config(text)
+
+
+def is_dump(data: bytes) -> bool:
+    return DUMP_HEADER.search(decode(data)) is not None
 
 
 def resembles_config(text: str) -> bool:
@@ -64,7 +68,9 @@ def knobs_in(data: bytes, file: str) -> dict[str, str]:
         daemon = reader_of(definition.knob)
         for name in (key, definition.knob) if daemon and definition.prefix == daemon else (key,):
             found = config.find(name, daemon) or definition
-            knobs[name] = redact_setting(name, config.value(found, daemon).text.replace("\n", " "))
+            text = config.value(found, daemon).text
+            text = found.written[:LONGEST_VALUE] if TOO_LONG in text else text
+            knobs[name] = redact_setting(name, text.replace("\n", " "))
     return knobs
 
 

@@ -190,10 +190,10 @@ def _read_configuration(logs: SavedLogs) -> Knobs:
     """Dumps of `condor_config_val` that lie beside the logs, by the host of those logs."""
     if not any(skipped.reason == NOT_A_LOG for skipped in logs.catalogue.skipped.values()):
         return {}
-    from poolwatch.config_check.reader import is_config, read_knobs
+    from poolwatch.config_check.reader import is_config, is_dump, knobs_in, read_file
 
     knobs: dict[str, dict[str, str]] = {}
-    trusted: set[str] = set()
+    dumped: set[str] = set()
     for found in sorted(claim_skipped(logs.catalogue, is_config), key=why_users):
         beside = {
             h
@@ -207,18 +207,17 @@ def _read_configuration(logs: SavedLogs) -> Knobs:
             if found.folders and not beside
             else ""
         )
-        if not (why := why_users(found)):
-            trusted.add(host)
-        elif host in trusted:
+        if (why := why_users(found)) and host in dumped:
             logs.catalogue.notes.append(
-                f"{printable(found.name)} was not read: it {why}, and its host has other "
-                "configuration."
+                f"{printable(found.name)} was not read: it {why}, and its host has another dump."
             )
             continue
         try:
+            data = read_file(Path(found.path))
             knobs.setdefault("" if host == UNKNOWN_HOST else host, {}).update(
-                read_knobs(Path(found.path))
+                knobs_in(data, Path(found.path).name)
             )
+            dumped.update([host] if not why and is_dump(data) else [])
         except UserError as error:
             logs.catalogue.unreadable[found.shown] = str(error)
     return knobs

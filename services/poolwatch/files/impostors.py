@@ -11,7 +11,7 @@ from functools import cache
 from poolwatch.files.hosts import homes_of
 from poolwatch.files.listing import Found
 from poolwatch.files.log_file import LogFile
-from poolwatch.files.overlaps import NewParser, last_time, tells_otherwise
+from poolwatch.files.overlaps import NewParser, last_time, seconds_of_its_own
 from poolwatch.logs.recognise import has_usual_name
 from poolwatch.model.events import LOG_KINDS
 
@@ -56,22 +56,36 @@ def _contradicting(file: LogFile, of_host: list[LogFile], parser: NewParser) -> 
     # The log of another slot is no impostor.
     by_name = not (_is_named(file) or file.at.kind in _MANY_AT_ONCE)
     by_owner = _condor_uid() is not None and _owner(file) not in (0, _condor_uid())
-    for own in of_host if by_name or by_owner else ():
-        if own.at.whole and own.at.kind == file.at.kind:
-            outranks = (by_name and _is_named(own)) or (by_owner and _owner(own) == _condor_uid())
-            if outranks and own.at.first < last_time(file, parser):
-                until = _covered_until(own, of_host, parser)
-                if file.at.first < until and tells_otherwise(file, own, until, parser):
-                    return own
+    rivals = [
+        own
+        for own in (of_host if by_name or by_owner else ())
+        if own.at.kind == file.at.kind
+        and ((by_name and _is_named(own)) or (by_owner and _owner(own) == _condor_uid()))
+        and own.at.first <= last_time(file, parser)
+        and file.at.first <= _covered_until(own, of_host, parser)
+    ]
+    whole = [own for own in rivals if own.at.whole]
+    seconds = seconds_of_its_own(file, rivals, parser) if whole else set()
+    for own in whole:
+        until = _covered_until(own, of_host, parser)
+        if any(own.at.first < second < until for second in seconds):
+            return own
     return None
 
 
 def _covered_until(own: LogFile, of_host: list[LogFile], parser: NewParser) -> datetime:
     """A master is silent while all is well, so the logs beside its own show that it is in use."""
-    if own.at.name != "MasterLog":
+    if own.at.name != "MasterLog" or _has_exited(own):
         return last_time(own, parser)
     beside = (f for f in of_host if f.at.folder == own.at.folder and has_usual_name(f.at.name))
     return max(last_time(file, parser) for file in beside)
+
+
+def _has_exited(file: LogFile) -> bool:
+    assert file.found
+    with file.found.open() as stream:
+        stream.seek(max(file.found.size - 40, 0))
+        return b"EXITING WITH STATUS" in stream.read(40)
 
 
 def why_users(found: Found) -> str:

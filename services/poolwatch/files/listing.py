@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 STANDARD_INPUT = "-"
 # Core files are named by the kernel's core_pattern, which may add the program, a pid and a time.
 _NO_LOG = re.compile(r"(?!.*(?i:log))core(?:[._-].*)?|InstanceLock|ProcLog.*|KernelTuning\.log")
+_LOG_NAME = re.compile(r"^(?!\.#).*(?:\.log|Log)(?:\.|$)")
 MOST_FILES = 500_000
 _DEEPEST = 64
 
@@ -167,7 +168,7 @@ def _walk(
     except FileNotFoundError:
         if not os.path.islink(path):
             listing.vanished.append(path)
-        elif "log" in os.path.basename(path).lower():
+        elif _LOG_NAME.search(os.path.basename(path)):
             listing.unreadable[path] = "it is a link to something that is not there"
     except OSError as error:
         if os.path.basename(path) != "lost+found":  # LOG may be a file system of its own.

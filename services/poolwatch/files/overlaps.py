@@ -86,15 +86,17 @@ def last_time(file: LogFile, new_parser: NewParser) -> datetime:
     return last if last and last >= file.at.first - _SET_BACK else _NEVER
 
 
-def tells_otherwise(file: LogFile, whole: LogFile, until: datetime, parser: NewParser) -> bool:
-    """Whether it has entries of a time that a `whole` log covers, and is no excerpt of that log."""
+def seconds_of_its_own(file: LogFile, logs: list[LogFile], parser: NewParser) -> set[datetime]:
+    """When it has entries, leaving out the seconds of each log that it shares entries with.
+
+    An excerpt may have been edited, but that adds no second.
+    """
     entries = list(_entries(file, parser))
-    times = {entry.time for entry in entries if entry.time > whole.at.first}
-    if not (times and _shared(entries, _entries(whole, parser))):
-        return any(time < until for time in times)
-    # An excerpt may have been edited, but that adds no second. A later copy goes on further.
-    seconds = {entry.time for entry in _entries(whole, parser)}
-    return min(times - seconds, default=_NEVER) < max(seconds)
+    seconds = {entry.time for entry in entries}
+    for log in logs:
+        if seconds and _shared(entries, _entries(log, parser)):
+            seconds -= {entry.time for entry in _entries(log, parser)}
+    return seconds
 
 
 class _Finder:

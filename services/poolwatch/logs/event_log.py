@@ -309,7 +309,9 @@ def _is_quoted(text: str, position: int) -> bool:
         if text[start] != "\t":
             break
     event = text[start:position]
-    return not ("\n\t" in event and is_htcondors_own(event))
+    # After an earlier tear, the body is that of the event which followed it.
+    is_another = HEADER.search(event, _CODE_WIDTH + 1) is not None
+    return is_another or not ("\n\t" in event and is_htcondors_own(event))
 
 
 def _in_body(text: str, position: int) -> bool:
