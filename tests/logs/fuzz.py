@@ -57,7 +57,7 @@ def main():
         seeds, check = archives(), check_unpacking
     else:
         sys.exit(__doc__)
-    corpus = Path(__file__).resolve().parents[1] / ".cache/fuzz" / target
+    corpus = Path(__file__).resolve().parents[2] / ".cache/fuzz" / target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate([*seeds, b"".join(seeds[:8]), b"".join(seeds[-8:])]):
         (corpus / f"seed-{number}").write_bytes(seed)

@@ -65,7 +65,8 @@ def check_parser(kind, data, seed):
         assert wire.decode(b"\n".join(wire.encode(events))) == (sent, [])
     restored = parser_of(kind)
     restored.restore(msgspec.json.decode(msgspec.json.encode(whole.save())))
-    assert restored.save() == whole.save()
+    # A set is saved in any order.
+    assert restored.save() | {"memory": restored.memory} == whole.save() | {"memory": whole.memory}
     return events
 
 

@@ -50,6 +50,13 @@ def test_any_split_of_damaged_logs_gives_the_same_sound_events(kind):
         ("events", b"<c>\n ...\n009 (7.0.0) 03/02 08:00:00 Job was aborted.\n</c>\n", 1),
         ("events", b"012 (7.0.0) 03/02 08:00:00 Job was held.\n}\n\tnot the reason\n...\n", 1),
         ("events", b"001 (7.0.0) 03/02 08:00:00 Job executing on host: <\xff\x9b:1>\n...\n", 1),
+        ("events", b"009 (6.0.0) 1/1 00:00:01\n a001 (5.0.0) 2026-3-2 08:00:00\n"
+         b"009 (7.0.0) 10/25/26 02:30:01\n.", 2),
+        ("events", b'009 (6.0.0) 2027-3-2 16:00:01\n'
+         b'{"EventTypeNumber":9,"EventTime":"2025-3-2T08:00:00"}\n009 (7.0.0) 10/26 02:30:01', 3),
+        ("starter", b"03/02 08:00:02 Starting a VM universe job with ID: 7.0\n"
+         b"03/02 08:00:02 ERROR: ' universe job with ID: 8.0\n" + b"03/02 08:00:03 x\n" * 30
+         + b"03/02 08:00:04 Failed to start job, exiting\n", 1),
         ("shadow", b"12/31 23:59:51 (7.0) (4): Reconnect SUCCESS" + b" x" * 15
          + b"\n12/31 23:59:12/31 23:59:51 x\n", 1),
         ("starter", b"03/02 08:00:01 Starting a VM universe job with ID: 6.0\n"

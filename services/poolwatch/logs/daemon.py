@@ -57,7 +57,8 @@ class DaemonParser(Parser):
     prefix: ClassVar[str] = "()"
     """What may stand between header and message, with one group."""
     has_users_text: ClassVar[bool] = True
-    _base = 0
+    _base = _dated = 0
+    _spans_days = False
 
     @classmethod
     def knows_a_line_of(cls, text: str, stamp: str) -> bool:
@@ -75,10 +76,25 @@ class DaemonParser(Parser):
         return end
 
     def _stamps(self) -> re.Pattern[str]:
+        """Finds every entry, with its stamp in the group `stamp`."""
         return _line_pattern(self.clock.form.pattern, self.prefix)
 
+    def _time(self, stamp: str, position: int) -> datetime | None:
+        clock, before = self.clock, self.clock.last
+        time = clock.read(stamp)
+        if clock.in_repeated_hour or self._spans_days:
+            # Only the lines passed over show that the clocks went back, or that a year went by.
+            clock.last = before
+            for entry in self._stamps().finditer(self._text, self._dated, position):
+                clock.read(entry["stamp"])
+            time = clock.read(stamp)
+        self._dated = position
+        if time:
+            self._widen_span(time)
+        return time
+
     def _scan(self, base: int) -> None:
-        text = self._text
+        text, self._dated = self._text, 0
         if uniform := self._uniform_header():
             self._spans_days = False
             self._scan_lines(base, *uniform)

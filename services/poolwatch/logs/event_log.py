@@ -99,9 +99,6 @@ class EventLogParser(Parser):
             end = start
         return 0
 
-    def _stamps(self) -> re.Pattern[str]:
-        return HEADER
-
     def _scan(self, base: int) -> None:
         text, position = self._text, 0
         for start, end in _ads(text):
@@ -132,8 +129,10 @@ class EventLogParser(Parser):
                 last, last_stamp = self.clock.last, ""
                 time, self.clock.last = self.clock.read(stamp), last
             elif stamp != last_stamp:
-                last_stamp, time = stamp, self._time(stamp, position)
-                self.logged = time or self.logged
+                last_stamp, time = stamp, self.clock.read(stamp)
+                if time:
+                    self.logged = time
+                    self._widen_span(time)
             if time is None:
                 self._unrecognised(position, body)
                 continue

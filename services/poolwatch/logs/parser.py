@@ -1,6 +1,5 @@
 """What all log parsers share: limits, counts, the clock and state that survives a restart."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -75,8 +74,6 @@ class Parser(ABC):
         self._events: list[Event] = []
         self._text = ""
         self._newlines = 0
-        self._spans_days = False
-        self._dated = 0
 
     def feed(self, data: bytes, offset: int, ending: Ending) -> tuple[list[Event], int]:
         """The events in `data`, which stands at `offset`, and how many bytes are done with.
@@ -116,7 +113,7 @@ class Parser(ABC):
         self.counts.lines += lines + (text[-1] != "\n")
         self._newlines = text.count("\n") if mended else lines
         # With a newline in front every line follows one, which patterns find fast.
-        self._events, self._text, self._dated = [], "\n" + text, 0
+        self._events, self._text = [], "\n" + text
         self._scan(offset - 1)
         if ending is Ending.END:
             self._end(offset + end - 1)
@@ -171,24 +168,6 @@ class Parser(ABC):
     @abstractmethod
     def _scan(self, base: int) -> None:
         """Add the events of `_text` to `_events`. A position plus `base` is a file offset."""
-
-    @abstractmethod
-    def _stamps(self) -> re.Pattern[str]:
-        """Finds every entry, with its stamp in the group `stamp`."""
-
-    def _time(self, stamp: str, position: int) -> datetime | None:
-        clock, before = self.clock, self.clock.last
-        time = clock.read(stamp)
-        if clock.in_repeated_hour or self._spans_days:
-            # Only the lines passed over show that the clocks went back, or that a year went by.
-            clock.last = before
-            for entry in self._stamps().finditer(self._text, self._dated, position):
-                clock.read(entry["stamp"])
-            time = clock.read(stamp)
-        self._dated = position
-        if time:
-            self._widen_span(time)
-        return time
 
     def _widen_span(self, time: datetime) -> None:
         first, last = self.span or (time, time)

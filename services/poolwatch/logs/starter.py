@@ -65,10 +65,15 @@ class StarterParser(DaemonParser):
         found = [rules.match(text, text.rfind("\n", 0, place)) for place in [*places, last_job]]
         addresses = {address_of(shadow.partition("<")[2]) for shadow in shadows}
         sound = all(line and self.clock.form.parse(line[1]) for line in found)
-        if not sound or len(addresses) < len(shadows):
+        if not (sound and self._is_a_start(last_job)) or len(addresses) < len(shadows):
             return super()._matches(rules)
         *first_mentions, last = filter(None, found)
         return [*first_mentions, *rules.finditer(text, last.start())]
+
+    def _is_a_start(self, position: int) -> bool:
+        """An error may quote those words too, from a job's arguments."""
+        header = self._stamps().match(self._text, self._text.rfind("\n", 0, position))
+        return header is not None and self._text.startswith("Starting a ", header.end())
 
     @rule(rf"Communicating with shadow {SINFUL}")
     def _connected(self, at: Origin, _: str, sinful: str) -> None:

@@ -17,7 +17,7 @@ class SystemParser(DaemonParser):
             if not header.match(text, line.start()):
                 end = text.find("\n", line.end())
                 self._unrecognised(line.end(), len(text) if end < 0 else end)
-        self._spans_days = True
+        self._spans_days, self._dated = True, 0
         self._apply_patterns(base)
         self._read_last_line()
 

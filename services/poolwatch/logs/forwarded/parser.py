@@ -39,6 +39,3 @@ class ForwardedParser(Parser):
 
     def _scan(self, base: int) -> None:
         raise NotImplementedError
-
-    def _stamps(self) -> re.Pattern[str]:
-        raise NotImplementedError
