@@ -192,3 +192,22 @@ def test_an_old_outage_keeps_its_cause_when_its_misses_are_forgotten(logs, abort
     assert before == [("unresponsive", "warning", "resolved")]
     replay.feed([event for event in events if event.host != CM])
     assert down(replay.report()) == before
+
+
+@pytest.mark.parametrize("later", [0, 20])
+def test_later_restarts_change_nothing_about_an_old_outage(logs, later):
+    def start(time):
+        logs.line(CM, "CollectorLog", time, "** condor_collector (CONDOR_COLLECTOR) STARTING UP")
+
+    serve(logs, 0, 1200)
+    for node in NODES:
+        miss(logs, node, [1600, 1900])
+    start(2000)
+    serve(logs, 2000, 4000)
+    for number in range(later):
+        start(2500 + 60 * number)
+    (finding,) = logs.report().findings
+    assert (finding.cause, finding.first_seen) == (
+        "host_unreachable",
+        START + timedelta(seconds=1140),
+    )

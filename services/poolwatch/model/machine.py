@@ -38,7 +38,7 @@ class Daemon(Struct, frozen=True, gc=False):
     """The last fatal error or crash in the daemon's own log."""
     started: datetime | None
     starts: tuple[datetime, ...] = ()
-    """The latest few."""
+    """The latest few, and those on either side of a death, a drop-out or a missed contact."""
     exited: datetime | None = None
     """When it last ended, whether it was told to or not."""
 

@@ -1,11 +1,14 @@
 """Occurrences of one kind, as a history for each of their latest episodes."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from poolwatch.model.evidence import in_order
 from poolwatch.model.history import BEGINNING, History, T, episodes
+
+U = TypeVar("U")
 
 _EPISODES_KEPT = 4
 INSTANT = timedelta(microseconds=1)
@@ -24,6 +27,18 @@ def joined(histories: Iterable[History[T]], limit: int | None = None) -> list[Hi
 def trim(histories: list[History[T]]) -> None:
     """Call it after detectors have looked, so that they see every episode."""
     del histories[:-_EPISODES_KEPT]
+
+
+def thin(
+    items: list[U], limit: int, troubles: Iterable[datetime], time: Callable[[U], datetime]
+) -> None:
+    """Keep the latest of `items`, and of the older ones those on either side of a trouble.
+
+    Old troubles are judged again with each new one, and a dropped restart would read as none.
+    """
+    if (old := len(items) - limit) > 0:
+        after = {bisect_right(items, trouble, key=time) for trouble in troubles}
+        items[:old] = [items[n] for n in range(old) if n in after or n + 1 in after]
 
 
 def before(histories: list[History[T]], end: datetime) -> History[T]:

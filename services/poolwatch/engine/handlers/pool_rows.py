@@ -11,7 +11,6 @@ from poolwatch.model import changes
 from poolwatch.model import events as e
 from poolwatch.model import facts as f
 from poolwatch.model.changes import Woken
-from poolwatch.model.evidence import in_order
 from poolwatch.model.history import BEGINNING
 from poolwatch.model.pool import MatchAnalysis, TroubledJob, WaitingJob
 from poolwatch.model.rotation import family_of
@@ -259,7 +258,7 @@ class PoolRows:
             case e.CollectorAliveEvent():
                 state.note_host_logged(event.time)
             case e.DaemonExitedEvent():
-                state.exits = sorted([*state.exits, event.quote()], key=in_order)[-16:]
+                state.add_exit(event.quote())
             case e.AdExpiredEvent():
                 state.ad_expiries = [*state.ad_expiries[-16:], event.quote()]
         self._put(key, state, event, WEEK)

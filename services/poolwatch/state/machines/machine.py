@@ -2,6 +2,7 @@
 
 import re
 from bisect import insort
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -194,7 +195,7 @@ class MachineState(Struct, array_like=True, gc=False):
                 histories.add(self.policy_errors, error, _KEPT)
                 return changes.PolicyFailed
             case e.UpdateFailedEvent():
-                _insert(self.update_errors, event.quote(), 2 * _KEPT)
+                self._insert(self.update_errors, event.quote(), 2 * _KEPT)
             case e.PeerRefusedEvent():
                 refusal = Refusal(
                     event.quote(), event.why, event.daemon, event.address, event.command,
@@ -233,7 +234,7 @@ class MachineState(Struct, array_like=True, gc=False):
                 self._note(event)
                 return changes.AdChanged
             case e.ScheddClearedEvent():
-                _insert(self.schedd_cleared, event.quote(), 4 * _KEPT)
+                self._insert(self.schedd_cleared, event.quote(), 4 * _KEPT)
             case e.ClaimFailedEvent():
                 claim = FailedClaim(
                     event.quote(), event.how, event.job, event.in_a_row, event.clause
@@ -254,7 +255,7 @@ class MachineState(Struct, array_like=True, gc=False):
         daemon = self.daemons.setdefault(event.daemon, DaemonState())
         line = event.quote()
         if isinstance(event, e.DaemonStartedEvent):
-            _insert(daemon.starts, line, _KEPT // 4)
+            self._insert(daemon.starts, line, _KEPT // 4)
             self.skew.note(self.skew.banners, event.time, event.daemon)
             if event.daemon == "STARTD":
                 log = family_of(event.file)
@@ -264,7 +265,7 @@ class MachineState(Struct, array_like=True, gc=False):
             return changes.Change
         if event.daemon == "STARTD" and event.witness == "self":
             self._slots_of(event).clear(event)
-        _insert(daemon.exits, line, _KEPT // 2)
+        self._insert(daemon.exits, line, _KEPT // 2)
         if event.how == "planned":
             return changes.Change
         death = Death(line, event.how, event.detail)
@@ -289,10 +290,17 @@ class MachineState(Struct, array_like=True, gc=False):
         else:
             timeline.append(line)
 
+    def _insert(self, known: list[Occurrence], line: Evidence, limit: int) -> None:
+        insort(known, Occurrence(line), key=lambda each: in_order(each.line))
+        histories.thin(known, limit, self._troubles(), lambda each: each.time)
 
-def _insert(latest: list[Occurrence], line: Evidence, limit: int) -> None:
-    insort(latest, Occurrence(line), key=lambda known: in_order(known.line))
-    del latest[:-limit]
+    def _troubles(self) -> Iterator[datetime]:
+        """The moments that detectors explain, by its own clock."""
+        ahead = timedelta(seconds=self.reported_offset or 0)
+        yield from (outage.time + ahead for ads in self.ads.values() for outage in ads.outages)
+        yield from (miss.time + ahead for history in self.schedd_misses for miss in history)
+        for daemon in self.daemons.values():
+            yield from (death.time for history in daemon.deaths() for death in history)
 
 
 def _same_death(daemon: DaemonState, time: datetime) -> bool:

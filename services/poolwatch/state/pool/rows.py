@@ -98,6 +98,11 @@ class NegotiatorRow(Row, tag="negotiator"):
         self.cycles = [*self.cycles[-_CYCLES_KEPT // 4 :], start.time]
         self.cycle_before, self.cycle, self.attempt = self.cycle, start, None
 
+    def add_exit(self, line: Evidence) -> None:
+        insort(self.exits, line, key=in_order)
+        stops = (pause.cycle.time for pause in self.pauses)
+        histories.thin(self.exits, _EXITS_KEPT, stops, lambda x: x.time)
+
     def note_host_logged(self, time: datetime) -> None:
         self.host_logged.append(time)
         if len(self.host_logged) > 2 * _PULSES_KEPT:
@@ -153,10 +158,12 @@ class CollectorRow(Row, tag="collector"):
             self.addresses = [*self.addresses[1 - _ADDRESSES_KEPT :], address]
 
     def add_start(self, time: datetime) -> None:
-        self.starts = sorted([*self.starts, time])[-_EXITS_KEPT:]
+        insort(self.starts, time)
+        histories.thin(self.starts, _EXITS_KEPT, (s.first for s in self.at_work), lambda at: at)
 
     def add_exit(self, line: Evidence) -> None:
-        self.exits = sorted([*self.exits, line], key=in_order)[-_EXITS_KEPT:]
+        insort(self.exits, line, key=in_order)
+        histories.thin(self.exits, _EXITS_KEPT, (s.last for s in self.at_work), lambda x: x.time)
 
     def trim(self) -> datetime:
         for spans in self.at_work, self.hearing:
