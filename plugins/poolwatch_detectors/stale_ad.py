@@ -207,7 +207,7 @@ def _is_dead_schedd(machine: Machine, missing: list[Dropout], cause: str) -> boo
 
 
 def _came_back_unaided(dropout: Dropout) -> bool:
-    return dropout.returned is not None and not dropout.restarted
+    return dropout.returned is not None and not (dropout.restarted or dropout.forgotten)
 
 
 def _judge(
@@ -219,6 +219,8 @@ def _judge(
         return "updates_denied", "confirmed", dropout.refusal.line
     if dropout.daemon_exit:
         return "daemon_down", "confirmed", dropout.daemon_exit
+    if dropout.forgotten:
+        return "unknown", "unknown", None
     short = too_short or _may_be_too_short(dropout)
     if dropout.collector_deaf and dropout.machines_in_sweep > 1 and not short:
         return "collector_down", "likely", None

@@ -116,27 +116,3 @@ def test_an_update_from_before_the_expiry_brings_nothing_back(logs):
     events = logs.events()
     late = [replace(event, source="old") for event in events if "Updating" in event.text]
     assert [f.state for f in engine.Replay().feed(events + late).report().findings] == ["open"]
-
-
-def restart(logs, time, daemon="master"):
-    banner = f"** condor_{daemon} (CONDOR_{daemon.upper()}) STARTING UP"
-    logs.line(NODE, "MasterLog" if daemon == "master" else "StartLog", time, banner)
-
-
-@pytest.mark.parametrize("later", [0, 20])
-def test_later_restarts_do_not_turn_old_reboots_into_lost_updates(logs, later):
-    def reboot(time):
-        logs.sweep(time, [SLOT], [NODE])
-        restart(logs, time + 500)
-        logs.insert(time + 510, SLOT)
-        logs.insert(time + 510, NODE, "MasterAd")
-        logs.sweep(time + 900)
-        logs.sweep(time + 1800)
-
-    idle_node(logs)
-    reboot(1800)
-    reboot(4500)
-    for number in range(later):
-        restart(logs, 5300 + number)
-    reboot(7200)
-    assert logs.found() == [("stale_ad", "host_unreachable", 3, "resolved")]

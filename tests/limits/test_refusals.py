@@ -141,6 +141,12 @@ def test_a_negative_number_in_a_partitionable_slot(beside_a_log):
     assert [group.cause for group in report.waiting] == ["job_requirements"]
 
 
+@pytest.mark.parametrize("name", ["log", "logs", "condor_log", "job_log.txt", "userlog"])
+def test_a_broken_link_to_a_log_or_its_folder_is_a_blind_spot(beside_a_log, tmp_path, name):
+    (tmp_path / name).symlink_to(tmp_path / "unmounted")
+    assert beside_a_log({}).blind_spots == ["1 file could not be read."]
+
+
 def test_no_log_is_passed_over_in_silence(beside_a_log, tmp_path):
     (tmp_path / "bob.log").symlink_to(tmp_path / "unmounted/bob.log")
     for name in "catalog.db", ".#bob.log":

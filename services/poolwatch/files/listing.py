@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 STANDARD_INPUT = "-"
 # Core files are named by the kernel's core_pattern, which may add the program, a pid and a time.
 _NO_LOG = re.compile(r"(?!.*(?i:log))core(?:[._-].*)?|InstanceLock|ProcLog.*|KernelTuning\.log")
-_LOG_NAME = re.compile(r"^(?!\.#).*(?:\.log|Log)(?:\.|$)")
+_LOG_NAME = re.compile(r"^(?!\.#)(?:.*Log|(?:.*[._-]|user)?logs?)(?:[._-]|$)")
 MOST_FILES = 500_000
 _DEEPEST = 64
 

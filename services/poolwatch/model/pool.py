@@ -106,7 +106,7 @@ class Cluster(Struct, frozen=True, array_like=True, gc=False):
     stretches: tuple[tuple[str, datetime, datetime], ...]
     """Machines, and the times from and to which jobs that succeeded were started there.
 
-    Only the machines that had a success last are kept, and short gaps are bridged.
+    Only the latest machines with a success or a quick failure are kept. Short gaps are bridged.
     """
 
 

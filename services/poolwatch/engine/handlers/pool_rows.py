@@ -21,7 +21,6 @@ from poolwatch.state.pool.outcomes import Sums
 from poolwatch.storage.checkpoint import IndexEntry
 
 CYCLE_BUCKETS = (1, 5, 15, 60, 300, 900)
-_WAITS_KEPT = 128
 _ROUTINE_WAIT = 2 * 3600
 _SAME_SUBMIT = timedelta(seconds=2)
 _REASONS = {
@@ -87,7 +86,7 @@ class PoolRows:
                 cluster = self._cluster(event, event.job, event.submitted, event.started, DAY / 4)
                 if event.started >= (cluster.since or BEGINNING):
                     cluster.cluster = updates.with_success(
-                        cluster.cluster, event.machine, event.started
+                        cluster.cluster, event.machine, event.started, cluster.suspects
                     )
                 return changes.JobsSettled
             case f.JobTroubled():
@@ -187,7 +186,8 @@ class PoolRows:
                 self._put_trouble(f"{key}/{job.submitted.timestamp():.0f}", earlier, fact)
         self._put_trouble(key, updates.troubled(known, fact), fact)
         if job.failures:
-            self._cluster(fact, job.id, job.submitted, job.failures[0].time, DAY)
+            cluster = self._cluster(fact, job.id, job.submitted, job.failures[0].time, DAY)
+            cluster.suspect([failure.machine for failure in job.failures])
         self._store.ledger.pending |= WAKES[changes.JobHeld] if job.holds else 0
 
     def _put_trouble(self, key: str, job: TroubledJob, fact: f.JobTroubled) -> None:
@@ -252,7 +252,7 @@ class PoolRows:
             case e.CycleAbortedEvent():
                 state.abort_cycle(event.quote())
             case e.ScheddMissedEvent():
-                state.waited = [*state.waited[-_WAITS_KEPT:], event.time]
+                state.add_wait(event.time)
             case e.NegotiatorConfiguredEvent():
                 state.configure(timedelta(seconds=event.interval), event.time)
             case e.CollectorAliveEvent():

@@ -32,6 +32,7 @@ from poolwatch.state.keys import KeyState
 from poolwatch.state.machines import slot_ads
 from poolwatch.state.machines.addresses import CLAIM_EVERY, add_claim, release
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME, Ads
+from poolwatch.state.machines.dropouts import remember_hosts
 from poolwatch.state.machines.listing import MachineListing, machine_listings
 from poolwatch.state.machines.machine import MachineState
 from poolwatch.state.machines.misses import MissSample
@@ -279,7 +280,7 @@ class SlotHandler(Handler[MachineState]):
                 histories.trim(known)
         if state.detector_states:
             self._checks.expire(state.detector_states, state.changed)
-        self._trim(state)
+        self._trim(key, state)
         due: list[tuple[str, datetime]] = []
         headers, gauges = summarise(state.detector_states.values(), clock, due)
         if state.refusals and clock not in watermarks:
@@ -354,13 +355,14 @@ class SlotHandler(Handler[MachineState]):
             self._work.facts.append(f.MachineUsed(*f.origin(state.changed, state.host), key, use))
             state.reported_until, state.reported_offset = known, seconds
 
-    def _trim(self, state: MachineState) -> None:
+    def _trim(self, key: str, state: MachineState) -> None:
         del state.timeline[: -self._context.timeline]
         if state.schedd_heard and state.schedd_heard.too_long():
             misses = [known[-1].time for known in state.schedd_misses]
             state.schedd_heard.trim(misses, DEFAULT_LIFETIME)
         for activity in state.activity, state.seen_at_work:
             if activity.too_long():
+                remember_hosts(state, key, self._store.watermarks.get(key))
                 outages = [outage.time for ads in state.ads.values() for outage in ads.outages]
                 activity.trim(outages, 2 * DEFAULT_LIFETIME + MOST_SKEW)
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from poolwatch.model import events as e
 from poolwatch.model.evidence import Evidence
 from poolwatch.model.history import BEGINNING, EPISODE_GAP, FOREVER
+from poolwatch.model.machine import HostState
 from poolwatch.state.histories import INSTANT
 from poolwatch.state.machines.slot_ads import SlotAds, current, lapse
 from poolwatch.state.machines.slots import parent_of
@@ -38,6 +39,10 @@ class Outage(Struct, array_like=True, gc=False):
     collector_deaf: bool = False
     startd: str | None = None
     """Which one, if all slots of one startd went while other startds' stayed."""
+    host: HostState | None = None
+    """What the signs of life showed of that time before they were thinned."""
+    read_late: bool = False
+    """The machine's own logs were so far ahead that its starts of that time had been dropped."""
 
     @property
     def time(self) -> datetime:

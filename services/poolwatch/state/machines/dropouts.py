@@ -8,6 +8,7 @@ from poolwatch.model.history import FOREVER, Occurrence, T
 from poolwatch.model.idle import MOST_SKEW
 from poolwatch.model.machine import Dropout, HostState, Refusal
 from poolwatch.model.watermarks import HostWatermark
+from poolwatch.state.histories import span
 from poolwatch.state.machines.ads import DEFAULT_LIFETIME, Outage
 from poolwatch.state.machines.machine import MachineState
 
@@ -51,7 +52,7 @@ def dropout_of(
         end = min(end, restart.time - timedelta(seconds=1))
     exits = [x for d in outage.ads if d in machine.daemons for x in machine.daemons[d].exits]
     daemon_exit = _first_within(exits, whole[0], time + shift)
-    if daemon_exit and _ran_again(daemon_exit, starts, exits, start - half):
+    if daemon_exit and _ran_again(daemon_exit, starts, exits, start - half, time + shift):
         daemon_exit = None
     # Updates often fail while a host boots, which says nothing of why it was gone.
     update_error = _first_within(
@@ -59,6 +60,11 @@ def dropout_of(
     )
     master_heard = outage.heard.get("MASTER")
     new_name = _new_name(machine, outage)
+    host = _host_state(machine, own, outage, start, end, offset is not None, restart is not None)
+    thinned = not (machine.activity.is_whole(start) and machine.seen_at_work.is_whole(start))
+    if thinned and outage.host and host != "at_work":
+        host = outage.host
+    refusal, refusals_dropped = _refusal(machine, outage, time - 2 * lifetime)
     return Dropout(
         time,
         time if new_name else returned,
@@ -76,17 +82,26 @@ def dropout_of(
             (master_heard is not None and master_heard >= start - shift)
             or min(collector_now, returned or FOREVER) > time + lifetime * 1.1
         ),
-        _host_state(machine, own, outage, start, end, offset is not None, restart is not None),
+        host,
         _own_line(machine.timeline, name, start, end),
         update_error.line if update_error else None,
-        _refusal(machine, outage, time - 2 * lifetime),
+        refusal,
         daemon_exit.line if daemon_exit else None,
         restart is not None,
         collector_deaf=outage.collector_deaf,
         updates_logged=bool(machine.ads[outage.lines[0].host].every_update),
         startd=outage.startd,
         new_name=new_name,
+        forgotten=refusals_dropped or (outage.read_late and not restart),
     )
+
+
+def remember_hosts(machine: MachineState, name: str, own: HostWatermark | None) -> None:
+    """Call it before the signs of life are thinned, as old drop-outs are judged again."""
+    for outage in (outage for ads in machine.ads.values() for outage in ads.outages):
+        if outage.returned:
+            host = dropout_of(outage, machine, name, machine.clock_offset(), own, outage.time).host
+            outage.host = None if host == "unseen" else host
 
 
 def _new_name(machine: MachineState, outage: Outage) -> str:
@@ -136,27 +151,37 @@ def _time(item: Occurrence) -> datetime:
 
 
 def _ran_again(
-    exit: Occurrence, starts: list[Occurrence], exits: list[Occurrence], silent_from: datetime
+    exit: Occurrence,
+    starts: list[Occurrence],
+    exits: list[Occurrence],
+    silent_from: datetime,
+    expiry: datetime,
 ) -> bool:
-    """Whether the daemon was up again before the silence began, and stayed up."""
+    """Whether the daemon was up again before the silence began, and stayed up until the expiry."""
     start = max((s.time for s in starts if exit.time < s.time <= silent_from), default=None)
-    return start is not None and not any(other.time >= start for other in exits)
+    return start is not None and not any(start <= other.time <= expiry for other in exits)
 
 
 def _own_line(lines: list[Evidence], name: str, start: datetime, end: datetime) -> Evidence | None:
     return next((x for x in lines if start <= x.time <= end and x.host.lower() == name), None)
 
 
-def _refusal(machine: MachineState, outage: Outage, since: datetime) -> Refusal | None:
+def _refusal(machine: MachineState, outage: Outage, since: datetime) -> tuple[Refusal | None, bool]:
+    """The first refused update. If none is known, whether those of that time have been dropped."""
     collector = outage.lines[0].host
     commands = tuple(f"UPDATE_{daemon}" for daemon in outage.ads)
-    refusals = [
-        refusal
-        for histories in machine.refusals.values()
-        for history in histories
-        for refusal in history
-        if refusal.line.host == collector
-        and refusal.daemon in ("COLLECTOR", "")
-        and (refusal.command.startswith(commands) or not refusal.command)
-    ]
-    return _first_within(refusals, outage.last_heard or since, outage.returned or FOREVER)
+    start, end = outage.last_heard or since, outage.returned or FOREVER
+    refusals, dropped = list[Refusal](), False
+    for history in (history for known in machine.refusals.values() for history in known):
+        updates = [
+            refusal
+            for refusal in history
+            if refusal.line.host == collector
+            and refusal.daemon in ("COLLECTOR", "")
+            and (refusal.command.startswith(commands) or not refusal.command)
+        ]
+        refusals += updates
+        if updates and history.total > len(history):
+            dropped |= span(history)[0] <= end and start < history[0].time
+    first = _first_within(refusals, start, end)
+    return first, dropped and not first

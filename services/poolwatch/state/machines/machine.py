@@ -31,6 +31,7 @@ from poolwatch.state.machines.upkeep import UpkeepLog
 from poolwatch.state.notes import Notes, add_note
 
 _KEPT = 32
+_STARTS_KEPT = 8
 _MOST_NAMES = 64
 # A further startd logs to StartLog.NAME. The other endings are those that people give a copy.
 _NAMED_LOG = re.compile(r"StartLog\.(?!(?:txt|log|bak|copy|saved?|part\d*)$)\w+")
@@ -156,6 +157,7 @@ class MachineState(Struct, array_like=True, gc=False):
             ads.end_sweep(event)
         elif isinstance(event, e.AdExpiredEvent):
             if ads.expire(event):
+                ads.outages[-1].read_late |= self._may_have_dropped_starts(event.time)
                 self._note(event)
                 return changes.AdChanged, True
         elif isinstance(event, e.AdWithdrawnEvent):
@@ -255,7 +257,7 @@ class MachineState(Struct, array_like=True, gc=False):
         daemon = self.daemons.setdefault(event.daemon, DaemonState())
         line = event.quote()
         if isinstance(event, e.DaemonStartedEvent):
-            self._insert(daemon.starts, line, _KEPT // 4)
+            self._insert(daemon.starts, line, _STARTS_KEPT)
             self.skew.note(self.skew.banners, event.time, event.daemon)
             if event.daemon == "STARTD":
                 log = family_of(event.file)
@@ -293,6 +295,13 @@ class MachineState(Struct, array_like=True, gc=False):
     def _insert(self, known: list[Occurrence], line: Evidence, limit: int) -> None:
         insort(known, Occurrence(line), key=lambda each: in_order(each.line))
         histories.thin(known, limit, self._troubles(), lambda each: each.time)
+
+    def _may_have_dropped_starts(self, time: datetime) -> bool:
+        time += timedelta(seconds=self.reported_offset or 0)
+        return any(
+            len(daemon.starts) >= _STARTS_KEPT and time < daemon.starts[-_STARTS_KEPT].time
+            for daemon in self.daemons.values()
+        )
 
     def _troubles(self) -> Iterator[datetime]:
         """The moments that detectors explain, by its own clock."""

@@ -29,6 +29,8 @@ _ABSENCES_KEPT = 96
 MOST_UNSEEN = 2048
 _LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
+_FAILED_CALLS_KEPT = 128
+_SUSPECTS_KEPT = 64
 _MISSES_KEPT, _SPANS_KEPT, _EXITS_KEPT, _ADDRESSES_KEPT = 256, 512, 16, 8
 # The negotiator asks the collector every minute.
 _SAME_SPAN = timedelta(seconds=150)
@@ -102,6 +104,11 @@ class NegotiatorRow(Row, tag="negotiator"):
         insort(self.exits, line, key=in_order)
         stops = (pause.cycle.time for pause in self.pauses)
         histories.thin(self.exits, _EXITS_KEPT, stops, lambda x: x.time)
+
+    def add_wait(self, time: datetime) -> None:
+        insort(self.waited, time)
+        ends = (pause.until for pause in self.pauses if pause.until)
+        histories.thin(self.waited, _FAILED_CALLS_KEPT, ends, lambda at: at)
 
     def note_host_logged(self, time: datetime) -> None:
         self.host_logged.append(time)
@@ -250,6 +257,12 @@ class ClusterRow(Row, tag="cluster"):
     """The highest job number that is known to have run, and a time by which it had."""
     since: datetime | None = None
     """When its number was given to a new cluster."""
+    suspects: list[str] = []
+    """The latest machines on which its jobs failed at once. Only a success there clears one."""
+
+    def suspect(self, machines: list[str]) -> None:
+        others = [name for name in self.suspects if name not in machines]
+        self.suspects = [*others, *dict.fromkeys(machines)][-_SUSPECTS_KEPT:]
 
     def admit(self, job: str, submitted: datetime | None, ran: datetime) -> bool:
         """Whether the job begins a new cluster of this number.

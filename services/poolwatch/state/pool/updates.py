@@ -1,6 +1,7 @@
 """What an event makes of the waits, slot use, troubles and clusters that the pool's rows hold."""
 
 from datetime import datetime
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -102,7 +103,7 @@ def troubled(known: TroubledJob | None, fact: JobTroubled) -> TroubledJob:
     )
 
 
-def with_success(known: Cluster, machine: str, started: datetime) -> Cluster:
+def with_success(known: Cluster, machine: str, started: datetime, suspects: list[str]) -> Cluster:
     stretches = known.stretches
     others = [stretch for stretch in stretches if stretch[0] != machine]
     own = [stretch for stretch in stretches if stretch[0] == machine]
@@ -113,6 +114,8 @@ def with_success(known: Cluster, machine: str, started: datetime) -> Cluster:
         at = min(range(len(own) - 1), key=lambda n: own[n + 1][1] - own[n][2])
         own[at : at + 2] = [(machine, own[at][1], own[at + 1][2])]
     if len(others) > _MACHINES_KEPT * 2:
-        oldest = min(others, key=lambda stretch: (stretch[2], stretch[0]))
-        others.remove(oldest)
+        spared = set(suspects)
+        plain = [stretch for stretch in others if stretch[0] not in spared]
+        for stretch in sorted(plain, key=itemgetter(2, 0))[: -_MACHINES_KEPT * 2]:
+            others.remove(stretch)
     return Cluster(known.successes + 1, (*others, *own))
