@@ -207,7 +207,7 @@ def _is_dead_schedd(machine: Machine, missing: list[Dropout], cause: str) -> boo
 
 
 def _came_back_unaided(dropout: Dropout) -> bool:
-    return dropout.returned is not None and not (dropout.restarted or dropout.forgotten)
+    return dropout.returned is not None and not (dropout.restarted or dropout.starts_dropped)
 
 
 def _judge(
@@ -219,7 +219,7 @@ def _judge(
         return "updates_denied", "confirmed", dropout.refusal.line
     if dropout.daemon_exit:
         return "daemon_down", "confirmed", dropout.daemon_exit
-    if dropout.forgotten:
+    if dropout.refusals_dropped:
         return "unknown", "unknown", None
     short = too_short or _may_be_too_short(dropout)
     if dropout.collector_deaf and dropout.machines_in_sweep > 1 and not short:
@@ -242,6 +242,8 @@ def _judge(
         return "unknown", "unknown", None
     if dropout.host == "at_work" or dropout.others_stayed:
         return "updates_lost", "likely", dropout.at_work
+    if dropout.starts_dropped:
+        return "unknown", "unknown", None
     if "MASTER" in dropout.daemons and len(dropout.daemons) > 1:
         if _came_back_unaided(dropout):
             if flapping:

@@ -152,14 +152,16 @@ def test_a_long_outage_of_a_schedd_does_not_make_a_stall_of_an_old_slow_cycle(lo
 
 
 @pytest.mark.parametrize(
-    "failures, successes, expected",
+    "failures, successes, strays, holes",
     [
-        ([100, 700, 1300], [120, 720, 1320], []),
-        (range(200, 300, 20), [600], [("black_hole", "jobs_exit_at_once", 5, "resolved")]),
+        ([100, 700, 1300], [120, 720, 1320], 0, []),
+        ([100, 700, 1300], [120, 720, 1320], 70, []),
+        (range(200, 300, 20), [600], 0, [5]),
+        (range(230, 830, 20), [100, 900, 2700, 4500, 6300], 0, [30]),
     ],
 )
 def test_a_machines_successes_outlast_those_of_a_large_pool(
-    logs, found, failures, successes, expected
+    logs, found, failures, successes, strays, holes
 ):
     numbers = count()
 
@@ -171,6 +173,64 @@ def test_a_machines_successes_outlast_those_of_a_large_pool(
     run(50, 100, "w0.pool.test")
     for time in sorted([*failures, *successes]):
         run(time, 120, NODE) if time in successes else run(time, 2, NODE, 1)
-    for number in range(200):
-        run(2000 + 5 * number, 120, f"w{number}.pool.test")
-    assert found() == expected
+    for number in range(200 + 40 * strays):
+        run(2000 + number, 120, f"w{number % 200}.pool.test")
+    for number in range(strays):
+        run(2000 + 20 * number, 2, f"w{number}.pool.test", 1)
+    assert found() == [("black_hole", "jobs_exit_at_once", jobs, "resolved") for jobs in holes]
+
+
+def test_dropped_starts_do_not_outweigh_signs_of_work(logs, found):
+    idle_node(logs)
+    work(logs, 900, 5300)
+    back(logs, 5400)
+    sweeps(logs, 12_000, {1800: WHOLE_HOST})
+    for number in range(9):
+        start(logs, 10_000 + 100 * number, "startd")
+    assert found() == [("stale_ad", "updates_lost", 1, "resolved")]
+
+
+def match(logs, time):
+    matched = f"Matched 8.{time} bo@pool.test {sinful(AP)} preempting none {sinful(NODE)} {SLOT}"
+    logs.cycle(time, matched, f"Successfully matched with {SLOT}")
+
+
+def claim(logs, time):
+    logs.line(NODE, "StartLog", time, "slot1: Changing state: Unclaimed -> Claimed")
+    logs.line(NODE, "StartLog", time + 30, "slot1: Changing state: Claimed -> Unclaimed")
+
+
+@pytest.mark.parametrize("claimed, later", [(3, 2700), (20, 2260)])
+def test_claims_whose_matches_were_dropped_show_no_wrong_clock(logs, found, claimed, later):
+    idle_node(logs)
+    for time in range(60, 60 + 60 * claimed, 60):
+        match(logs, time)
+        claim(logs, time)
+        logs.line(NODE, "StartLog", time + 1, f"slot1: Remote job ID is 8.{time}")
+    cycles(logs, 60 + 60 * claimed, later)
+    for time in range(later, later + 1200, 60):
+        match(logs, time)
+    assert found() == []
+
+
+def test_work_that_was_remembered_by_a_wrong_clock_is_forgotten(logs):
+    ahead = 7200
+    back(logs, 5)
+    logs.sweep(900)
+    work(logs, ahead, ahead + 9000)
+    for time in 10_800, 32_400:
+        work(logs, ahead + time + 3100, ahead + time + 19_800)
+    for time in 13_800, 35_400, 57_000:
+        start(logs, ahead + time)
+        back(logs, time + 10)
+    for time in 52_300, 52_371, 52_460, 52_590, 52_650, 52_777, 52_901, 52_999:
+        match(logs, time)
+        claim(logs, ahead + time)
+    cycles(logs, 53_060, 59_000)
+    sweeps(logs, 59_000, dict.fromkeys((10_800, 32_400, 54_900), WHOLE_HOST))
+    events = sorted(
+        logs.events(),
+        key=lambda e: (type(e) is Watermark, e.time.timestamp() - ahead * (e.host == NODE)),
+    )
+    findings = engine.Replay().feed(events, 20).report().findings
+    assert [f.cause for f in findings if f.detector == "stale_ad"] == ["host_unreachable"]

@@ -97,8 +97,10 @@ class Dropout(Struct, frozen=True, gc=False):
     """Which one, if a startd went while others of the host stayed. The main one's is empty."""
     new_name: str = ""
     """What the machine has been called since. Its old ads are then not waited for."""
-    forgotten: bool = False
-    """Refusals or restarts of that time have been dropped, so their absence proves nothing."""
+    refusals_dropped: bool = False
+    """Those of that time are no longer kept, so there may have been one."""
+    starts_dropped: bool = False
+    """Those of that time may no longer be kept, so it may have restarted."""
 
 
 class Machine(Struct, frozen=True, gc=False):

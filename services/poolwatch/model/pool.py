@@ -106,7 +106,8 @@ class Cluster(Struct, frozen=True, array_like=True, gc=False):
     stretches: tuple[tuple[str, datetime, datetime], ...]
     """Machines, and the times from and to which jobs that succeeded were started there.
 
-    Only the latest machines with a success or a quick failure are kept. Short gaps are bridged.
+    Only the machines with the latest successes or the most quick failures are kept, and short
+    gaps are bridged.
     """
 
 

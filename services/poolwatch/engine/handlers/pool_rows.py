@@ -187,7 +187,8 @@ class PoolRows:
         self._put_trouble(key, updates.troubled(known, fact), fact)
         if job.failures:
             cluster = self._cluster(fact, job.id, job.submitted, job.failures[0].time, DAY)
-            cluster.suspect([failure.machine for failure in job.failures])
+            for failure in job.failures:
+                cluster.suspect(failure.machine, failure.time)
         self._store.ledger.pending |= WAKES[changes.JobHeld] if job.holds else 0
 
     def _put_trouble(self, key: str, job: TroubledJob, fact: f.JobTroubled) -> None:

@@ -41,6 +41,8 @@ class Outage(Struct, array_like=True, gc=False):
     """Which one, if all slots of one startd went while other startds' stayed."""
     host: HostState | None = None
     """What the signs of life showed of that time before they were thinned."""
+    shift: timedelta = timedelta()
+    """How far ahead the machine's clock was then thought to be."""
     read_late: bool = False
     """The machine's own logs were so far ahead that its starts of that time had been dropped."""
 

@@ -62,7 +62,7 @@ def dropout_of(
     new_name = _new_name(machine, outage)
     host = _host_state(machine, own, outage, start, end, offset is not None, restart is not None)
     thinned = not (machine.activity.is_whole(start) and machine.seen_at_work.is_whole(start))
-    if thinned and outage.host and host != "at_work":
+    if thinned and outage.host and host != "at_work" and abs(shift - outage.shift) <= MOST_SKEW:
         host = outage.host
     refusal, refusals_dropped = _refusal(machine, outage, time - 2 * lifetime)
     return Dropout(
@@ -92,7 +92,8 @@ def dropout_of(
         updates_logged=bool(machine.ads[outage.lines[0].host].every_update),
         startd=outage.startd,
         new_name=new_name,
-        forgotten=refusals_dropped or (outage.read_late and not restart),
+        refusals_dropped=refusals_dropped,
+        starts_dropped=outage.read_late and not restart,
     )
 
 
@@ -100,8 +101,9 @@ def remember_hosts(machine: MachineState, name: str, own: HostWatermark | None) 
     """Call it before the signs of life are thinned, as old drop-outs are judged again."""
     for outage in (outage for ads in machine.ads.values() for outage in ads.outages):
         if outage.returned:
-            host = dropout_of(outage, machine, name, machine.clock_offset(), own, outage.time).host
-            outage.host = None if host == "unseen" else host
+            offset = machine.clock_offset()
+            host = dropout_of(outage, machine, name, offset, own, outage.time).host
+            outage.host, outage.shift = None if host == "unseen" else host, offset or timedelta()
 
 
 def _new_name(machine: MachineState, outage: Outage) -> str:

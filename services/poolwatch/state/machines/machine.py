@@ -138,7 +138,8 @@ class MachineState(Struct, array_like=True, gc=False):
         slots = self._slots_of(event) if self.other_startds else self.slots
         if type(event) is e.SlotChangedEvent:
             if slots.change(event):
-                self.skew.note(self.skew.claims, event.time, parent_of(event.slot))
+                skew = self.skew
+                skew.note(skew.claims, event.time, parent_of(event.slot), skew.matches)
         elif type(event) is e.SlotSignalledEvent:
             slots.signal(event)
             if event.what not in ("released", "starter_exited"):
@@ -179,7 +180,7 @@ class MachineState(Struct, array_like=True, gc=False):
     def apply_other(self, event: e.Event) -> Woken:
         match event:
             case e.MatchedEvent():
-                self.skew.note(self.skew.matches, event.time, event.slot)
+                self.skew.note(self.skew.matches, event.time, event.slot, self.skew.claims)
                 if event.victim:
                     self._note(event)
             case f.SeenAtWork():

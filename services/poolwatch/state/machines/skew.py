@@ -36,11 +36,14 @@ class Skew(Struct, array_like=True, gc=False):
     rival: tuple[int, int, int] | None = None
     """Another offset that pairs agree on, and the last claim and match when they first did."""
 
-    def note(self, moments: Moments, time: datetime, name: str) -> None:
+    def note(
+        self, moments: Moments, time: datetime, name: str, partners: Moments | None = None
+    ) -> None:
         """A partitionable slot is matched many times at once. That is one vote, not many."""
         if (moment := (second_of(time), intern(name))) not in moments:
             insort(moments, moment)
-            del moments[:-_KEPT]
+            if len(moments) > _KEPT:
+                _drop_partner(partners or [], *moments.pop(0))
             self.changed = True
 
     def note_ad(self, time: datetime, daemon: str, returned: bool) -> None:
@@ -139,6 +142,16 @@ class Skew(Struct, array_like=True, gc=False):
             return 0
         # Once the oldest have been dropped, the true pair may be among them.
         return best[0] if max(len(self.banners), len(self.first_ads)) < _KEPT else None
+
+
+def _drop_partner(partners: Moments, second: int, name: str) -> None:
+    """Half a pair that was in step would pair up with another cycle's, as if the clock were off."""
+    for index, (time, other) in enumerate(partners):
+        if time > second + _CLAIM_SPREAD:
+            return
+        if time >= second - _CLAIM_SPREAD and (name == other or not (name and other)):
+            del partners[index]
+            return
 
 
 def _gaps(own: Moments, managers: Moments, most: int = _MOST) -> list[int]:

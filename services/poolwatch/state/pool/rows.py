@@ -30,7 +30,7 @@ MOST_UNSEEN = 2048
 _LONG_SPELL = timedelta(minutes=2)
 _PULSES_KEPT = 256
 _FAILED_CALLS_KEPT = 128
-_SUSPECTS_KEPT = 64
+_SUSPECTS_KEPT, _FAILURES_KEPT = 64, 8
 _MISSES_KEPT, _SPANS_KEPT, _EXITS_KEPT, _ADDRESSES_KEPT = 256, 512, 16, 8
 # The negotiator asks the collector every minute.
 _SAME_SPAN = timedelta(seconds=150)
@@ -257,12 +257,17 @@ class ClusterRow(Row, tag="cluster"):
     """The highest job number that is known to have run, and a time by which it had."""
     since: datetime | None = None
     """When its number was given to a new cluster."""
-    suspects: list[str] = []
-    """The latest machines on which its jobs failed at once. Only a success there clears one."""
+    suspects: dict[str, list[datetime]] = {}
+    """When its jobs last failed at once, by machine. Only a success there clears the machine."""
 
-    def suspect(self, machines: list[str]) -> None:
-        others = [name for name in self.suspects if name not in machines]
-        self.suspects = [*others, *dict.fromkeys(machines)][-_SUSPECTS_KEPT:]
+    def suspect(self, machine: str, time: datetime) -> None:
+        suspects = self.suspects
+        suspects[machine] = sorted({*suspects.get(machine, ()), time})[-_FAILURES_KEPT:]
+        if len(suspects) > _SUSPECTS_KEPT:
+            others = (name for name in suspects if name != machine)
+            del suspects[
+                min(others, key=lambda name: (len(suspects[name]), suspects[name][-1], name))
+            ]
 
     def admit(self, job: str, submitted: datetime | None, ran: datetime) -> bool:
         """Whether the job begins a new cluster of this number.

@@ -1,6 +1,8 @@
 """What an event makes of the waits, slot use, troubles and clusters that the pool's rows hold."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from itertools import pairwise
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -103,19 +105,25 @@ def troubled(known: TroubledJob | None, fact: JobTroubled) -> TroubledJob:
     )
 
 
-def with_success(known: Cluster, machine: str, started: datetime, suspects: list[str]) -> Cluster:
+def with_success(
+    known: Cluster, machine: str, started: datetime, suspects: Mapping[str, list[datetime]]
+) -> Cluster:
     stretches = known.stretches
     others = [stretch for stretch in stretches if stretch[0] != machine]
     own = [stretch for stretch in stretches if stretch[0] == machine]
     if not any(since <= started <= until for _, since, until in own):
         own = sorted([*own, (machine, started, started)])
     if len(own) > _STRETCHES_KEPT:
-        # The longest gaps are where the machine may have been broken, so the shortest goes.
-        at = min(range(len(own) - 1), key=lambda n: own[n + 1][1] - own[n][2])
+        # The machine may have been broken in a gap with failures, or in a long one.
+        failures = suspects.get(machine, ())
+        gaps = [
+            (sum(since < time < until for time in failures), until - since)
+            for (_, _, since), (_, until, _) in pairwise(own)
+        ]
+        at = gaps.index(min(gaps))
         own[at : at + 2] = [(machine, own[at][1], own[at + 1][2])]
     if len(others) > _MACHINES_KEPT * 2:
-        spared = set(suspects)
-        plain = [stretch for stretch in others if stretch[0] not in spared]
+        plain = [stretch for stretch in others if stretch[0] not in suspects]
         for stretch in sorted(plain, key=itemgetter(2, 0))[: -_MACHINES_KEPT * 2]:
             others.remove(stretch)
     return Cluster(known.successes + 1, (*others, *own))
