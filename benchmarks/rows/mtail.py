@@ -40,7 +40,7 @@ def measure(bench: Bench) -> list[Figure]:
             " times",
             f"{median(seconds[column] for seconds in rounds):.2f} and {theirs:.2f} CPU-s",
         )
-        for command, column, target in (("parse", 1, 4), ("analyze", 2, 2))
+        for command, column, target in (("parse", 1, 4), ("analyze", 2, 3))
     ]
 
 
