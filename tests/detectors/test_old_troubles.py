@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from poolwatch.model.events import Watermark
-from tests.detectors.test_schedd_unreachable import REFUSED, TIMED_OUT, cycles, failure
+from tests.detectors.test_schedd_unreachable import REFUSED, cycles, failure, slow_cycle
 from tests.detectors.test_stale_ad import NODE, SLOT, idle_node
 from tests.support import engine
 from tests.support.logs import AP, CM, START, sinful
@@ -140,11 +140,7 @@ def test_hours_of_refusals_do_not_become_lost_updates(logs, found):
 def test_a_long_outage_of_a_schedd_does_not_make_a_stall_of_an_old_slow_cycle(logs, found):
     logs.line(CM, "MasterLog", 0, "** condor_master (CONDOR_MASTER) STARTING UP")
     cycles(logs, 0, 600)
-    logs.line(CM, "NegotiatorLog", 600, "---------- Started Negotiation Cycle ----------")
-    for time in range(630, 990, 30):
-        for message in failure(AP, TIMED_OUT, f"user{time}"):
-            logs.line(CM, "NegotiatorLog", time, message)
-        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
+    slow_cycle(logs, 600, 990)
     logs.line(CM, "NegotiatorLog", 960, "---------- Finished Negotiation Cycle ----------")
     cycles(logs, 980, 9980, *failure(AP, REFUSED))
     cycles(logs, 9980, 10_600)

@@ -25,6 +25,15 @@ def cycles(logs, start, end, *messages):
         logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
 
 
+def slow_cycle(logs, start, end):
+    """It waits for one submitter after another."""
+    logs.line(CM, "NegotiatorLog", start, "---------- Started Negotiation Cycle ----------")
+    for time in range(start + 30, end, 30):
+        for message in failure(AP, TIMED_OUT, f"user{time}"):
+            logs.line(CM, "NegotiatorLog", time, message)
+        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
+
+
 def found(logs):
     return [(f.detector, f.cause, f.severity, f.state) for f in logs.report().findings]
 
@@ -62,11 +71,7 @@ def test_a_failure_now_and_then_is_no_finding(logs):
 
 def test_one_endless_cycle_is_the_schedds_fault_and_not_the_negotiators(logs):
     cycles(logs, 0, 600)
-    logs.line(CM, "NegotiatorLog", 600, "---------- Started Negotiation Cycle ----------")
-    for time in range(630, 1800, 30):
-        for message in failure(AP, TIMED_OUT, f"user{time}"):
-            logs.line(CM, "NegotiatorLog", time, message)
-        logs.line(CM, "CollectorLog", time, "Got QUERY_STARTD_PVT_ADS")
+    slow_cycle(logs, 600, 1800)
     assert [detector for detector, *_ in found(logs)] == ["schedd_unreachable"]
 
 

@@ -99,11 +99,11 @@ def dropout_of(
 
 def remember_hosts(machine: MachineState, name: str, own: HostWatermark | None) -> None:
     """Call it before the signs of life are thinned, as old drop-outs are judged again."""
-    for outage in (outage for ads in machine.ads.values() for outage in ads.outages):
-        if outage.returned:
-            offset = machine.clock_offset()
-            host = dropout_of(outage, machine, name, offset, own, outage.time).host
-            outage.host, outage.shift = None if host == "unseen" else host, offset or timedelta()
+    over = [outage for ads in machine.ads.values() for outage in ads.outages if outage.returned]
+    offset = machine.clock_offset() if over else None
+    for outage in over:
+        host = dropout_of(outage, machine, name, offset, own, outage.time).host
+        outage.host, outage.shift = None if host == "unseen" else host, offset or timedelta()
 
 
 def _new_name(machine: MachineState, outage: Outage) -> str:
